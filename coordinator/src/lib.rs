@@ -1,0 +1,1 @@
+//! Sites, jobs and the model registry.

@@ -1,0 +1,1 @@
+//! Fitting classifiers at one site or from sums over many.

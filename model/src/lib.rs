@@ -1,0 +1,1 @@
+//! Fitted models: their forms, file format and scoring.
