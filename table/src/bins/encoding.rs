@@ -1,0 +1,94 @@
+//! The agreed description of how columns become bins.
+
+use serde::{Deserialize, Serialize};
+
+use super::{FIRST_CATEGORY_BIN, MAX_CATEGORIES, MAX_EDGES, TimePart};
+use crate::ColumnType;
+
+/// A column that a model reads.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Input {
+    pub name: String,
+    pub column_type: ColumnType,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Bins {
+    /// Bin `1 + i` holds the values that exceed exactly `i` edges.
+    Numbers {
+        /// Which part of a time column the numbers are.
+        part: Option<TimePart>,
+        edges: Vec<f32>,
+        /// A typical value for each of the `edges.len() + 1` bins after the missing one.
+        means: Vec<f32>,
+    },
+    /// Bin `FIRST_CATEGORY_BIN + i` holds `names[i]`, commonest first.
+    Categories { names: Vec<String> },
+}
+
+/// One byte of each row, made from one input. Time columns and columns of many categories give several.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Feature {
+    /// An index into [`Encoding::inputs`].
+    pub input: u32,
+    pub name: String,
+    pub bins: Bins,
+    /// The share of all training rows in each bin, the missing one first.
+    pub shares: Vec<f32>,
+}
+
+impl Feature {
+    /// Counts the missing bin too.
+    pub fn bin_count(&self) -> usize {
+        match &self.bins {
+            Bins::Numbers { edges, .. } => edges.len() + 2,
+            Bins::Categories { names } => names.len() + usize::from(FIRST_CATEGORY_BIN),
+        }
+    }
+
+    pub fn is_ordered(&self) -> bool {
+        matches!(self.bins, Bins::Numbers { .. })
+    }
+
+    /// Whether training rows fell in more than one bin.
+    pub fn varies(&self) -> bool {
+        self.shares.iter().filter(|&&share| share > 0.0).count() > 1
+    }
+
+    fn fits(&self, input: &Input) -> bool {
+        let bins_fit = match (&self.bins, input.column_type) {
+            (Bins::Categories { names }, column_type) => {
+                column_type == ColumnType::Category && names.len() <= MAX_CATEGORIES
+            }
+            (Bins::Numbers { part, edges, means }, column_type) => {
+                column_type == if part.is_some() { ColumnType::Time } else { ColumnType::Number }
+                    && edges.len() <= MAX_EDGES
+                    && edges.is_sorted_by(|a, b| a < b)
+                    && means.len() == edges.len() + 1
+                    && edges.iter().chain(means).all(|value| value.is_finite())
+            }
+        };
+        bins_fit && self.shares.len() == self.bin_count() && self.shares.iter().all(|share| (0.0..=1.0).contains(share))
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Encoding {
+    pub inputs: Vec<Input>,
+    /// In the order of their inputs.
+    pub features: Vec<Feature>,
+}
+
+impl Encoding {
+    /// Whether an encoding from a file or a peer is safe to use.
+    pub fn is_sound(&self) -> bool {
+        let fits = |feature: &Feature| self.inputs.get(feature.input as usize).is_some_and(|input| feature.fits(input));
+        self.features.is_sorted_by_key(|feature| feature.input) && self.features.iter().all(fits)
+    }
+
+    /// The features made from one input.
+    pub fn features_of(&self, input: usize) -> std::ops::Range<usize> {
+        let before = |input| self.features.partition_point(|feature| (feature.input as usize) < input);
+        before(input)..before(input + 1)
+    }
+}

@@ -1,0 +1,146 @@
+//! Typed columns in memory.
+
+use serde::{Deserialize, Serialize};
+
+use crate::name_key;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum ColumnType {
+    Number,
+    Category,
+    Time,
+}
+
+impl std::fmt::Display for ColumnType {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        formatter.pad(match self {
+            Self::Number => "number",
+            Self::Category => "category",
+            Self::Time => "time",
+        })
+    }
+}
+
+/// A text column, with each distinct value stored once.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Categories {
+    /// For each row, an index into `names`, or [`Categories::MISSING`].
+    pub codes: Vec<u32>,
+    /// Distinct, and in [`canonical_category`](crate::canonical_category) form.
+    pub names: Vec<String>,
+}
+
+impl Categories {
+    pub const MISSING: u32 = u32::MAX;
+
+    /// How many rows hold each name.
+    pub fn counts(&self) -> Vec<u64> {
+        let mut counts = vec![0; self.names.len()];
+        for &code in &self.codes {
+            if let Some(count) = counts.get_mut(code as usize) {
+                *count += 1;
+            }
+        }
+        counts
+    }
+
+    /// One value for each row, with `convert` called once for each name.
+    pub fn map<T: Copy>(&self, missing: T, convert: impl FnMut(&str) -> T) -> Vec<T> {
+        let by_code: Vec<T> = self.names.iter().map(String::as_str).map(convert).collect();
+        self.codes.iter().map(|&code| by_code.get(code as usize).copied().unwrap_or(missing)).collect()
+    }
+}
+
+impl<'a> FromIterator<Option<&'a str>> for Categories {
+    fn from_iter<I: IntoIterator<Item = Option<&'a str>>>(cells: I) -> Self {
+        let mut known = std::collections::HashMap::new();
+        let mut names = Vec::new();
+        let mut code_of = |text| {
+            *known.entry(crate::canonical_category(text)).or_insert_with_key(|name| {
+                names.push((*name).to_owned());
+                names.len() as u32 - 1
+            })
+        };
+        let codes = cells.into_iter().map(|cell| cell.map_or(Self::MISSING, &mut code_of)).collect();
+        Self { codes, names }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Values {
+    /// Every cell is missing, so the type is unknown.
+    Empty,
+    /// Anything that is not finite is missing.
+    Numbers(Vec<f32>),
+    Categories(Categories),
+    /// Seconds since 1970 on the clock that the file used. NaN is missing.
+    Times(Vec<f64>),
+}
+
+impl Values {
+    pub fn column_type(&self) -> Option<ColumnType> {
+        match self {
+            Self::Empty => None,
+            Self::Numbers(_) => Some(ColumnType::Number),
+            Self::Categories(_) => Some(ColumnType::Category),
+            Self::Times(_) => Some(ColumnType::Time),
+        }
+    }
+
+    /// The cells of `rows`, in that order. Category names that none of them holds are left behind.
+    pub fn select(&self, rows: &[u32]) -> Self {
+        fn pick<T: Copy>(values: &[T], rows: &[u32]) -> Vec<T> {
+            rows.iter().map(|&row| values[row as usize]).collect()
+        }
+        match self {
+            Self::Empty => Self::Empty,
+            Self::Numbers(numbers) => Self::Numbers(pick(numbers, rows)),
+            Self::Times(times) => Self::Times(pick(times, rows)),
+            Self::Categories(Categories { codes, names }) => {
+                let mut kept = Categories { codes: pick(codes, rows), names: Vec::new() };
+                let mut new_codes = vec![Categories::MISSING; names.len()];
+                for code in kept.codes.iter_mut().filter(|code| **code != Categories::MISSING) {
+                    let new_code = &mut new_codes[*code as usize];
+                    if *new_code == Categories::MISSING {
+                        *new_code = kept.names.len() as u32;
+                        kept.names.push(names[*code as usize].clone());
+                    }
+                    *code = *new_code;
+                }
+                Self::Categories(kept)
+            }
+        }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Column {
+    pub name: String,
+    pub values: Values,
+}
+
+/// Columns of equal length, whose names differ by more than case.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Table {
+    pub rows: usize,
+    pub columns: Vec<Column>,
+}
+
+impl Table {
+    /// Where the column of this name is, ignoring case and outer spaces.
+    pub fn position(&self, name: &str) -> Option<usize> {
+        let key = name_key(name);
+        self.columns.iter().position(|column| name_key(&column.name) == key)
+    }
+
+    pub fn column(&self, name: &str) -> Option<&Column> {
+        self.position(name).map(|position| &self.columns[position])
+    }
+
+    /// The table of `rows`, in that order.
+    pub fn select(&self, rows: &[u32]) -> Self {
+        let select = |column: &Column| Column { name: column.name.clone(), values: column.values.select(rows) };
+        Self { rows: rows.len(), columns: self.columns.iter().map(select).collect() }
+    }
+}
