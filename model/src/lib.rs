@@ -1,1 +1,49 @@
-//! Fitted models: their forms, file format and scoring.
+//! Fitted models: their forms, their file format and fast scoring. This crate does not know how they were fitted.
+
+mod bin_set;
+mod file;
+pub mod forms;
+pub mod math;
+mod scorer;
+mod stack;
+mod summary;
+
+pub use bin_set::BinSet;
+pub use file::{Model, ModelError, write_atomically};
+use jam_table::bins::{BLOCK_ROWS, Feature};
+pub use scorer::Scorer;
+pub use stack::{Classifier, Evidence, Member, Stack};
+pub use summary::{ColumnSummary, Loss, MemberSummary, SiteState, SiteSummary, Summary, Validation};
+
+/// One class's scores for one block of rows.
+pub type ScoreLane = [f32; BLOCK_ROWS];
+
+/// A label fits in a byte.
+pub const MAX_CLASSES: usize = 255;
+
+/// What a form must fit: the features it may read and the classes it scores.
+#[derive(Clone, Copy, Debug)]
+pub struct Shape<'a> {
+    pub features: &'a [Feature],
+    pub classes: usize,
+}
+
+impl Shape<'_> {
+    /// The number of bins of a feature that must exist.
+    pub fn bin_count(&self, feature: u32) -> Result<usize, Unsound> {
+        self.features.get(feature as usize).map(Feature::bin_count).ok_or(Unsound("it reads an unknown feature"))
+    }
+}
+
+/// Why a model from a file or from another site cannot be used.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{0}")]
+pub struct Unsound(pub &'static str);
+
+fn require(holds: bool, otherwise: &'static str) -> Result<(), Unsound> {
+    if holds { Ok(()) } else { Err(Unsound(otherwise)) }
+}
+
+fn require_finite<'a>(values: impl IntoIterator<Item = &'a f32>) -> Result<(), Unsound> {
+    require(values.into_iter().all(|value| value.is_finite()), "it holds a number that is not finite")
+}

@@ -1,0 +1,104 @@
+//! The model file: `JAMMODEL`, a little-endian `u32` version, the body, and a CRC-32 of all that.
+//!
+//! The body is the postcard encoding of the summary as JSON text, the encoding and the stack.
+
+use std::io::{self, BufWriter, Write};
+use std::path::Path;
+
+use jam_table::bins::Encoding;
+
+use crate::{MAX_CLASSES, Shape, Stack, Summary, Unsound, require};
+
+const MAGIC: &[u8; 8] = b"JAMMODEL";
+const VERSION: u32 = 1;
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Model {
+    pub summary: Summary,
+    pub encoding: Encoding,
+    pub stack: Stack,
+}
+
+/// Callers add the name of the file.
+#[derive(Debug, thiserror::Error)]
+pub enum ModelError {
+    #[error("this is not a model file; `jam train --out` writes those")]
+    NotAModel,
+    #[error("the model has format {0}, and this program reads format {VERSION}; upgrade jam")]
+    Newer(u32),
+    #[error("the model file is cut short or damaged; copy or train it again")]
+    Damaged,
+    #[error("the model cannot be used, as {0}; train it again")]
+    Unsound(#[from] Unsound),
+    #[error(transparent)]
+    Io(#[from] io::Error),
+}
+
+impl Model {
+    pub fn shape(&self) -> Shape<'_> {
+        Shape { features: &self.encoding.features, classes: self.summary.classes.len() }
+    }
+
+    pub fn to_bytes(&self) -> Vec<u8> {
+        let summary = serde_json::to_string(&self.summary).expect("a summary is plain data");
+        let header = [MAGIC.as_slice(), &VERSION.to_le_bytes()].concat();
+        let mut bytes = postcard::to_extend(&(summary, &self.encoding, &self.stack), header).expect("a vector grows");
+        bytes.extend(crc32fast::hash(&bytes).to_le_bytes());
+        bytes
+    }
+
+    pub fn from_bytes(bytes: &[u8]) -> Result<Self, ModelError> {
+        let after_magic = bytes.strip_prefix(MAGIC).ok_or(ModelError::NotAModel)?;
+        let (version, rest) = after_magic.split_first_chunk().ok_or(ModelError::Damaged)?;
+        let (body, checksum) = rest.split_last_chunk().ok_or(ModelError::Damaged)?;
+        if crc32fast::hash(&bytes[..bytes.len() - 4]) != u32::from_le_bytes(*checksum) {
+            return Err(ModelError::Damaged);
+        }
+        if u32::from_le_bytes(*version) > VERSION {
+            return Err(ModelError::Newer(u32::from_le_bytes(*version)));
+        }
+        let (summary, encoding, stack): (&str, _, _) = postcard::from_bytes(body).map_err(|_| ModelError::Damaged)?;
+        let model = Self { summary: serde_json::from_str(summary).map_err(|_| ModelError::Damaged)?, encoding, stack };
+        require((2..=MAX_CLASSES).contains(&model.summary.classes.len()), "it has too few or too many classes")?;
+        require(model.encoding.is_sound(), "its bins do not fit its columns")?;
+        model.stack.check(model.shape())?;
+        Ok(model)
+    }
+
+    pub fn load(path: &Path) -> Result<Self, ModelError> {
+        // A data file given by mistake may be huge, so look before reading it all.
+        let (mut file, mut bytes) = (std::fs::File::open(path)?, Vec::new());
+        io::copy(&mut io::Read::take(&mut file, MAGIC.len() as u64), &mut bytes)?;
+        if bytes == MAGIC {
+            io::copy(&mut file, &mut bytes)?;
+        }
+        Self::from_bytes(&bytes)
+    }
+
+    pub fn save(&self, path: &Path) -> io::Result<()> {
+        write_atomically(path, |out| out.write_all(&self.to_bytes()))
+    }
+}
+
+/// Replaces `path` with what `write` writes, or leaves it as it was.
+pub fn write_atomically<E: From<io::Error>>(
+    path: &Path,
+    write: impl FnOnce(&mut (dyn Write + Send)) -> Result<(), E>,
+) -> Result<(), E> {
+    // Renaming over a link, a pipe or a device would replace it, not write to it.
+    let path = path.canonicalize().unwrap_or_else(|_| path.to_owned());
+    let earlier = path.metadata().ok();
+    if earlier.as_ref().is_some_and(|earlier| !earlier.is_file()) {
+        return write(&mut std::fs::File::create(path)?);
+    }
+    let folder = path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
+    let draft = tempfile::Builder::new().prefix(".jam-").make_in(folder, |path| std::fs::File::create_new(path))?;
+    if let Some(earlier) = earlier {
+        draft.as_file().set_permissions(earlier.permissions())?;
+    }
+    let mut out = BufWriter::new(draft.as_file());
+    write(&mut out)?;
+    out.into_inner().map_err(io::Error::from)?.sync_data()?;
+    draft.persist(path).map_err(io::Error::from)?;
+    Ok(())
+}

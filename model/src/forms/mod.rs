@@ -1,0 +1,55 @@
+//! Every classifier fits to one of a few forms. Only forms are stored, sent and scored.
+
+mod additive;
+mod network;
+mod router;
+mod trees;
+mod view;
+
+pub use additive::{AdditiveTable, Term};
+use jam_table::bins::Block;
+pub use network::{Layer, Network, multiply};
+pub use router::Router;
+use serde::{Deserialize, Serialize};
+pub use trees::{Link, Split, Tree, Trees};
+pub use view::{OneHot, Scale, View};
+
+use crate::{ScoreLane, Shape, Unsound};
+
+/// Model files store a variant by its position, so new ones go last.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Form {
+    Trees(Trees),
+    Additive(AdditiveTable),
+    Network(Network),
+}
+
+/// What every form can do.
+pub trait Fitted {
+    /// Whether a form from a file or another site is safe to score.
+    fn check(&self, shape: Shape<'_>) -> Result<(), Unsound>;
+
+    /// Roughly the processor cycles that scoring one row of a batch takes.
+    fn operations(&self) -> f64;
+
+    /// Lays a [checked](Fitted::check) form out for scoring.
+    fn compile(&self) -> Box<dyn Plan>;
+}
+
+/// A form laid out for scoring.
+pub trait Plan: Send + Sync {
+    /// Writes the first `block.rows` places of one lane for each class: log probabilities, up to a constant per row.
+    fn logits(&self, block: Block<'_>, out: &mut [ScoreLane]);
+}
+
+impl std::ops::Deref for Form {
+    type Target = dyn Fitted;
+
+    fn deref(&self) -> &Self::Target {
+        match self {
+            Self::Trees(form) => form,
+            Self::Additive(form) => form,
+            Self::Network(form) => form,
+        }
+    }
+}

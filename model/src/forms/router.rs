@@ -1,0 +1,134 @@
+//! Finds the leaf of one row, or of a whole block at once.
+
+use jam_table::bins::{BLOCK_ROWS, Lane};
+
+use super::Split;
+use crate::{BinSet, ScoreLane, vectorised};
+
+/// Moves the rows of leaf `from` whose bin lies in one of a split's [runs](BinSet::runs).
+#[derive(Clone, Copy)]
+struct Step {
+    feature: u32,
+    from: u8,
+    to: u8,
+    first: u8,
+    extent: u8,
+}
+
+struct Node {
+    feature: u32,
+    /// Where a row goes if it stays and if it moves: a node, or a leaf marked by `LEAF`.
+    next: [u32; 2],
+    moves: BinSet,
+}
+
+const LEAF: u32 = 1 << 31;
+
+pub struct Router {
+    nodes: Vec<Node>,
+    /// Empty if the tree has more leaves than a byte can number.
+    steps: Vec<Step>,
+}
+
+impl Router {
+    pub const MAX_BLOCK_LEAVES: usize = 256;
+
+    /// The splits must have been [checked](Split::check_all).
+    pub fn new(splits: &[Split]) -> Self {
+        let mut nodes: Vec<Node> = Vec::with_capacity(splits.len());
+        let mut parents: Vec<Option<(usize, usize)>> = vec![None; splits.len() + 1];
+        let mut steps = Vec::with_capacity(splits.len());
+        for (index, &Split { leaf, feature, moves }) in splits.iter().enumerate() {
+            if let Some((parent, side)) = parents[leaf as usize].replace((index, 0)) {
+                nodes[parent].next[side] = index as u32;
+            }
+            parents[index + 1] = Some((index, 1));
+            nodes.push(Node { feature, next: [LEAF | leaf, LEAF | (index as u32 + 1)], moves });
+            if splits.len() < Self::MAX_BLOCK_LEAVES {
+                let (from, to) = (leaf as u8, index as u8 + 1);
+                steps.extend(moves.runs().map(|(first, extent)| Step { feature, from, to, first, extent }));
+            }
+        }
+        Self { nodes, steps }
+    }
+
+    pub(super) fn operations(splits: usize) -> f64 {
+        if splits < Self::MAX_BLOCK_LEAVES { splits as f64 / 20.0 } else { 10.0 * f64::from(splits.ilog2()) }
+    }
+
+    /// Whether [`Router::leaves_of_block`] works for this tree, and beats walking `rows` rows one by one.
+    pub fn suits_blocks(&self, rows: usize) -> bool {
+        self.nodes.len() < Self::MAX_BLOCK_LEAVES && 8 + self.steps.len() / 6 < rows
+    }
+
+    #[inline]
+    pub fn leaf_of_row(&self, lanes: &[Lane], row: usize) -> usize {
+        let mut at = if self.nodes.is_empty() { LEAF } else { 0 };
+        while at < LEAF {
+            let node = &self.nodes[at as usize];
+            at = node.next[usize::from(node.moves.contains(lanes[node.feature as usize][row]))];
+        }
+        (at - LEAF) as usize
+    }
+
+    /// Only for trees of at most [`Router::MAX_BLOCK_LEAVES`] leaves.
+    pub fn leaves_of_block(&self, lanes: &[Lane], leaves: &mut Lane) {
+        apply_steps(&self.steps, lanes, leaves);
+    }
+
+    /// Adds to each row's score the value of its leaf.
+    pub fn add_leaf_values(leaves: &Lane, values: &[f32], scores: &mut ScoreLane) {
+        let last = values.len() - 1;
+        for (score, &leaf) in scores.iter_mut().zip(leaves) {
+            *score += values[last.min(leaf.into())];
+        }
+    }
+}
+
+vectorised! {
+    fn apply_steps(steps: &[Step], lanes: &[Lane], out: &mut Lane) {
+        let mut leaves = [0u8; BLOCK_ROWS];
+        for &Step { feature, from, to, first, extent } in steps {
+            let bins = &lanes[feature as usize];
+            for (leaf, bin) in leaves.iter_mut().zip(bins) {
+                let moves = (*leaf == from) & (bin.wrapping_sub(first) <= extent);
+                *leaf = std::hint::select_unpredictable(moves, to, *leaf);
+            }
+        }
+        *out = leaves;
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use rand::{RngExt, SeedableRng, rngs::Xoshiro256PlusPlus};
+
+    use super::*;
+
+    #[test]
+    fn both_paths_agree_with_applying_the_splits_in_order() {
+        let mut random = Xoshiro256PlusPlus::seed_from_u64(2);
+        let lanes: Vec<Lane> = (0..5).map(|_| std::array::from_fn(|_| random.random())).collect();
+        for split_count in [0, 1, 2, 30, 63, 255, 600] {
+            let random_split = |index| Split {
+                leaf: random.random_range(0..=index),
+                feature: random.random_range(0..5),
+                moves: match index % 2 {
+                    0 => BinSet::starting_at(random.random()),
+                    _ => (0..=255).filter(|_| random.random()).collect(),
+                },
+            };
+            let splits: Vec<Split> = (0..split_count).map(random_split).collect();
+            let (router, mut leaves) = (Router::new(&splits), [0; BLOCK_ROWS]);
+            router.leaves_of_block(&lanes, &mut leaves);
+            for row in 0..BLOCK_ROWS {
+                let expected = splits.iter().zip(1..).fold(0, |leaf, (split, new_leaf)| {
+                    let moves = split.leaf == leaf && split.moves.contains(lanes[split.feature as usize][row]);
+                    if moves { new_leaf } else { leaf }
+                });
+                assert_eq!(router.leaf_of_row(&lanes, row), expected as usize);
+                assert!(splits.len() >= Router::MAX_BLOCK_LEAVES || u32::from(leaves[row]) == expected);
+            }
+        }
+    }
+}

@@ -1,0 +1,130 @@
+//! Binary trees, alone or summed.
+
+use jam_table::bins::{BLOCK_ROWS, Block};
+use serde::{Deserialize, Serialize};
+
+use super::{Fitted, Plan, Router};
+use crate::{BinSet, ScoreLane, Shape, Unsound, math, require, require_finite};
+
+/// Split number `i` of a tree moves some rows of an existing leaf to the new leaf `i + 1`.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Split {
+    pub leaf: u32,
+    pub feature: u32,
+    pub moves: BinSet,
+}
+
+impl Split {
+    /// Whether `splits` form a tree over `shape`'s features.
+    pub fn check_all(splits: &[Self], shape: Shape<'_>) -> Result<(), Unsound> {
+        splits.iter().enumerate().try_for_each(|(index, split)| {
+            shape.bin_count(split.feature)?;
+            require(split.leaf as usize <= index, "a tree splits a leaf that it lacks")
+        })
+    }
+}
+
+/// All rows start in leaf 0, and the splits apply in order.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Tree {
+    pub splits: Vec<Split>,
+    /// The one class that this tree speaks for, or `None` if each leaf has a value for every class.
+    pub class: Option<u8>,
+    /// Leaf by leaf.
+    pub values: Vec<f32>,
+    /// The weight of the training rows in each leaf.
+    pub covers: Vec<f32>,
+}
+
+/// What the sum of the leaves' values means.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Link {
+    Logits,
+    Probabilities,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Trees {
+    pub link: Link,
+    /// Where each class's sum starts.
+    pub base: Vec<f32>,
+    pub trees: Vec<Tree>,
+}
+
+impl Fitted for Trees {
+    fn check(&self, shape: Shape<'_>) -> Result<(), Unsound> {
+        require(self.base.len() == shape.classes, "trees have the wrong number of classes")?;
+        require_finite(&self.base)?;
+        self.trees.iter().try_for_each(|tree| {
+            Split::check_all(&tree.splits, shape)?;
+            let (leaves, width) = (tree.splits.len() + 1, if tree.class.is_some() { 1 } else { shape.classes });
+            require(tree.class.is_none_or(|class| usize::from(class) < shape.classes), "a tree has an unknown class")?;
+            require(tree.values.len() == leaves * width && tree.covers.len() == leaves, "a tree lacks leaves")?;
+            require_finite(tree.values.iter().chain(&tree.covers))
+        })
+    }
+
+    fn operations(&self) -> f64 {
+        let lookups = |tree: &Tree| tree.values.len() / tree.covers.len();
+        self.trees.iter().map(|tree| Router::operations(tree.splits.len()) + lookups(tree) as f64).sum()
+    }
+
+    fn compile(&self) -> Box<dyn Plan> {
+        let compile = |tree: &Tree| TreePlan {
+            router: Router::new(&tree.splits),
+            first_class: tree.class.map_or(0, usize::from),
+            width: tree.values.len() / tree.covers.len(),
+            values: tree.values.clone(),
+        };
+        Box::new(TreesPlan {
+            link: self.link,
+            base: self.base.clone(),
+            trees: self.trees.iter().map(compile).collect(),
+        })
+    }
+}
+
+struct TreePlan {
+    router: Router,
+    first_class: usize,
+    width: usize,
+    values: Vec<f32>,
+}
+
+struct TreesPlan {
+    link: Link,
+    base: Vec<f32>,
+    trees: Vec<TreePlan>,
+}
+
+impl Plan for TreesPlan {
+    fn logits(&self, block: Block<'_>, out: &mut [ScoreLane]) {
+        for (lane, &base) in out.iter_mut().zip(&self.base) {
+            lane[..block.rows].fill(base);
+        }
+        let mut leaves = [0; BLOCK_ROWS];
+        for TreePlan { router, first_class, width, values } in &self.trees {
+            let lanes = &mut out[*first_class..][..*width];
+            if !router.suits_blocks(block.rows) {
+                for row in 0..block.rows {
+                    let values = &values[router.leaf_of_row(block.lanes, row) * width..];
+                    lanes.iter_mut().zip(values).for_each(|(lane, value)| lane[row] += value);
+                }
+                continue;
+            }
+            router.leaves_of_block(block.lanes, &mut leaves);
+            if let [lane] = lanes {
+                Router::add_leaf_values(&leaves, values, lane);
+                continue;
+            }
+            for (class, lane) in lanes.iter_mut().enumerate() {
+                lane.iter_mut().zip(leaves).for_each(|(sum, leaf)| *sum += values[usize::from(leaf) * width + class]);
+            }
+        }
+        if self.link == Link::Probabilities {
+            for lane in out {
+                lane[..block.rows].iter_mut().for_each(|share| *share = math::ln(share.max(1e-12)));
+            }
+        }
+    }
+}

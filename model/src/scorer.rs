@@ -1,0 +1,65 @@
+//! A model laid out for scoring. Every interface scores through this.
+
+use jam_table::Values;
+use jam_table::bins::{BLOCK_ROWS, BinMatrix, Encoder, Input};
+
+use crate::{Evidence, Model, Summary, math};
+
+pub struct Scorer {
+    summary: Summary,
+    encoder: Encoder,
+    bias: Vec<f32>,
+    members: Vec<(f32, Evidence)>,
+}
+
+impl Scorer {
+    pub fn new(model: &Model) -> Self {
+        let weighted = model.stack.members.iter().filter(|member| member.weight != 0.0);
+        Self {
+            summary: model.summary.clone(),
+            encoder: Encoder::new(model.encoding.clone()),
+            bias: model.stack.bias.clone(),
+            members: weighted.map(|member| (member.weight, member.classifier.compile())).collect(),
+        }
+    }
+
+    pub fn summary(&self) -> &Summary {
+        &self.summary
+    }
+
+    pub fn encoder(&self) -> &Encoder {
+        &self.encoder
+    }
+
+    /// The columns that a row must have.
+    pub fn inputs(&self) -> &[Input] {
+        &self.encoder.encoding().inputs
+    }
+
+    /// Row by row, the probability of each class, given one column for each of [`Scorer::inputs`].
+    pub fn score_columns(&self, columns: &[&Values], rows: usize) -> Vec<f32> {
+        self.score_bins(&self.encoder.encode(columns, rows))
+    }
+
+    /// Row by row, the probability of each class. Runs on the calling thread.
+    pub fn score_bins(&self, bins: &BinMatrix) -> Vec<f32> {
+        let classes = self.bias.len();
+        let mut lanes = vec![[0.0; BLOCK_ROWS]; 2 * classes];
+        let (logits, evidence) = lanes.split_at_mut(classes);
+        let mut probabilities = Vec::with_capacity(bins.rows() * classes);
+        for block in (0..bins.block_count()).map(|index| bins.block(index)) {
+            logits.iter_mut().zip(&self.bias).for_each(|(lane, &bias)| lane[..block.rows].fill(bias));
+            for (weight, member) in &self.members {
+                member.write(block, evidence);
+                for (sums, inputs) in logits.iter_mut().zip(&*evidence) {
+                    sums[..block.rows].iter_mut().zip(inputs).for_each(|(sum, input)| *sum += weight * input);
+                }
+            }
+            math::softmax(logits, block.rows);
+            for row in 0..block.rows {
+                probabilities.extend(logits.iter().map(|lane| lane[row]));
+            }
+        }
+        probabilities
+    }
+}

@@ -1,0 +1,78 @@
+//! The combined model: a softmax over the weighted evidence of its members.
+
+use jam_table::bins::Block;
+use serde::{Deserialize, Serialize};
+
+use crate::forms::{Form, Plan};
+use crate::{ScoreLane, Shape, Unsound, math, require, require_finite};
+
+/// No one member may claim more than this, in nats, for or against a class.
+const EVIDENCE_LIMIT: f32 = 10.0;
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Classifier {
+    pub form: Form,
+    /// The log share of each class among the rows it was fitted on, or `None` for a class it never saw.
+    pub log_prior: Vec<Option<f32>>,
+}
+
+impl Classifier {
+    pub fn check(&self, shape: Shape<'_>) -> Result<(), Unsound> {
+        require(self.log_prior.len() == shape.classes, "a member has the wrong number of classes")?;
+        require_finite(self.log_prior.iter().flatten())?;
+        self.form.check(shape)
+    }
+
+    pub fn compile(&self) -> Evidence {
+        Evidence { plan: self.form.compile(), log_prior: self.log_prior.clone() }
+    }
+}
+
+/// A classifier laid out to give the stack its inputs.
+pub struct Evidence {
+    plan: Box<dyn Plan>,
+    log_prior: Vec<Option<f32>>,
+}
+
+impl Evidence {
+    /// Writes ln p(class | row) − ln p(class), so that a site's own class mix says nothing about other sites' rows.
+    pub fn write(&self, block: Block<'_>, out: &mut [ScoreLane]) {
+        self.plan.logits(block, out);
+        math::log_softmax(out, block.rows);
+        for (lane, log_prior) in out.iter_mut().zip(&self.log_prior) {
+            let lane = &mut lane[..block.rows];
+            match log_prior {
+                Some(log_prior) => lane.iter_mut().for_each(|value| *value = limited(*value - log_prior)),
+                None => lane.fill(0.0),
+            }
+        }
+    }
+}
+
+/// A member whose sums overflow says nothing, rather than spoiling the others.
+fn limited(evidence: f32) -> f32 {
+    if evidence.is_nan() { 0.0 } else { evidence.clamp(-EVIDENCE_LIMIT, EVIDENCE_LIMIT) }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Member {
+    pub name: String,
+    /// 0 for a pruned member that is kept only to be read.
+    pub weight: f32,
+    pub classifier: Classifier,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Stack {
+    /// One for each class.
+    pub bias: Vec<f32>,
+    pub members: Vec<Member>,
+}
+
+impl Stack {
+    pub fn check(&self, shape: Shape<'_>) -> Result<(), Unsound> {
+        require(self.bias.len() == shape.classes, "the stack has the wrong number of classes")?;
+        require_finite(self.bias.iter().chain(self.members.iter().map(|member| &member.weight)))?;
+        self.members.iter().try_for_each(|member| member.classifier.check(shape))
+    }
+}

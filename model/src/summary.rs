@@ -1,0 +1,91 @@
+//! What a job found, as `jam train --json` prints it. Model files hold it as JSON, so a new field needs a default.
+
+use jam_table::ColumnType;
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Summary {
+    pub label: String,
+    pub classes: Vec<String>,
+    /// The class that `score` is about.
+    pub positive: Option<String>,
+    /// The labelled rows used.
+    pub rows: u64,
+    pub class_rows: Vec<u64>,
+    pub seed: u64,
+    pub round_trips: u64,
+    pub columns: Vec<ColumnSummary>,
+    /// `None` if no rows were held out.
+    pub validation: Option<Validation>,
+    /// Every candidate, a pruned one with weight 0.
+    pub members: Vec<MemberSummary>,
+    pub sites: Vec<SiteSummary>,
+    /// What the person who trained it should know, such as a column that was left out.
+    pub notices: Vec<String>,
+}
+
+impl Summary {
+    /// The position of [`Summary::positive`] among the classes.
+    pub fn positive_class(&self) -> Option<usize> {
+        self.classes.iter().position(|class| Some(class) == self.positive.as_ref())
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct ColumnSummary {
+    pub name: String,
+    #[serde(rename = "type")]
+    pub column_type: ColumnType,
+}
+
+/// Figures on held-out rows, with stack weights that were fitted on other rows.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Validation {
+    pub rows: u64,
+    /// 1 means a single held-out slice.
+    pub folds: u32,
+    pub log_loss: f64,
+    pub accuracy: f64,
+    pub average_precision: Option<f64>,
+    pub roc_auc: Option<f64>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct MemberSummary {
+    pub name: String,
+    pub learner: String,
+    /// `None` for a joint member.
+    pub site: Option<String>,
+    pub weight: f64,
+    /// By itself, on every site's held-out rows.
+    pub log_loss: Option<f64>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum SiteState {
+    #[serde(rename = "took part")]
+    TookPart,
+    #[serde(rename = "lost")]
+    Lost,
+    #[serde(rename = "left out")]
+    LeftOut,
+}
+
+/// A mean log loss with its 95% interval.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Loss {
+    pub log_loss: f64,
+    pub interval: [f64; 2],
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct SiteSummary {
+    pub name: String,
+    pub rows: u64,
+    pub state: SiteState,
+    pub bytes_sent: u64,
+    /// The site's own model, on its held-out rows. `None` under 30 of those.
+    pub alone: Option<Loss>,
+    /// The combined model, on the same rows.
+    pub together: Option<Loss>,
+}
