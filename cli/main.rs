@@ -1,1 +1,54 @@
-fn main() {}
+//! The `jam` command. It parses flags and prints results, and knows no algorithms.
+
+mod cluster;
+mod data;
+mod models;
+mod serving;
+
+use std::process::ExitCode;
+
+use clap::{Parser, Subcommand};
+
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
+/// Trains one classifier across sites that cannot pool their rows. Start with `jam demo`.
+#[derive(Parser)]
+#[command(name = "jam", version)]
+struct Arguments {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    #[command(flatten)]
+    Cluster(cluster::Command),
+    #[command(flatten)]
+    Data(data::Command),
+    #[command(flatten)]
+    Models(models::Command),
+    #[command(flatten)]
+    Serving(serving::Command),
+}
+
+/// A mistake in the call that clap cannot see. It ends the program with status 2.
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+pub struct WrongCall(pub String);
+
+fn main() -> ExitCode {
+    let outcome = match Arguments::parse().command {
+        Command::Cluster(command) => command.run(),
+        Command::Data(command) => command.run(),
+        Command::Models(command) => command.run(),
+        Command::Serving(command) => command.run(),
+    };
+    let Err(error) = outcome else { return ExitCode::SUCCESS };
+    // A reader such as `head` has all that it wanted.
+    if error.downcast_ref::<std::io::Error>().is_some_and(|error| error.kind() == std::io::ErrorKind::BrokenPipe) {
+        return ExitCode::SUCCESS;
+    }
+    eprintln!("error: {error:#}");
+    ExitCode::from(if error.is::<WrongCall>() || error.is::<jam_learn::SpecError>() { 2 } else { 1 })
+}

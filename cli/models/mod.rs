@@ -1,0 +1,10 @@
+//! The commands that read a model alone.
+
+#[derive(clap::Subcommand)]
+pub enum Command {}
+
+impl Command {
+    pub fn run(self) -> anyhow::Result<()> {
+        match self {}
+    }
+}

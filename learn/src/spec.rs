@@ -1,0 +1,171 @@
+//! What an analyst asks of a job, and what a site's owner allows.
+
+use std::collections::BTreeMap;
+use std::str::FromStr;
+
+use jam_table::nearest_name;
+use serde::{Deserialize, Serialize};
+
+use crate::Learner;
+
+#[derive(Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{0}")]
+pub struct SpecError(String);
+
+fn unknown<'a>(kind: &str, name: &str, known: impl Iterator<Item = &'a str>) -> SpecError {
+    let known: Vec<&str> = known.collect();
+    SpecError(match nearest_name(name, known.iter().copied()) {
+        Some(nearest) => format!("there is no {kind} `{name}`; did you mean `{nearest}`?"),
+        None if known.is_empty() => format!("there is no {kind} `{name}`, nor any other"),
+        None => format!("there is no {kind} `{name}`; choose from {}", known.join(", ")),
+    })
+}
+
+fn parse_choice<T: Copy>(kind: &str, name: &str, choices: &[(&'static str, T)]) -> Result<T, SpecError> {
+    let found = choices.iter().find(|(known, _)| *known == name).map(|(_, choice)| *choice);
+    found.ok_or_else(|| unknown(kind, name, choices.iter().map(|(known, _)| *known)))
+}
+
+/// How members are combined.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Meta {
+    #[default]
+    Stack,
+    /// Exactly one member, fitted on all rows.
+    None,
+}
+
+impl Meta {
+    const NAMES: [(&str, Self); 2] = [("stack", Self::Stack), ("none", Self::None)];
+
+    pub fn name(self) -> &'static str {
+        Self::NAMES[self as usize].0
+    }
+}
+
+impl FromStr for Meta {
+    type Err = SpecError;
+
+    fn from_str(name: &str) -> Result<Self, SpecError> {
+        parse_choice("combiner", name, &Self::NAMES)
+    }
+}
+
+/// What may leave a site, besides sums for the bins and the stack.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Share {
+    /// Its own members, and sums for joint members.
+    #[default]
+    All,
+    /// Sums for joint members.
+    Sums,
+    /// Its own members.
+    Models,
+}
+
+impl Share {
+    const NAMES: [(&str, Self); 3] = [("all", Self::All), ("sums", Self::Sums), ("models", Self::Models)];
+
+    pub fn name(self) -> &'static str {
+        Self::NAMES[self as usize].0
+    }
+
+    pub fn allows_members(self) -> bool {
+        self != Self::Sums
+    }
+
+    pub fn allows_joint_sums(self) -> bool {
+        self != Self::Models
+    }
+}
+
+impl FromStr for Share {
+    type Err = SpecError;
+
+    fn from_str(name: &str) -> Result<Self, SpecError> {
+        parse_choice("policy", name, &Self::NAMES)
+    }
+}
+
+/// Set by a site's owner. No job can loosen it.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Policy {
+    pub share: Share,
+    /// The fewest rows that a part of a member, or a category's name, may describe.
+    pub cohort: u32,
+    /// Text columns that may be used even if they look like identifiers.
+    pub categorical: Vec<String>,
+}
+
+impl Default for Policy {
+    fn default() -> Self {
+        Self { share: Share::All, cohort: 5, categorical: Vec::new() }
+    }
+}
+
+/// Values by `LEARNER.KEY`.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Settings(pub BTreeMap<String, f64>);
+
+impl Settings {
+    /// From `LEARNER.KEY=VALUE` pairs. The last of a key wins.
+    pub fn parse<'a>(pairs: impl IntoIterator<Item = &'a str>) -> Result<Self, SpecError> {
+        let parse_pair = |pair: &str| {
+            let parsed = pair.split_once('=').and_then(|(key, value)| Some((key.trim(), value.trim().parse().ok()?)));
+            let (key, value) = parsed.ok_or_else(|| SpecError(format!("`{pair}` is not LEARNER.KEY=NUMBER")))?;
+            Ok((key.to_owned(), value))
+        };
+        let settings = Self(pairs.into_iter().map(parse_pair).collect::<Result<_, _>>()?);
+        settings.check().map(|()| settings)
+    }
+
+    pub fn get(&self, learner: &str, key: &str) -> Option<f64> {
+        self.0.get(&format!("{learner}.{key}")).copied()
+    }
+
+    fn check(&self) -> Result<(), SpecError> {
+        for (name, &value) in &self.0 {
+            let (learner, key) = name.rsplit_once('.').unwrap_or((name, ""));
+            let settings = learner_named(learner)?.settings;
+            let setting = settings.iter().find(|setting| setting.key == key).ok_or_else(|| {
+                unknown(&format!("{learner} setting"), key, settings.iter().map(|setting| setting.key))
+            })?;
+            if !(setting.least..=setting.most).contains(&value) || setting.whole && value.fract() != 0.0 {
+                let kind = if setting.whole { "a whole number" } else { "a number" };
+                return Err(SpecError(format!("{name} must be {kind} from {} to {}", setting.least, setting.most)));
+            }
+        }
+        Ok(())
+    }
+}
+
+fn learner_named(name: &str) -> Result<&'static Learner, SpecError> {
+    Learner::named(name).ok_or_else(|| unknown("learner", name, Learner::all().map(|learner| learner.name)))
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct JobSpec {
+    pub label: String,
+    pub positive: Option<String>,
+    pub ignore: Vec<String>,
+    /// Columns to read as categories though they hold numbers.
+    pub categorical: Vec<String>,
+    /// Further spellings of an empty cell.
+    pub missing: Vec<String>,
+    /// Empty lets the job choose from the data's size.
+    pub learners: Vec<String>,
+    pub meta: Meta,
+    pub settings: Settings,
+    pub seed: u64,
+}
+
+impl JobSpec {
+    /// Finds the mistakes that show without any data.
+    pub fn check(&self) -> Result<(), SpecError> {
+        self.learners.iter().try_for_each(|name| learner_named(name).map(drop))?;
+        if self.meta == Meta::None && self.learners.len() != 1 {
+            return Err(SpecError("--meta none needs exactly one learner; name it with --learners".into()));
+        }
+        self.settings.check()
+    }
+}

@@ -1,0 +1,1 @@
+//! Between a coordinator and its agents and operators.

@@ -1,0 +1,1 @@
+//! Between a scoring service and the applications that call it.

@@ -1,0 +1,8 @@
+//! Black-box tests of the `jam` binary, in one test binary so that it links once.
+
+mod cluster;
+mod data;
+mod models;
+mod serving;
+mod support;
+mod training;

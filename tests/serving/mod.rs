@@ -1,0 +1,1 @@
+//! The commands that serve models and manage their versions.
