@@ -7,6 +7,7 @@ mod classic;
 mod examples;
 mod job;
 mod learner;
+pub mod metrics;
 pub mod protocol;
 mod site;
 mod spec;

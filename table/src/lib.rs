@@ -1,8 +1,14 @@
 //! Files to typed columns, and typed columns to bins. This crate knows nothing of learning.
 
 pub mod bins;
+mod cell;
 mod names;
+mod read;
+mod suspects;
 mod table;
 
+pub use cell::{DateOrder, DecimalMark, parse_category, parse_cell, parse_number, parse_time};
 pub use names::{canonical_category, category_key, name_key, nearest_name};
+pub use read::{Loaded, ReadError, ReadOptions, printable, read_table, site_name};
+pub use suspects::suspect_columns;
 pub use table::{Categories, Column, ColumnType, Table, Values};

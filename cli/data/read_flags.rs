@@ -1,0 +1,116 @@
+//! The flags that say how data files are read, shared by every command that reads them.
+
+use clap::builder::{PossibleValuesParser, TypedValueParser};
+use jam_table::{DateOrder, DecimalMark, ReadOptions};
+
+const DECIMAL_MARKS: [(&str, DecimalMark); 2] = [("point", DecimalMark::Point), ("comma", DecimalMark::Comma)];
+const DATE_ORDERS: [(&str, DateOrder); 2] =
+    [("day-first", DateOrder::DayFirst), ("month-first", DateOrder::MonthFirst)];
+
+#[derive(Clone, Debug, Default, PartialEq, clap::Args)]
+#[command(next_help_heading = "Reading data")]
+pub struct ReadFlags {
+    /// The first line is data; columns are named 1, 2, ...
+    #[arg(long, env = "JAM_NO_HEADER", value_parser = clap::builder::FalseyValueParser::new())]
+    pub no_header: bool,
+    /// Columns to read as categories, whatever they hold
+    #[arg(long, env = "JAM_CATEGORICAL", value_name = "A,B", value_delimiter = ',')]
+    pub categorical: Vec<String>,
+    /// Text that stands for a missing cell, such as -999 (repeatable)
+    #[arg(long, env = "JAM_MISSING", value_name = "TEXT", allow_negative_numbers = true)]
+    pub missing: Vec<String>,
+    /// What separates cells: one character, `tab` or `space` [default: detected]
+    #[arg(long, env = "JAM_DELIMITER", value_name = "CHARACTER", value_parser = delimiter)]
+    pub delimiter: Option<u8>,
+    /// The decimal mark, for numbers such as 1,234 [default: detected]
+    #[arg(long, env = "JAM_DECIMAL", value_name = "MARK", value_parser = one_of(DECIMAL_MARKS))]
+    pub decimal: Option<DecimalMark>,
+    /// The order of dates such as 01/02/2024 [default: detected]
+    #[arg(long, env = "JAM_DATES", value_name = "ORDER", value_parser = one_of(DATE_ORDERS))]
+    pub dates: Option<DateOrder>,
+    /// The text encoding, such as windows-1252 [default: detected]
+    #[arg(long, env = "JAM_ENCODING", value_name = "NAME")]
+    pub encoding: Option<String>,
+    /// The sheet of a workbook [default: the first that has the columns]
+    #[arg(long, env = "JAM_SHEET", value_name = "NAME")]
+    pub sheet: Option<String>,
+    /// The SELECT to run when the data is a postgres:// address; the password comes from PGPASSWORD
+    #[arg(long, env = "JAM_QUERY", value_name = "SQL")]
+    pub query: Option<String>,
+}
+
+impl ReadFlags {
+    /// Callers add the label and the ignored columns.
+    pub fn options(&self) -> ReadOptions {
+        let Self { no_header, categorical, missing, delimiter, decimal, dates, encoding, sheet, query } = self.clone();
+        let (label, ignore) = (None, Vec::new());
+        ReadOptions {
+            label,
+            ignore,
+            no_header,
+            categorical,
+            missing,
+            delimiter,
+            decimal,
+            dates,
+            encoding,
+            sheet,
+            query,
+        }
+    }
+
+    /// The arguments that give a child process these flags.
+    pub fn to_arguments(&self) -> Vec<String> {
+        let Self { no_header, categorical, missing, delimiter, decimal, dates, encoding, sheet, query } = self;
+        let mut arguments = Vec::from_iter(no_header.then(|| "--no-header".to_owned()));
+        arguments.extend(categorical.iter().map(|column| format!("--categorical={column}")));
+        arguments.extend(missing.iter().map(|text| format!("--missing={text}")));
+        arguments.extend(delimiter.map(|byte| format!("--delimiter={}", char::from(byte))));
+        arguments.extend(name_of(*decimal, DECIMAL_MARKS).map(|name| format!("--decimal={name}")));
+        arguments.extend(name_of(*dates, DATE_ORDERS).map(|name| format!("--dates={name}")));
+        arguments.extend(encoding.iter().map(|name| format!("--encoding={name}")));
+        arguments.extend(sheet.iter().map(|name| format!("--sheet={name}")));
+        arguments.extend(query.iter().map(|query| format!("--query={query}")));
+        arguments
+    }
+}
+
+fn one_of<T: Copy + Send + Sync + 'static>(choices: [(&'static str, T); 2]) -> impl TypedValueParser<Value = T> {
+    let [first, second] = choices;
+    PossibleValuesParser::new([first.0, second.0]).map(move |name| if name == first.0 { first.1 } else { second.1 })
+}
+
+fn name_of<T: PartialEq>(value: Option<T>, choices: [(&'static str, T); 2]) -> Option<&'static str> {
+    choices.into_iter().find(|(_, choice)| Some(choice) == value.as_ref()).map(|(name, _)| name)
+}
+
+fn delimiter(text: &str) -> Result<u8, &'static str> {
+    match text.as_bytes() {
+        b"tab" | b"\\t" => Ok(b'\t'),
+        b"space" => Ok(b' '),
+        &[byte] if !b"\"\r\n".contains(&byte) && !byte.is_ascii_alphanumeric() => Ok(byte),
+        _ => Err("give one punctuation character, `tab` or `space`"),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use clap::Parser;
+
+    use super::*;
+
+    #[derive(Parser)]
+    struct Call {
+        #[command(flatten)]
+        flags: ReadFlags,
+    }
+
+    #[test]
+    fn a_child_gets_the_same_flags() {
+        let line = "jam --no-header --categorical a,b --missing -200 --missing x,y --delimiter tab --decimal comma \
+                    --dates month-first --encoding latin1 --sheet 2024 --query select";
+        let flags = Call::parse_from(line.split_whitespace()).flags;
+        assert_eq!(flags.missing, ["-200", "x,y"]);
+        assert_eq!(Call::parse_from([vec!["jam".to_owned()], flags.to_arguments()].concat()).flags, flags);
+    }
+}

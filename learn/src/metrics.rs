@@ -1,0 +1,60 @@
+//! How good a model's probabilities are.
+
+/// Rows that share one score: how many are positive, and how many negative.
+pub type Group = (u64, u64);
+
+/// The groups of rows given as (score, is positive), from the highest score to the lowest.
+pub fn groups_by_score(rows: impl IntoIterator<Item = (f32, bool)>) -> Vec<Group> {
+    let mut rows: Vec<(f32, bool)> = rows.into_iter().collect();
+    rows.sort_unstable_by(|a, b| b.0.total_cmp(&a.0));
+    let count = |tied: &[(f32, bool)]| {
+        let positives = tied.iter().filter(|(_, is_positive)| *is_positive).count();
+        (positives as u64, (tied.len() - positives) as u64)
+    };
+    rows.chunk_by(|a, b| a.0 == b.0).map(count).collect()
+}
+
+/// The precision at each threshold, weighted by the recall that it adds, with no interpolation.
+/// `groups` go from the highest score to the lowest. `None` without positives.
+pub fn average_precision(groups: impl IntoIterator<Item = Group>) -> Option<f64> {
+    let (mut caught, mut flagged, mut sum) = (0.0, 0.0, 0.0);
+    for (positives, negatives) in groups {
+        caught += positives as f64;
+        flagged += positives as f64 + negatives as f64;
+        if positives > 0 {
+            sum += positives as f64 * caught / flagged;
+        }
+    }
+    (caught > 0.0).then(|| sum / caught)
+}
+
+/// The chance that a positive row outscores a negative one, with a tie counting half.
+/// `groups` go from the highest score to the lowest. `None` unless there are rows of both kinds.
+pub fn roc_auc(groups: impl IntoIterator<Item = Group>) -> Option<f64> {
+    let (mut all_positives, mut all_negatives, mut wins) = (0.0, 0.0, 0.0);
+    for (positives, negatives) in groups {
+        wins += negatives as f64 * (all_positives + positives as f64 / 2.0);
+        all_positives += positives as f64;
+        all_negatives += negatives as f64;
+    }
+    (all_positives > 0.0 && all_negatives > 0.0).then(|| wins / (all_positives * all_negatives))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn ties_are_counted_as_worked_by_hand() {
+        let groups = groups_by_score([(0.1, false), (0.9, true), (0.5, true), (0.5, false), (0.3, true), (0.5, false)]);
+        assert_eq!(groups, [(1, 0), (1, 2), (1, 0), (0, 1)]);
+        // Precisions 1/1, 2/4 and 3/5. Of nine pairs, the positives win 3, 1 + 2 halves, and 1.
+        assert!((average_precision(groups.clone()).unwrap() - 0.7).abs() < 1e-12);
+        assert!((roc_auc(groups).unwrap() - 6.0 / 9.0).abs() < 1e-12);
+    }
+
+    #[test]
+    fn one_kind_of_row_has_no_ranking() {
+        assert_eq!((average_precision([(0, 0), (0, 4)]), roc_auc([(4, 0)])), (None, None));
+    }
+}

@@ -1,0 +1,223 @@
+//! Dates and times of day. A time zone is read past, since the hour that matters is the one on the local clock.
+
+use jiff::civil::Date;
+
+use super::undisputed;
+
+/// Which comes first in a date such as `01/02/2024`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum DateOrder {
+    DayFirst,
+    MonthFirst,
+}
+
+/// What is known about how a column writes its times.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum TimeForm {
+    Known(DateOrder),
+    /// `18.05.00` is five past six, not a day in May.
+    DottedClock,
+    /// Only cells that can be read in just one way count.
+    Unknown,
+}
+
+impl TimeForm {
+    /// Seconds since 1970, or since midnight if there is no date. `text` must be trimmed.
+    pub(crate) fn parse(self, text: &str) -> Option<f64> {
+        let cursor = Cursor(text.as_bytes());
+        match self {
+            Self::Known(order) => cursor.moment(order).or_else(|| cursor.clock(b":")),
+            Self::DottedClock => cursor.clock(b".").filter(|_| text.len() == "18.05.00".len()),
+            // A year in front leaves nothing to dispute.
+            Self::Unknown if matches!(cursor.0, [b'1' | b'2', b'0'..=b'9', b'0'..=b'9', ..]) => {
+                cursor.moment(DateOrder::DayFirst)
+            }
+            Self::Unknown => {
+                let dates = [DateOrder::DayFirst, DateOrder::MonthFirst].map(|order| Self::Known(order).parse(text));
+                match dates {
+                    [None, None] => Self::DottedClock.parse(text),
+                    [first, second] => undisputed(Some(undisputed(first, second)?), Self::DottedClock.parse(text)),
+                }
+            }
+        }
+    }
+}
+
+const MONTHS: [&str; 12] = [
+    "january",
+    "february",
+    "march",
+    "april",
+    "may",
+    "june",
+    "july",
+    "august",
+    "september",
+    "october",
+    "november",
+    "december",
+];
+const WEEKDAYS: [&str; 7] = ["monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday"];
+
+#[derive(Clone, Copy)]
+struct Cursor<'a>(&'a [u8]);
+
+impl<'a> Cursor<'a> {
+    fn take_while(&mut self, wanted: impl Fn(&u8) -> bool) -> &'a [u8] {
+        let (taken, rest) = self.0.split_at(self.0.iter().take_while(|byte| wanted(byte)).count());
+        self.0 = rest;
+        taken
+    }
+
+    fn take_one_of(&mut self, bytes: &[u8]) -> Option<u8> {
+        let (&first, rest) = self.0.split_first().filter(|(first, _)| bytes.contains(first))?;
+        self.0 = rest;
+        Some(first)
+    }
+
+    fn skip_punctuation(&mut self) {
+        self.take_while(|byte| b" ,.-/".contains(byte));
+    }
+
+    /// A number of up to four digits, and how many it has.
+    fn digits(&mut self) -> Option<(i16, usize)> {
+        let digits = self.take_while(u8::is_ascii_digit);
+        let value = || digits.iter().fold(0, |value, digit| value * 10 + i16::from(digit - b'0'));
+        (1..=4).contains(&digits.len()).then(|| (value(), digits.len()))
+    }
+
+    /// The place, from 1, of the name that comes next in full or cut short. Moves only if there is one.
+    fn name(&mut self, names: &[&str]) -> Option<i16> {
+        let mut ahead = *self;
+        let word = Some(ahead.take_while(u8::is_ascii_alphabetic)).filter(|word| word.len() >= 3)?;
+        let starts =
+            |name: &&str| name.as_bytes().get(..word.len()).is_some_and(|start| start.eq_ignore_ascii_case(word));
+        let place = names.iter().position(starts)?;
+        *self = ahead;
+        self.skip_punctuation();
+        Some(place as i16 + 1)
+    }
+
+    fn year(&mut self) -> Option<i16> {
+        match self.digits()? {
+            (year, 4) => Some(year),
+            (year @ 69.., 2) => Some(1900 + year),
+            (year, 2) => Some(2000 + year),
+            _ => None,
+        }
+    }
+
+    fn year_month_day(&mut self, order: DateOrder) -> Option<(i16, i16, i16)> {
+        self.name(&WEEKDAYS);
+        if let Some(month) = self.name(&MONTHS) {
+            let (day, _) = self.digits()?;
+            self.skip_punctuation();
+            return Some((self.year()?, month, day));
+        }
+        let (first, first_digits) = self.digits()?;
+        let separator = self.take_one_of(b"-/. ");
+        if let Some(month) = self.name(&MONTHS) {
+            return Some(if first_digits == 4 {
+                (first, month, self.digits()?.0)
+            } else {
+                (self.year()?, month, first)
+            });
+        }
+        let separator = separator.filter(|&separator| separator != b' ')?;
+        let (second, second_digits @ ..=2) = self.digits()? else { return None };
+        self.take_one_of(&[separator])?;
+        if first_digits == 4 {
+            return self.digits().filter(|(_, digits)| *digits <= 2).map(|(day, _)| (first, second, day));
+        }
+        // `1.2.10` is a version, and `1-2-10` a code.
+        let is_short = first_digits + second_digits < 4 && matches!({ *self }.digits(), Some((_, 2)));
+        if first_digits > 2 || (is_short && separator != b'/') {
+            return None;
+        }
+        let year = self.year()?;
+        Some(if order == DateOrder::DayFirst || separator == b'.' {
+            (year, second, first)
+        } else {
+            (year, first, second)
+        })
+    }
+
+    fn moment(mut self, order: DateOrder) -> Option<f64> {
+        let (year, month, day) = self.year_month_day(order)?;
+        let date = Date::new(year, month.try_into().ok()?, day.try_into().ok()?).ok()?;
+        let midnight = date.duration_since(Date::constant(1970, 1, 1)).as_secs() as f64;
+        if self.0.is_empty() {
+            return Some(midnight);
+        }
+        self.take_one_of(b"Tt ,:")?;
+        self.take_while(|&byte| byte == b' ');
+        Some(midnight + self.clock(b":.")?)
+    }
+
+    /// Seconds since midnight, if the rest of the text is a time of day.
+    fn clock(mut self, separators: &[u8]) -> Option<f64> {
+        let (mut hour, ..=2) = self.digits()? else { return None };
+        self.take_one_of(separators)?;
+        let (minute @ ..60, 2) = self.digits()? else { return None };
+        let mut seconds = 0.0;
+        if self.take_one_of(separators).is_some() {
+            let (whole @ ..=60, 2) = self.digits()? else { return None };
+            seconds = whole.into();
+            if self.take_one_of(b".,").is_some() {
+                let digits = self.take_while(u8::is_ascii_digit).iter().rev();
+                seconds += digits.fold(0.0, |fraction, digit| (fraction + f64::from(digit - b'0')) / 10.0);
+            }
+        } else if separators == b"." {
+            return None;
+        }
+        let mut word = self.word();
+        if let [half @ (b'a' | b'A' | b'p' | b'P'), b'm' | b'M'] = word {
+            hour = (hour <= 12).then_some(hour % 12)? + if half.eq_ignore_ascii_case(&b'p') { 12 } else { 0 };
+            word = self.word();
+        }
+        let is_zone = matches!(word, [] | b"Z" | b"z" | b"UTC" | [_, _, b'T'] | [_, _, _, b'T']);
+        if self.take_one_of(b"+-").is_some() {
+            self.take_while(|byte| byte.is_ascii_digit() || *byte == b':');
+        }
+        let is_over = matches!(self.0, [] | [b'[', .., b']'] | b" UTC");
+        (hour < 24 && is_zone && is_over).then(|| f64::from(hour) * 3600.0 + f64::from(minute) * 60.0 + seconds)
+    }
+
+    fn word(&mut self) -> &'a [u8] {
+        self.0 = self.0.strip_prefix("\u{202f}".as_bytes()).unwrap_or(self.0).trim_ascii_start();
+        self.take_while(u8::is_ascii_alphabetic)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_spelling_of_a_moment_is_the_same_moment() {
+        // `date -ud '2024-03-25 14:05' +%s`
+        let spellings = [
+            "2024-03-25T14:05:00Z",
+            "2024-03-25 14:05:00.000+02:00",
+            "2024/3/25 14:05",
+            "25/03/2024 14:05",
+            "3/25/24 2:05 PM",
+            "25.03.2024 14.05.00",
+            "25-Mar-24 14:05",
+            "25MAR2024:14:05:00",
+            "Mon, 25 Mar 2024 14:05:00 GMT",
+            "March 25, 2024, 2:05pm",
+        ];
+        for text in spellings {
+            assert_eq!(TimeForm::Unknown.parse(text), Some(1_711_375_500.0), "{text}");
+        }
+        assert_eq!(["12:30 AM", "18.00.00"].map(|text| TimeForm::Unknown.parse(text)), [Some(1800.0), Some(64800.0)]);
+    }
+
+    #[test]
+    fn look_alikes_are_not_times() {
+        for text in ["2023-02-29", "1.2.10", "10.0.0.1", "12.30", "25:00", "May", "2024", "2-4", "1:1", "01/02/2024"] {
+            assert_eq!(TimeForm::Unknown.parse(text), None, "{text}");
+        }
+    }
+}

@@ -1,0 +1,27 @@
+//! What a user can say about their files.
+
+use crate::{DateOrder, DecimalMark};
+
+/// Columns are named without regard to case or outer spaces.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct ReadOptions {
+    /// Read as categories. The header is the line that names it, and data without it is an error.
+    pub label: Option<String>,
+    /// Read as categories, whatever they hold.
+    pub categorical: Vec<String>,
+    /// Further spellings of a missing cell, in any column.
+    pub missing: Vec<String>,
+    /// Never parsed, and in the table as [`Values::Empty`](crate::Values::Empty).
+    pub ignore: Vec<String>,
+    /// Columns are named `1`, `2` and so on.
+    pub no_header: bool,
+    pub delimiter: Option<u8>,
+    pub decimal: Option<DecimalMark>,
+    pub dates: Option<DateOrder>,
+    /// A name from the WHATWG Encoding Standard, such as `windows-1252`.
+    pub encoding: Option<String>,
+    /// The sheet of a workbook.
+    pub sheet: Option<String>,
+    /// What to ask of a source that is a `postgres://` address.
+    pub query: Option<String>,
+}
