@@ -1,1 +1,23 @@
-//! The scoring APIs.
+//! The scoring APIs, and the listener that carries them. This crate knows nothing of training or of who is who.
+//!
+//! Put models in a [`Catalog`], make a [`Service`] of it, and give its [router](Service::router) to a [`Listener`].
+
+mod api;
+mod catalog;
+mod drift;
+mod limits;
+mod listener;
+mod metrics;
+mod refusal;
+mod rows;
+mod score_log;
+mod served;
+mod service;
+mod warnings;
+
+pub use catalog::{Archive, Catalog};
+pub use limits::lower_thread_priority;
+pub use listener::{Listener, ListenerOptions, Peer, stop_signal};
+pub use score_log::ScoreLog;
+pub use service::{Gate, Service};
+pub use tokio_rustls::rustls;

@@ -1,0 +1,169 @@
+//! The HTTP API under `/v1`. `openapi.json` describes it.
+
+use std::borrow::Cow;
+
+use axum::response::Response;
+use jam_proto::scoring::{DescribeModelResponse, ModelInput};
+use serde::de::{MapAccess, Visitor};
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
+use serde_json::{json, value::RawValue};
+
+use super::http::{self, Head, from_json, to_json};
+use super::{Routes, native};
+use crate::refusal::Refusal;
+use crate::rows::{Attendance, RowScore, Rows, Scores};
+use crate::served::Served;
+use crate::service::{Call, Order};
+
+pub fn routes() -> Routes {
+    Routes::new()
+        .route("/v1/models", http::get("metadata", list_models))
+        .route("/v1/models/{model}", http::get("metadata", describe_model))
+        .route("/v1/models/{model}/versions/{version}", http::get("metadata", describe_model))
+        .route("/v1/models/{model}/score", http::post("http", score))
+        .route("/v1/models/{model}/versions/{version}/score", http::post("http", score))
+}
+
+/// A misspelt `version` must not be scored by another version in silence, so unknown fields are refused.
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct ScoreRequest<'a> {
+    #[serde(borrow)]
+    rows: Vec<&'a RawValue>,
+    reasons: Option<usize>,
+    version: Option<u64>,
+}
+
+fn score(call: &mut Call<'_>, head: &Head, body: &[u8]) -> Result<Response, Refusal> {
+    let request: ScoreRequest = from_json(body, r#"{"rows": [{"COLUMN": VALUE}], "reasons": 3}"#)?;
+    let version = request.version.unwrap_or(head.version);
+    if head.version != 0 && version != head.version {
+        return Err(Refusal::Malformed("the path and the body name different versions".into()));
+    }
+    let order = Order { model: &head.model, version, rows: request.rows.len(), reasons: request.reasons.unwrap_or(0) };
+    let scores = call.score(order, |rows| fill(rows, &request.rows))?;
+    Ok(to_json(&ScoreReply { model: &head.model, version: scores.model.version, results: &scores }))
+}
+
+fn fill(rows: &mut Rows, sent: &[&RawValue]) -> Result<(), Refusal> {
+    let model = rows.model().clone();
+    let mut attendance = Attendance::new(&model);
+    for (row, text) in sent.iter().enumerate() {
+        let unfit = |problem: String| Refusal::Unfit(format!("row {row}: {problem}"));
+        let Cells(cells) = serde_json::from_str(text.get())
+            .map_err(|_| unfit("a row must be an object of columns and values".into()))?;
+        for (Name(column), value) in cells {
+            if column == "id" && value.get() != "null" {
+                if value.get().starts_with(['[', '{']) {
+                    return Err(unfit("`id` must be text or a number".into()));
+                }
+                rows.set_id(row, value.to_owned());
+            }
+            if let Some(input) = attendance.mark(&column).map_err(unfit)? {
+                rows.set_json(row, input, value)?;
+            }
+        }
+        attendance.finish().map_err(unfit)?;
+    }
+    Ok(())
+}
+
+/// A row's members in order, repeated names included, where a map would keep only the last.
+struct Cells<'a>(Vec<(Name<'a>, &'a RawValue)>);
+
+#[derive(Deserialize)]
+struct Name<'a>(#[serde(borrow)] Cow<'a, str>);
+
+impl<'a> Deserialize<'a> for Cells<'a> {
+    fn deserialize<D: Deserializer<'a>>(deserializer: D) -> Result<Self, D::Error> {
+        deserializer.deserialize_map(Cells(Vec::with_capacity(32)))
+    }
+}
+
+impl<'a> Visitor<'a> for Cells<'a> {
+    type Value = Self;
+
+    fn expecting(&self, formatter: &mut std::fmt::Formatter) -> std::fmt::Result {
+        formatter.write_str("an object")
+    }
+
+    fn visit_map<A: MapAccess<'a>>(mut self, mut members: A) -> Result<Self, A::Error> {
+        while let Some(member) = members.next_entry()? {
+            self.0.push(member);
+        }
+        Ok(self)
+    }
+}
+
+#[derive(Serialize)]
+struct ScoreReply<'a> {
+    model: &'a str,
+    version: u64,
+    #[serde(serialize_with = "results")]
+    results: &'a Scores,
+}
+
+#[derive(Serialize)]
+struct RowReply<'a> {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    id: Option<&'a RawValue>,
+    prediction: &'a str,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    score: Option<f32>,
+    #[serde(serialize_with = "by_class")]
+    probabilities: (&'a [String], &'a [f32]),
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    warnings: Vec<WarningReply<'a>>,
+}
+
+#[derive(Serialize)]
+struct WarningReply<'a> {
+    column: &'a str,
+    kind: &'static str,
+    message: &'static str,
+}
+
+fn results<S: Serializer>(scores: &Scores, serializer: S) -> Result<S::Ok, S::Error> {
+    serializer.collect_seq(scores.rows().map(|row| row_reply(&scores.model, row)))
+}
+
+fn by_class<S: Serializer>((classes, values): &(&[String], &[f32]), serializer: S) -> Result<S::Ok, S::Error> {
+    serializer.collect_map(classes.iter().zip(*values))
+}
+
+fn row_reply<'a>(model: &'a Served, row: RowScore<'a>) -> RowReply<'a> {
+    let warnings = row.warnings.iter().map(|warning| WarningReply {
+        column: model.input_name(warning.input as usize),
+        kind: warning.oddity.kind(),
+        message: warning.oddity.message(),
+    });
+    RowReply {
+        id: row.id,
+        prediction: row.prediction,
+        score: row.score,
+        probabilities: (model.classes(), row.probabilities),
+        warnings: warnings.collect(),
+    }
+}
+
+fn describe_model(call: &mut Call<'_>, head: &Head, _: &[u8]) -> Result<Response, Refusal> {
+    Ok(to_json(&description(native::describe(&*call.find(&head.model, head.version)?))))
+}
+
+fn list_models(call: &mut Call<'_>, _: &Head, _: &[u8]) -> Result<Response, Refusal> {
+    let models: Vec<_> = native::describe_all(call).into_iter().map(description).collect();
+    Ok(to_json(&json!({ "models": models })))
+}
+
+fn description(model: DescribeModelResponse) -> serde_json::Value {
+    let input = |input: ModelInput| json!({ "name": input.name, "type": input.r#type, "categories": input.categories });
+    json!({
+        "model": model.model,
+        "version": model.version,
+        "fingerprint": model.fingerprint,
+        "label": model.label,
+        "classes": model.classes,
+        "positive": Some(model.positive).filter(|class| !class.is_empty()),
+        "inputs": model.inputs.into_iter().map(input).collect::<Vec<_>>(),
+    })
+}

@@ -1,0 +1,126 @@
+//! The named, versioned models that a service offers. Any may be swapped while calls are under way.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use arc_swap::ArcSwap;
+use jam_model::Model;
+use tonic::Status;
+
+use crate::refusal::{Refusal, quoted};
+use crate::served::Served;
+
+/// How many versions of a name stay in memory beside the serving one and its shadow.
+const SPARE_VERSIONS: usize = 3;
+
+/// Finds a version that a call names and that is not in memory. It may block.
+pub type Archive = Box<dyn Fn(&str, u64) -> Result<Option<Model>, Status> + Send + Sync>;
+
+#[derive(Default)]
+pub struct Catalog {
+    entries: ArcSwap<BTreeMap<String, Arc<Entry>>>,
+    archive: Option<Archive>,
+}
+
+#[derive(Clone)]
+pub(crate) struct Entry {
+    pub serving: Arc<Served>,
+    pub shadow: Option<Arc<Served>>,
+    /// The latest to arrive comes first.
+    spares: Vec<Arc<Served>>,
+}
+
+impl Entry {
+    pub fn versions(&self) -> impl Iterator<Item = &Arc<Served>> {
+        [&self.serving].into_iter().chain(&self.shadow).chain(&self.spares)
+    }
+
+    pub fn version(&self, version: u64) -> Option<&Arc<Served>> {
+        self.versions().find(|served| served.version == version)
+    }
+
+    /// Leaves each version in one place only.
+    fn tidied(mut self) -> Self {
+        self.shadow.take_if(|shadow| shadow.version == self.serving.version);
+        let mut seen = vec![self.serving.version];
+        seen.extend(self.shadow.iter().map(|shadow| shadow.version));
+        self.spares.retain(|spare| {
+            let is_new = !seen.contains(&spare.version);
+            seen.push(spare.version);
+            is_new
+        });
+        self.spares.truncate(SPARE_VERSIONS);
+        self
+    }
+}
+
+impl Catalog {
+    pub fn with_archive(archive: Archive) -> Self {
+        Self { archive: Some(archive), ..Self::default() }
+    }
+
+    /// Makes this the version that answers calls to `name`. Calls under way finish with the one they began with.
+    pub fn serve(&self, name: &str, version: u64, model: &Model) {
+        let served = Arc::new(Served::new(name, version, model));
+        self.update(name, |earlier| {
+            let spares = earlier.iter().flat_map(|entry| [&entry.serving].into_iter().chain(&entry.spares));
+            let shadow = earlier.and_then(|entry| entry.shadow.clone());
+            Some(Entry { serving: served.clone(), shadow, spares: spares.cloned().collect() })
+        });
+        tracing::info!(model = name, version, fingerprint = served.fingerprint, "serving");
+    }
+
+    /// Has a second version score every call to a served `name`, for the metrics and the score log only.
+    pub fn shadow(&self, name: &str, shadow: Option<(u64, &Model)>) {
+        let shadow = shadow.map(|(version, model)| Arc::new(Served::new(name, version, model)));
+        self.update(name, |entry| Some(Entry { shadow: shadow.clone(), ..entry?.clone() }));
+        if let Some(shadow) = shadow {
+            tracing::info!(model = name, version = shadow.version, fingerprint = shadow.fingerprint, "shadowing");
+        }
+    }
+
+    /// The serving version of `name`, and its shadow's.
+    pub fn versions(&self, name: &str) -> Option<(u64, Option<u64>)> {
+        let entries = self.entries.load();
+        entries.get(name).map(|entry| (entry.serving.version, entry.shadow.as_ref().map(|shadow| shadow.version)))
+    }
+
+    pub(crate) fn entries(&self) -> Vec<Arc<Entry>> {
+        self.entries.load().values().cloned().collect()
+    }
+
+    pub(crate) fn entry(&self, name: &str) -> Result<Arc<Entry>, Refusal> {
+        let entries = self.entries.load();
+        entries.get(name).cloned().ok_or_else(|| {
+            let names: Vec<_> = entries.keys().take(20).map(|name| quoted(name)).collect();
+            let offer = if names.is_empty() { "none yet".to_owned() } else { names.join(", ") };
+            Refusal::NoSuchModel(format!("there is no model {}; this server has {offer}", quoted(name)))
+        })
+    }
+
+    /// Brings a version back from the archive. This may block.
+    pub(crate) fn retrieve(&self, name: &str, version: u64) -> Result<Arc<Served>, Refusal> {
+        let Some(model) = self.archive.as_ref().map_or(Ok(None), |archive| archive(name, version))? else {
+            let serving = self.entry(name)?.serving.version;
+            let name = quoted(name);
+            return Err(Refusal::NoSuchModel(format!("{name} has no version {version} here; {serving} is serving")));
+        };
+        let served = Arc::new(Served::new(name, version, &model));
+        self.update(name, |entry| {
+            let mut entry = entry?.clone();
+            entry.spares.insert(0, served.clone());
+            Some(entry)
+        });
+        Ok(served)
+    }
+
+    fn update(&self, name: &str, change: impl Fn(Option<&Entry>) -> Option<Entry>) {
+        self.entries.rcu(|entries| {
+            let mut entries = BTreeMap::clone(entries);
+            if let Some(entry) = change(entries.get(name).map(Arc::as_ref)) {
+                entries.insert(name.to_owned(), Arc::new(entry.tidied()));
+            }
+            entries
+        });
+    }
+}

@@ -1,0 +1,196 @@
+//! The one scoring path. Every API hands its cells to [`Rows`], and writes its reply from [`Scores`].
+
+use std::sync::Arc;
+
+use jam_table::bins::{BinMatrix, Cell};
+use jam_table::{ColumnType, parse_cell};
+use serde_json::value::RawValue;
+
+use crate::refusal::{Refusal, quoted};
+use crate::served::Served;
+use crate::warnings::Warning;
+
+/// A cell as a client sent it.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Value<'a> {
+    Missing,
+    Number(f64),
+    /// Kept apart, since a long code used as a category does not survive as a float.
+    Integer(i128),
+    Truth(bool),
+    Text(&'a str),
+}
+
+/// The rows of one call, binned as they are read.
+pub struct Rows {
+    model: Arc<Served>,
+    bins: BinMatrix,
+    warnings: Vec<Warning>,
+    ids: Vec<Option<Box<RawValue>>>,
+}
+
+impl Rows {
+    pub fn new(model: Arc<Served>, count: usize) -> Self {
+        let bins = BinMatrix::new(count, model.scorer.encoder().encoding().features.len());
+        Self { model, bins, warnings: Vec::new(), ids: Vec::new() }
+    }
+
+    pub fn model(&self) -> &Arc<Served> {
+        &self.model
+    }
+
+    /// For each column, the input that it is. Every input must be there once.
+    pub fn match_columns<'a>(&self, columns: impl Iterator<Item = &'a str>) -> Result<Vec<Option<usize>>, Refusal> {
+        let mut attendance = Attendance::new(&self.model);
+        let inputs = columns.map(|column| attendance.mark(column)).collect::<Result<_, _>>();
+        inputs.and_then(|inputs| attendance.finish().map(|()| inputs)).map_err(Refusal::Unfit)
+    }
+
+    pub fn set(&mut self, row: usize, input: usize, value: Value<'_>) -> Result<(), Refusal> {
+        let column_type = self.model.scorer.inputs()[input].column_type;
+        let mut put = |cell: Cell<'_>| {
+            self.model.scorer.encoder().encode_cell(input, cell, &mut self.bins, row);
+            if let Some(oddity) = self.model.expectations[input].judge(cell, |feature| self.bins.bin(row, feature)) {
+                self.warnings.push(Warning { row: row as u32, input: input as u32, oddity });
+            }
+        };
+        let done = match (column_type, value) {
+            (_, Value::Text(text)) => parse_cell(text, column_type, put),
+            _ => cell_of(column_type, value, &mut String::new()).map(&mut put),
+        };
+        done.ok_or_else(|| self.wrong_type(row, input))
+    }
+
+    pub fn wrong_type(&self, row: usize, input: usize) -> Refusal {
+        let input = &self.model.scorer.inputs()[input];
+        let wanted = match input.column_type {
+            ColumnType::Number => "a number",
+            ColumnType::Category => "text or a number",
+            ColumnType::Time => "a time as text, such as 2026-03-01T14:30:00",
+        };
+        Refusal::Unfit(format!("row {row}: column {} must be {wanted}, or missing", quoted(&input.name)))
+    }
+
+    /// `id` is JSON, so that a number comes back as the number it was.
+    pub fn set_id(&mut self, row: usize, id: Box<RawValue>) {
+        self.ids.resize(self.bins.rows(), None);
+        self.ids[row] = Some(id);
+    }
+
+    pub fn set_text_id(&mut self, row: usize, id: &str) {
+        self.set_id(row, serde_json::value::to_raw_value(id).expect("text is valid JSON"));
+    }
+
+    /// Sets a cell from its JSON text, which keeps a number exactly as it was written.
+    pub fn set_json(&mut self, row: usize, input: usize, json: &RawValue) -> Result<(), Refusal> {
+        let (json, unescaped) = (json.get(), || serde_json::from_str::<String>(json.get()));
+        match json.as_bytes().first() {
+            Some(b'n') => self.set(row, input, Value::Missing),
+            Some(b't' | b'f') => self.set(row, input, Value::Truth(json == "true")),
+            Some(b'"') if !json.contains('\\') => self.set(row, input, Value::Text(&json[1..json.len() - 1])),
+            Some(b'"') => {
+                let text = unescaped().map_err(|_| self.wrong_type(row, input))?;
+                self.set(row, input, Value::Text(&text))
+            }
+            _ => {
+                let number = json.parse().map(Value::Integer).or_else(|_| json.parse().map(Value::Number));
+                self.set(row, input, number.map_err(|_| self.wrong_type(row, input))?)
+            }
+        }
+    }
+
+    pub fn score(mut self, _reasons: usize) -> Scores {
+        self.warnings.sort_unstable();
+        self.model.drift.observe(&self.bins);
+        let probabilities = self.model.scorer.score_bins(&self.bins);
+        let positive = self.model.scorer.summary().positive_class();
+        Scores { model: self.model, positive, probabilities, warnings: self.warnings, ids: self.ids }
+    }
+}
+
+/// The cell that a value other than text stands for, if its column can take it.
+fn cell_of<'a>(column_type: ColumnType, value: Value<'_>, spelling: &'a mut String) -> Option<Cell<'a>> {
+    *spelling = match (column_type, value) {
+        (_, Value::Missing) => return Some(Cell::Missing),
+        (_, Value::Number(number)) if !number.is_finite() => return Some(Cell::Missing),
+        (ColumnType::Number, Value::Number(number)) => return Some(Cell::Number(number as f32)),
+        (ColumnType::Number, Value::Integer(number)) => return Some(Cell::Number(number as f64 as f32)),
+        (ColumnType::Category, Value::Number(number)) => number.to_string(),
+        (ColumnType::Category, Value::Integer(number)) => number.to_string(),
+        (ColumnType::Category, Value::Truth(truth)) => truth.to_string(),
+        _ => return None,
+    };
+    Some(Cell::Category(spelling))
+}
+
+/// Checks that the columns of a request, or of one row, name each of a model's inputs once.
+pub struct Attendance<'a> {
+    model: &'a Served,
+    present: Vec<bool>,
+}
+
+impl<'a> Attendance<'a> {
+    pub fn new(model: &'a Served) -> Self {
+        Self { model, present: vec![false; model.scorer.inputs().len()] }
+    }
+
+    /// The input that `column` is, if any.
+    pub fn mark(&mut self, column: &str) -> Result<Option<usize>, String> {
+        let Some(input) = self.model.input(column) else { return Ok(None) };
+        if std::mem::replace(&mut self.present[input], true) {
+            return Err(format!("column {} is given twice", quoted(self.model.input_name(input))));
+        }
+        Ok(Some(input))
+    }
+
+    /// Also makes this ready for the next row.
+    pub fn finish(&mut self) -> Result<(), String> {
+        let absent = (0..self.present.len()).filter(|&input| !self.present[input]);
+        let names: Vec<_> = absent.map(|input| quoted(self.model.input_name(input))).collect();
+        self.present.fill(false);
+        let subject = match names.len() {
+            0 => return Ok(()),
+            1 => format!("column {} is", names[0]),
+            2..=10 => format!("columns {} are", names.join(", ")),
+            count => format!("columns {} and {} more are", names[..10].join(", "), count - 10),
+        };
+        Err(format!("{subject} absent; send every column that the model reads, as null or empty if it has no value"))
+    }
+}
+
+pub struct Scores {
+    pub model: Arc<Served>,
+    pub positive: Option<usize>,
+    /// Row by row, one for each class.
+    pub probabilities: Vec<f32>,
+    /// In the order of their rows.
+    pub warnings: Vec<Warning>,
+    ids: Vec<Option<Box<RawValue>>>,
+}
+
+pub struct RowScore<'a> {
+    pub id: Option<&'a RawValue>,
+    pub prediction: &'a str,
+    pub score: Option<f32>,
+    pub probabilities: &'a [f32],
+    pub warnings: &'a [Warning],
+}
+
+impl Scores {
+    pub fn rows(&self) -> impl ExactSizeIterator<Item = RowScore<'_>> {
+        let classes = self.model.classes();
+        let mut warnings = self.warnings.as_slice();
+        self.probabilities.chunks(classes.len()).enumerate().map(move |(row, probabilities)| {
+            let better =
+                |best: usize, class: usize| if probabilities[class] > probabilities[best] { class } else { best };
+            let own = warnings.iter().take_while(|warning| warning.row as usize == row).count();
+            RowScore {
+                id: self.ids.get(row).and_then(Option::as_deref),
+                prediction: &classes[(1..classes.len()).fold(0, better)],
+                score: self.positive.map(|class| probabilities[class]),
+                probabilities,
+                warnings: warnings.split_off(..own).unwrap_or_default(),
+            }
+        })
+    }
+}

@@ -1,0 +1,109 @@
+//! Cells unlike any in training, so that a broken feed does not look like a quiet day.
+
+use jam_table::bins::{Bins, Cell, Encoding, MISSING_BIN, OTHER_BIN};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Oddity {
+    Empty,
+    OutOfRange,
+    UnseenCategory,
+}
+
+impl Oddity {
+    pub const ALL: [Self; 3] = [Self::Empty, Self::OutOfRange, Self::UnseenCategory];
+
+    pub fn kind(self) -> &'static str {
+        match self {
+            Self::Empty => "empty",
+            Self::OutOfRange => "out_of_range",
+            Self::UnseenCategory => "unseen_category",
+        }
+    }
+
+    pub fn message(self) -> &'static str {
+        match self {
+            Self::Empty => "the column is empty, and never was in training",
+            Self::OutOfRange => "the value is far outside the range seen in training",
+            Self::UnseenCategory => "the category was not seen in training",
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Warning {
+    pub row: u32,
+    pub input: u32,
+    pub oddity: Oddity,
+}
+
+/// What training saw in one column.
+#[derive(Debug, Default)]
+pub struct Expectation {
+    never_empty: bool,
+    range: Option<(f64, f64)>,
+    /// The feature that names every category seen in training, if one does.
+    complete_feature: Option<usize>,
+}
+
+impl Expectation {
+    pub fn new(encoding: &Encoding, input: usize) -> Self {
+        let features = encoding.features_of(input);
+        let Some(feature) = encoding.features[features.clone()].first() else { return Self::default() };
+        let is_unused = |bin: u8| feature.shares[usize::from(bin)] == 0.0;
+        let mut expectation = Self { never_empty: is_unused(MISSING_BIN), ..Self::default() };
+        match &feature.bins {
+            Bins::Numbers { part: None, edges, means } => expectation.range = range(edges, means, &feature.shares[1..]),
+            Bins::Categories { .. } if is_unused(OTHER_BIN) => expectation.complete_feature = Some(features.start),
+            _ => {}
+        }
+        expectation
+    }
+
+    /// `bin_of` gives the cell's bin in a feature.
+    pub fn judge(&self, cell: Cell<'_>, bin_of: impl FnOnce(usize) -> u8) -> Option<Oddity> {
+        let empty = self.never_empty.then_some(Oddity::Empty);
+        match cell {
+            Cell::Missing => empty,
+            Cell::Number(number) if !number.is_finite() => empty,
+            Cell::Time(time) if !time.is_finite() => empty,
+            Cell::Number(number) => {
+                let (low, high) = self.range?;
+                (!(low..=high).contains(&number.into())).then_some(Oddity::OutOfRange)
+            }
+            Cell::Category(_) => (bin_of(self.complete_feature?) == OTHER_BIN).then_some(Oddity::UnseenCategory),
+            Cell::Time(_) => None,
+        }
+    }
+}
+
+/// A model holds no minimum or maximum, since each is one row's value. So the range runs past the mean of each
+/// outer bin by twice the distance between those means, or further where that bin shows a long tail.
+fn range(edges: &[f32], means: &[f32], shares: &[f32]) -> Option<(f64, f64)> {
+    const SPANS: f64 = 2.0;
+    const TAILS: f64 = 20.0;
+    let first = shares.iter().position(|&share| share > 0.0)?;
+    let last = shares.iter().rposition(|&share| share > 0.0)?;
+    let (low, high) = (f64::from(means[first]), f64::from(means[last]));
+    if first == last {
+        let margin = TAILS * low.abs().max(1.0);
+        return Some((low - margin, high + margin));
+    }
+    let margin = |tail: f64| (SPANS * (high - low)).max(TAILS * tail);
+    // The gap between two whole numbers, such as a flag's 0 and 1, is no tail.
+    let tail = |mean: f64, edge: f32| if mean.fract() == 0.0 { 0.0 } else { (mean - f64::from(edge)).abs() };
+    Some((low - margin(tail(low, edges[first])), high + margin(tail(high, edges[last - 1]))))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_long_tail_widens_the_range_on_its_own_side() {
+        let shares = [0.25; 4];
+        assert_eq!(range(&[20.5, 50.0, 88.5], &[18.0, 35.0, 70.0, 90.0], &shares), Some((-126.0, 234.0)));
+        assert_eq!(range(&[1.0, 50.0, 1000.0], &[0.5, 20.0, 200.0, 2000.5], &shares), Some((-3999.5, 22010.5)));
+        assert_eq!(range(&[0.5], &[0.0, 1.0], &[0.9, 0.1]), Some((-2.0, 3.0)));
+        assert_eq!(range(&[], &[0.0], &[0.0]), None);
+    }
+}
