@@ -1,5 +1,7 @@
 //! The commands that read a model alone.
 
+pub mod summary;
+
 #[derive(clap::Subcommand)]
 pub enum Command {}
 

@@ -8,6 +8,7 @@ mod examples;
 mod job;
 mod learner;
 pub mod metrics;
+mod numeric_view;
 pub mod protocol;
 mod site;
 mod spec;

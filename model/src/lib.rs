@@ -7,6 +7,7 @@ pub mod math;
 mod scorer;
 mod stack;
 mod summary;
+pub mod text;
 
 pub use bin_set::BinSet;
 pub use file::{Model, ModelError, write_atomically};
