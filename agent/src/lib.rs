@@ -1,1 +1,15 @@
-//! One site: its rows and its policy.
+//! One site: its rows, its owner's terms, and the audit log of what left.
+//!
+//! This crate does not know the coordinator's code, and takes nothing that the coordinator says on trust.
+
+mod audit;
+mod link;
+mod masks;
+mod rows;
+mod terms;
+mod worker;
+
+pub use audit::{AuditEntry, AuditLog};
+pub use link::{Agent, AgentError};
+pub use rows::{Rows, Shard};
+pub use terms::{Rename, Terms};

@@ -1,1 +1,52 @@
-//! Between a coordinator and its agents and operators.
+//! Between the coordinator, its sites' agents and its users.
+
+mod answers;
+mod dial;
+mod names;
+mod parts;
+mod sums;
+
+pub use dial::{Address, dial, explain};
+pub use names::{check_model_name, check_site_name, printable};
+pub use parts::{Assembler, Envelope, PART_BYTES};
+use tonic::metadata::MetadataValue;
+use tonic::{Request, Status};
+
+/// The messages and services of `protos/jam/federation/v1`.
+pub mod wire {
+    tonic::include_proto!("jam.federation.v1");
+}
+
+/// Rises with every change to the `.proto` files, to `Question`, or to what a question means.
+pub const PROTOCOL_VERSION: u32 = 1;
+const VERSION_HEADER: &str = "jam-protocol";
+
+/// HTTP/2 settings under which a large reply goes out in one piece, with no wait for the receiver.
+pub const WINDOW_BYTES: u32 = 16 << 20;
+pub const FRAME_BYTES: u32 = 1 << 20;
+
+/// The header by which the agents of local training prove that the launcher started them.
+pub const LOCAL_SECRET_HEADER: &str = "jam-secret";
+
+/// Why a message from another party cannot be used.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{0}")]
+pub struct Malformed(pub &'static str);
+
+/// A client's interceptor.
+pub fn state_version<T>(mut request: Request<T>) -> Result<Request<T>, Status> {
+    request.metadata_mut().insert(VERSION_HEADER, MetadataValue::from(PROTOCOL_VERSION));
+    Ok(request)
+}
+
+/// A server's interceptor.
+pub fn require_version<T>(request: Request<T>) -> Result<Request<T>, Status> {
+    let stated = request.metadata().get(VERSION_HEADER).and_then(|value| value.to_str().ok()?.parse::<u32>().ok());
+    match stated.unwrap_or(0) {
+        PROTOCOL_VERSION => Ok(request),
+        other => Err(Status::failed_precondition(format!(
+            "the coordinator speaks protocol version {PROTOCOL_VERSION} and the caller speaks version {other}; \
+             install the same release of jam on both"
+        ))),
+    }
+}

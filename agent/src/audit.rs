@@ -1,0 +1,74 @@
+//! The record of what left a site: one line of JSON for each message, written before the message is sent.
+
+use std::fs::{File, OpenOptions};
+use std::io::{self, Read, Seek, SeekFrom, Write};
+use std::path::Path;
+use std::sync::Mutex;
+
+use ring::digest::{SHA256, digest};
+use serde::{Deserialize, Serialize};
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct AuditEntry {
+    pub version: u32,
+    pub time: String,
+    /// `None` for the greeting that opens a connection.
+    pub job: Option<String>,
+    /// What was asked.
+    pub question: String,
+    /// What was sent.
+    pub kind: String,
+    pub bytes: u64,
+    /// Of the message's protobuf encoding.
+    pub sha256: String,
+    pub masked: bool,
+}
+
+pub struct AuditLog(Mutex<File>);
+
+impl AuditLog {
+    pub fn open(path: &Path) -> io::Result<Self> {
+        let mut options = OpenOptions::new();
+        #[cfg(unix)]
+        std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
+        let mut file = options.read(true).append(true).create(true).open(path)?;
+        end_torn_line(&mut file)?;
+        Ok(Self(Mutex::new(file)))
+    }
+
+    pub(crate) fn record(
+        &self,
+        job: Option<u64>,
+        question: &str,
+        kind: &str,
+        message: &[u8],
+        masked: bool,
+    ) -> io::Result<()> {
+        let entry = AuditEntry {
+            version: 1,
+            time: format!("{:.3}", jiff::Timestamp::now()),
+            job: job.map(|number| format!("j-{number}")),
+            question: question.into(),
+            kind: kind.into(),
+            bytes: message.len() as u64,
+            sha256: digest(&SHA256, message).as_ref().iter().map(|byte| format!("{byte:02x}")).collect(),
+            masked,
+        };
+        let line = serde_json::to_string(&entry)? + "\n";
+        let mut file = self.0.lock().expect("no holder panics");
+        if job.is_none() || question == "begin" {
+            end_torn_line(&mut file)?;
+        }
+        file.write_all(line.as_bytes())
+    }
+}
+
+/// A full disk can cut a line short, and the next must not run on from it.
+fn end_torn_line(file: &mut File) -> io::Result<()> {
+    let mut last = *b"\n";
+    if file.metadata()?.len() > 0 {
+        file.seek(SeekFrom::End(-1))?;
+        file.read_exact(&mut last)?;
+    }
+    if last == *b"\n" { Ok(()) } else { file.write_all(b"\n") }
+}

@@ -1,0 +1,231 @@
+//! The agent's connection to its coordinator, and the loop that serves it.
+//!
+//! The thread that computes also drives the single-threaded runtime, so a round trip wakes no other thread. While it
+//! computes, a second thread gives the runtime short turns, so heartbeats and reconnections never wait for it.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use jam_proto::federation::wire::agent_service_client::AgentServiceClient;
+use jam_proto::federation::wire::{
+    FromSite, Heartbeat, Hello, Reply, Request, ToSite, Welcome, from_site, reply, to_site,
+};
+use jam_proto::federation::{Address, Assembler, Envelope, LOCAL_SECRET_HEADER, dial, explain, state_version};
+use prost::Message;
+use tokio::sync::mpsc;
+use tokio::time::{MissedTickBehavior, sleep, timeout};
+use tokio_stream::wrappers::UnboundedReceiverStream;
+use tonic::{Code, Status, Streaming};
+
+use crate::worker::Worker;
+use crate::{AuditLog, Rows, Terms};
+
+const PULSE: Duration = Duration::from_millis(100);
+const GREETING_LIMIT: Duration = Duration::from_secs(15);
+const FIRST_PAUSE: Duration = Duration::from_millis(50);
+const LONGEST_PAUSE: Duration = Duration::from_secs(5);
+
+pub struct Agent {
+    pub name: String,
+    pub coordinator: Address,
+    pub rows: Rows,
+    pub terms: Terms,
+    /// Agents of one owner have nothing to hide from each other's coordinator.
+    pub wants_masks: bool,
+    pub audit: Option<AuditLog>,
+    /// Set in local training, where the agent serves one connection to the process that started it.
+    pub local_secret: Option<String>,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum AgentError {
+    #[error("the coordinator refused this agent: {0}")]
+    Refused(String),
+    #[error("the connection to the coordinator failed: {0}")]
+    Disconnected(String),
+    #[error(transparent)]
+    Io(#[from] std::io::Error),
+}
+
+impl From<Status> for AgentError {
+    fn from(status: Status) -> Self {
+        use Code::{AlreadyExists, FailedPrecondition, InvalidArgument, PermissionDenied, Unauthenticated};
+        match status.code() {
+            AlreadyExists | FailedPrecondition | InvalidArgument | PermissionDenied | Unauthenticated => {
+                Self::Refused(explain(&status))
+            }
+            _ => Self::Disconnected(explain(&status)),
+        }
+    }
+}
+
+type Outbound = mpsc::UnboundedSender<FromSite>;
+
+enum Event {
+    Request(Request, Outbound),
+    End,
+    Stop(AgentError),
+}
+
+struct Link {
+    coordinator: Address,
+    hello: Hello,
+    local_secret: Option<String>,
+    audit: Option<Arc<AuditLog>>,
+    events: mpsc::Sender<Event>,
+}
+
+impl Agent {
+    /// Serves jobs on the calling thread and its rayon pool, until the coordinator refuses this agent.
+    pub fn run(self) -> Result<std::convert::Infallible, AgentError> {
+        let runtime = Arc::new(tokio::runtime::Builder::new_current_thread().enable_all().build()?);
+        let pulsed = Arc::downgrade(&runtime);
+        std::thread::Builder::new().name("pulse".into()).spawn(move || {
+            loop {
+                std::thread::sleep(PULSE);
+                let Some(runtime) = pulsed.upgrade() else { return };
+                runtime.block_on(async { sleep(Duration::from_millis(1)).await });
+            }
+        })?;
+
+        let instance = getrandom::u64().map_err(std::io::Error::other)?;
+        let hello = Hello { site: self.name.clone(), instance, wants_masks: self.wants_masks };
+        let audit = self.audit.map(Arc::new);
+        let mut worker = Worker::new(self.name, self.rows, self.terms, self.local_secret.is_some());
+        let (events, mut inbox) = mpsc::channel(16);
+        let link = Link {
+            coordinator: self.coordinator,
+            hello,
+            local_secret: self.local_secret,
+            audit: audit.clone(),
+            events,
+        };
+        runtime.spawn(link.keep());
+
+        let mut unsent: Option<(Reply, Outbound)> = None;
+        loop {
+            let event = runtime.block_on(async {
+                // Sent from inside the runtime, where waking the connection's task takes no system call.
+                if let Some((reply, outbound)) = unsent.take() {
+                    for part in FromSite::from(from_site::Content::Reply(reply)).split() {
+                        let _ = outbound.send(part);
+                    }
+                }
+                inbox.recv().await
+            });
+            match event.expect("the link says why it stops") {
+                Event::Request(request, outbound) => {
+                    let (reply, asked) = worker.handle(request);
+                    unsent = Some((audited(audit.as_deref(), reply, asked), outbound));
+                }
+                Event::End => worker.end_job(),
+                Event::Stop(error) => return Err(error),
+            }
+        }
+    }
+}
+
+/// A reply that cannot be recorded stays home.
+fn audited(audit: Option<&AuditLog>, reply: Reply, asked: &str) -> Reply {
+    use reply::Content;
+    let Some(audit) = audit else { return reply };
+    let (kind, masked) = match &reply.content {
+        Some(Content::Sums(sums)) => ("sums", sums.masked),
+        Some(Content::Description(_)) => ("description", false),
+        Some(Content::Members(_)) => ("members", false),
+        Some(Content::Comparison(_)) => ("comparison", false),
+        Some(Content::Failure(_)) => ("failure", false),
+        Some(Content::Ready(ready)) if !ready.key.is_empty() => ("public key", false),
+        Some(Content::Ready(_) | Content::Forgotten(_)) | None => ("acknowledgement", false),
+    };
+    let job = reply.ticket.map(|ticket| ticket.job);
+    let Err(error) = audit.record(job, asked, kind, &reply.encode_to_vec(), masked) else { return reply };
+    let problem = format!("its audit log cannot be written, so it sends nothing: {error}");
+    tracing::error!("{problem}");
+    Reply { ticket: reply.ticket, content: Some(Content::Failure(jam_proto::federation::wire::Failure { problem })) }
+}
+
+impl Link {
+    /// Reconnects, with back-off, until that is of no use.
+    async fn keep(self) {
+        let (mut pause, mut longest_pause, mut last_problem) = (FIRST_PAUSE, LONGEST_PAUSE, String::new());
+        let error = loop {
+            let timed_out = || Err(AgentError::Disconnected("it does not answer".into()));
+            let error = match timeout(GREETING_LIMIT, self.connect()).await.unwrap_or_else(|_| timed_out()) {
+                Ok((welcome, inbound, outbound)) => {
+                    tracing::info!(site = self.hello.site, coordinator = %self.coordinator, "connected");
+                    (pause, last_problem) = (FIRST_PAUSE, String::new());
+                    longest_pause =
+                        Duration::from_millis((welcome.patience_millis / 10).into()).clamp(FIRST_PAUSE, LONGEST_PAUSE);
+                    self.listen(welcome, inbound, outbound).await
+                }
+                Err(error) => error,
+            };
+            let (AgentError::Disconnected(problem), None) = (&error, &self.local_secret) else { break error };
+            if *problem != last_problem {
+                tracing::warn!(coordinator = %self.coordinator, problem, "not connected; trying again");
+                last_problem.clone_from(problem);
+            }
+            // Spread out, so that a coordinator which restarts is not met by every site at once.
+            sleep(pause.mul_f64(0.5 + f64::from(getrandom::u32().unwrap_or(0) % 512) / 1024.0)).await;
+            pause = longest_pause.min(2 * pause);
+        };
+        let _ = self.events.send(Event::Stop(error)).await;
+    }
+
+    async fn connect(&self) -> Result<(Welcome, Streaming<ToSite>, Outbound), AgentError> {
+        let channel = dial(&self.coordinator).await.map_err(|error| AgentError::Disconnected(explain(&error)))?;
+        if let Some(audit) = &self.audit {
+            let recorded = audit.record(None, "none", "hello", &self.hello.encode_to_vec(), false);
+            recorded.map_err(|error| AgentError::Disconnected(format!("the audit log cannot be written: {error}")))?;
+        }
+        let (outbound, stream) = mpsc::unbounded_channel();
+        let _ = outbound.send(from_site::Content::Hello(self.hello.clone()).into());
+        let mut request = state_version(tonic::Request::new(UnboundedReceiverStream::new(stream)))?;
+        if let Some(secret) = self.local_secret.as_ref().and_then(|secret| secret.parse().ok()) {
+            request.metadata_mut().insert(LOCAL_SECRET_HEADER, secret);
+        }
+        let mut inbound = AgentServiceClient::new(channel).attend(request).await?.into_inner();
+        match inbound.message().await? {
+            Some(ToSite { content: Some(to_site::Content::Welcome(welcome)) }) => Ok((welcome, inbound, outbound)),
+            _ => Err(AgentError::Disconnected("it sent no welcome".into())),
+        }
+    }
+
+    async fn listen(&self, welcome: Welcome, mut inbound: Streaming<ToSite>, outbound: Outbound) -> AgentError {
+        let period = welcome.heartbeat_millis.max(10);
+        let mut heartbeat = tokio::time::interval(Duration::from_millis(period.into()));
+        heartbeat.set_missed_tick_behavior(MissedTickBehavior::Delay);
+        // Give up on a dead connection early enough to make a new one before this site counts as lost. A local
+        // coordinator sends nothing while it computes, and its end shows on the lifeline.
+        let most_silent =
+            if self.local_secret.is_some() { u32::MAX } else { (welcome.patience_millis / period / 3).max(4) };
+        let (mut assembler, mut silent) = (Assembler::default(), 0);
+        loop {
+            let message = tokio::select! {
+                biased;
+                message = inbound.message() => message,
+                _ = heartbeat.tick() => {
+                    silent += 1;
+                    if silent > most_silent {
+                        return AgentError::Disconnected("it has gone silent".into());
+                    }
+                    let _ = outbound.send(from_site::Content::Heartbeat(Heartbeat {}).into());
+                    continue;
+                }
+            };
+            silent = 0;
+            let event = match message.map(|message| message.map(|message| assembler.push(message))) {
+                Err(status) => return status.into(),
+                Ok(None) => return AgentError::Disconnected("it closed the stream".into()),
+                Ok(Some(Err(malformed))) => return AgentError::Disconnected(malformed.to_string()),
+                Ok(Some(Ok(whole))) => match whole.and_then(|whole| whole.content) {
+                    Some(to_site::Content::Request(request)) => Event::Request(request, outbound.clone()),
+                    Some(to_site::Content::End(_)) => Event::End,
+                    _ => continue,
+                },
+            };
+            let _ = self.events.send(event).await;
+        }
+    }
+}

@@ -1,0 +1,159 @@
+//! Answers the coordinator's requests, one at a time. It has no sockets and no clock.
+
+use std::panic::{AssertUnwindSafe, catch_unwind};
+
+use jam_learn::protocol::{Answer, Question};
+use jam_learn::{Site, SiteError};
+use jam_proto::federation::Malformed;
+use jam_proto::federation::wire::{Failure, Forgotten, Ready, Reply, Request, Sum, Sums, Ticket, reply, request};
+use jam_table::ReadError;
+
+use crate::masks::Masks;
+use crate::{Rows, Terms};
+
+/// Why a request gets no answer.
+#[derive(Debug, thiserror::Error)]
+pub enum Refusal {
+    #[error(transparent)]
+    Unreadable(#[from] ReadError),
+    #[error(transparent)]
+    Site(#[from] SiteError),
+    #[error("the coordinator broke the protocol: {0}")]
+    Malformed(#[from] Malformed),
+    #[error("{0}")]
+    Terms(String),
+    #[error("its agent met an internal error; see the agent's log")]
+    Panicked,
+}
+
+struct Attempt {
+    /// That of the latest request.
+    ticket: Ticket,
+    /// The latest reply, to send again if the connection lost it.
+    reply: Option<(Reply, &'static str)>,
+    masks: Option<Masks>,
+    site: Option<Site>,
+}
+
+pub struct Worker {
+    name: String,
+    rows: Rows,
+    terms: Terms,
+    /// Whether errors may quote cells, as they may when the site's owner started the job.
+    quotes_values: bool,
+    attempt: Option<Attempt>,
+}
+
+impl Worker {
+    pub fn new(name: String, rows: Rows, terms: Terms, quotes_values: bool) -> Self {
+        Self { name, rows, terms, quotes_values, attempt: None }
+    }
+
+    pub fn end_job(&mut self) {
+        if let Some(attempt) = self.attempt.take() {
+            tracing::info!(job = attempt.ticket.job, "job ended");
+        }
+    }
+
+    /// The reply, and a word for what was asked.
+    pub fn handle(&mut self, request: Request) -> (Reply, &'static str) {
+        let ticket = request.ticket.unwrap_or_default();
+        let reply_with = |content| Reply { ticket: Some(ticket), content: Some(content) };
+        let current =
+            self.attempt.take().filter(|own| (own.ticket.job, own.ticket.attempt) == (ticket.job, ticket.attempt));
+        let mut attempt = match (current, &request.content) {
+            (Some(attempt), _) => attempt,
+            (None, Some(request::Content::Begin(begin))) => {
+                tracing::info!(job = ticket.job, masked = begin.masked, "job started");
+                Attempt { ticket, reply: None, masks: begin.masked.then(Masks::new), site: None }
+            }
+            (None, _) => return (reply_with(reply::Content::Forgotten(Forgotten {})), "unknown"),
+        };
+        let reply = match attempt.reply.take() {
+            Some(latest) if ticket.sequence <= attempt.ticket.sequence => latest,
+            _ => {
+                attempt.ticket = ticket;
+                let mut asked = "unknown";
+                let answer = AssertUnwindSafe(|| self.answer(&mut attempt, request.content, &mut asked));
+                let content = catch_unwind(answer).unwrap_or(Err(Refusal::Panicked)).unwrap_or_else(|refusal| {
+                    attempt.site = None;
+                    self.failure(ticket, &refusal)
+                });
+                (reply_with(content), asked)
+            }
+        };
+        attempt.reply = Some(reply.clone());
+        self.attempt = Some(attempt);
+        reply
+    }
+
+    fn failure(&self, ticket: Ticket, refusal: &Refusal) -> reply::Content {
+        tracing::error!(job = ticket.job, "{refusal}");
+        let problem = match refusal {
+            Refusal::Unreadable(error) if !self.quotes_values => error.without_values(),
+            other => other.to_string(),
+        };
+        reply::Content::Failure(Failure { problem })
+    }
+
+    fn answer(
+        &mut self,
+        attempt: &mut Attempt,
+        content: Option<request::Content>,
+        asked: &mut &'static str,
+    ) -> Result<reply::Content, Refusal> {
+        match content.ok_or(Malformed("the request is empty"))? {
+            request::Content::Begin(_) => {
+                *asked = "begin";
+                let key = attempt.masks.as_ref().map(|masks| masks.public.as_bytes().to_vec());
+                Ok(reply::Content::Ready(Ready { key: key.unwrap_or_default().into() }))
+            }
+            request::Content::Peers(peers) => {
+                *asked = "keys";
+                attempt.masks.as_mut().ok_or(Malformed("keys came for a job without masks"))?.meet(&peers.keys)?;
+                Ok(reply::Content::Ready(Ready::default()))
+            }
+            request::Content::Ask(question) => Ok(self.ask(attempt, &question, asked)?.into()),
+            request::Content::Sum(sum) => Ok(reply::Content::Sums(self.sum(attempt, &sum, asked)?)),
+        }
+    }
+
+    fn sum(&mut self, attempt: &mut Attempt, sum: &Sum, asked: &mut &'static str) -> Result<Sums, Refusal> {
+        let peers = if attempt.masks.is_some() { sum.sites.len().saturating_sub(1) } else { 0 };
+        if peers < self.terms.min_peers as usize {
+            return Err(Refusal::Terms(format!(
+                "it sends sums only when masked with at least {} other site(s), and this job has {peers}; \
+                 connect more sites, or ask its owner to lower --min-peers",
+                self.terms.min_peers
+            )));
+        }
+        let Answer::Sums(mut numbers) = self.ask(attempt, &sum.question, asked)? else {
+            return Err(Malformed("it asked for the total of an answer that is no sum").into());
+        };
+        match &mut attempt.masks {
+            Some(masks) if peers > 0 => {
+                masks.apply(&sum.sites, attempt.ticket.sequence, &mut numbers)?;
+                Ok(Sums::masked(numbers))
+            }
+            _ => Ok(Sums::plain(numbers)),
+        }
+    }
+
+    fn ask(&mut self, attempt: &mut Attempt, question: &[u8], asked: &mut &'static str) -> Result<Answer, Refusal> {
+        let question = Request::decode_question(question)?;
+        *asked = "question";
+        let mut notices = Vec::new();
+        if let Question::Open(spec) = &question {
+            attempt.site = None;
+            let loaded = self.rows.load(spec, &self.terms)?;
+            tracing::info!(job = attempt.ticket.job, rows = loaded.table.rows, label = spec.label, "rows read");
+            notices = loaded.notices;
+            attempt.site = Some(Site::open(&self.name, loaded.table, spec, &self.terms.policy)?);
+        }
+        let mut answer = attempt.site.as_mut().ok_or(Malformed("a question came out of turn"))?.answer(&question)?;
+        if let Answer::Description(description) = &mut answer {
+            description.notices.append(&mut notices);
+        }
+        Ok(answer)
+    }
+}

@@ -1,0 +1,103 @@
+//! The service that agents dial.
+
+use std::sync::Arc;
+
+use jam_proto::federation::wire::agent_service_server::AgentService;
+use jam_proto::federation::wire::{FromSite, Heartbeat, Hello, ToSite, Welcome, from_site, to_site};
+use jam_proto::federation::{Assembler, check_site_name};
+use tokio::sync::mpsc;
+use tokio::time::{MissedTickBehavior, timeout};
+use tokio_stream::wrappers::UnboundedReceiverStream;
+use tonic::{Request, Response, Status, Streaming};
+
+use crate::sites::{Link, Sites};
+
+pub struct Attendance(pub Arc<Sites>);
+
+#[tonic::async_trait]
+impl AgentService for Attendance {
+    type AttendStream = UnboundedReceiverStream<Result<ToSite, Status>>;
+
+    async fn attend(&self, request: Request<Streaming<FromSite>>) -> Result<Response<Self::AttendStream>, Status> {
+        let (sites, mut inbound) = (self.0.clone(), request.into_inner());
+        let first = timeout(sites.patience.limit, inbound.message()).await;
+        let Ok(Ok(Some(FromSite { content: Some(from_site::Content::Hello(hello)) }))) = first else {
+            return Err(Status::aborted("the stream did not start with a hello"));
+        };
+        check_site_name(&hello.site).map_err(Status::invalid_argument)?;
+        refuse_twin(&sites, &hello).await?;
+
+        let (outbound, stream) = mpsc::unbounded_channel();
+        let link = Arc::new(Link::new(hello, outbound));
+        let welcome = Welcome {
+            heartbeat_millis: sites.patience.heartbeat().as_millis() as u32,
+            patience_millis: sites.patience.limit.as_millis().try_into().unwrap_or(u32::MAX),
+        };
+        link.send(to_site::Content::Welcome(welcome).into());
+        sites.arrive(link.clone());
+        tracing::info!(site = link.hello.site, "site connected");
+        tokio::spawn(listen(sites, link, inbound));
+        Ok(Response::new(stream.into()))
+    }
+}
+
+/// A second agent may take over a name only if the first has gone quiet, or else the two would keep displacing
+/// each other.
+async fn refuse_twin(sites: &Sites, hello: &Hello) -> Result<(), Status> {
+    let Some(first) = sites.link(&hello.site).filter(|first| first.hello.instance != hello.instance) else {
+        return Ok(());
+    };
+    // What a dead agent had already sent may still arrive, so listen only after a pause.
+    let heartbeat = sites.patience.heartbeat();
+    let is_alive = async {
+        tokio::time::sleep(heartbeat).await;
+        timeout(3 * heartbeat, first.heard.subscribe().changed()).await.is_ok()
+    };
+    tokio::select! {
+        biased;
+        () = first.closed() => Ok(()),
+        is_alive = is_alive => if is_alive {
+            Err(Status::already_exists(format!(
+                "another agent is connected as site {}; stop it, or give this one another name", hello.site
+            )))
+        } else {
+            Ok(())
+        },
+    }
+}
+
+async fn listen(sites: Arc<Sites>, link: Arc<Link>, mut inbound: Streaming<FromSite>) {
+    let mut heartbeat = tokio::time::interval(sites.patience.heartbeat());
+    heartbeat.set_missed_tick_behavior(MissedTickBehavior::Delay);
+    let mut closed = std::pin::pin!(link.closed());
+    let (mut assembler, mut silent) = (Assembler::default(), 0);
+    let reason = loop {
+        tokio::select! {
+            biased;
+            () = &mut closed => break "the coordinator closed the connection",
+            message = inbound.message() => {
+                let Ok(Some(message)) = message else { break "the connection closed" };
+                silent = 0;
+                link.heard.send_if_modified(|()| link.heard.receiver_count() > 0);
+                match assembler.push(message) {
+                    Ok(Some(FromSite { content: Some(from_site::Content::Reply(reply)) })) => link.deliver(Ok(reply)),
+                    Ok(_) => {}
+                    Err(malformed) => {
+                        link.deliver(Err(malformed));
+                        break malformed.0;
+                    }
+                }
+            }
+            _ = heartbeat.tick() => {
+                silent += 1;
+                if silent > sites.patience.heartbeats() {
+                    break "the site was silent for too long";
+                }
+                link.send(to_site::Content::Heartbeat(Heartbeat {}).into());
+            }
+        }
+    };
+    tracing::info!(site = link.hello.site, reason, "site disconnected");
+    link.close(Status::unavailable(reason));
+    sites.depart(&link, silent);
+}

@@ -1,0 +1,96 @@
+//! A job from start to end, over as many attempts as lost and restarted sites make it take.
+
+use std::collections::HashMap;
+
+use jam_learn::{Federation, JobError, JobSpec, Progress, run_job};
+use jam_model::{Model, SiteState, SiteSummary};
+use jam_proto::federation::wire::{End, Ticket, to_site};
+use tokio::runtime::Runtime;
+use tokio::sync::watch;
+
+use crate::exchange::{Exchange, Setback};
+use crate::sites::Sites;
+
+/// A site that restarts more often in one job counts as lost: the job is probably what makes it crash.
+const MAX_RESTARTS: u32 = 3;
+
+pub struct Training<'a> {
+    pub runtime: &'a Runtime,
+    pub sites: &'a Sites,
+    pub job: u64,
+    /// The sites that it starts with, in ascending order.
+    pub roster: Vec<String>,
+    pub min_sites: usize,
+    pub cancelled: watch::Receiver<bool>,
+}
+
+impl Training<'_> {
+    /// Blocks, so it must not be called from async code.
+    pub fn train(&self, spec: &JobSpec, progress: &mut dyn FnMut(Progress)) -> Result<Model, JobError> {
+        let (mut model, lost) = self.persevere(|names, federation| run_job(spec, names, federation, progress))?;
+        let lost = lost.into_iter().map(|name| SiteSummary {
+            name,
+            rows: 0,
+            state: SiteState::Lost,
+            bytes_sent: 0,
+            alone: None,
+            together: None,
+        });
+        model.summary.sites.extend(lost);
+        model.summary.sites.sort_by(|a, b| a.name.cmp(&b.name));
+        Ok(model)
+    }
+
+    /// Runs `work` until an attempt ends without a setback. Returns the sites that were lost too.
+    fn persevere<T>(
+        &self,
+        mut work: impl FnMut(&[String], &mut dyn Federation) -> Result<T, JobError>,
+    ) -> Result<(T, Vec<String>), JobError> {
+        let (mut names, mut lost) = (self.roster.clone(), Vec::new());
+        let mut restarts = HashMap::<String, u32>::new();
+        let outcome = loop {
+            // Drawn, not counted, so that it differs from every attempt before the coordinator last started.
+            let attempt = getrandom::u32().expect("the system has a source of randomness");
+            let ticket = Ticket { job: self.job, attempt, sequence: 0 };
+            let mut exchange = Exchange::new(self.runtime, self.sites, &names, self.cancelled.clone(), ticket);
+            let outcome = exchange.begin().and_then(|()| work(&names, &mut exchange));
+            let site = match exchange.setback {
+                None => break outcome,
+                Some(Setback::Lost(site)) => site,
+                Some(Setback::Restarted(site)) => {
+                    let count = restarts.entry(site.clone()).or_default();
+                    *count += 1;
+                    if *count <= MAX_RESTARTS {
+                        tracing::warn!(job = self.job, site, "an agent restarted, so the job starts again");
+                        continue;
+                    }
+                    site
+                }
+            };
+            names.retain(|name| *name != site);
+            if names.len() < self.min_sites.max(1) {
+                break Err(self.too_few(site, &lost));
+            }
+            tracing::warn!(job = self.job, site, "a site was lost, so the job starts again without it");
+            lost.push(site);
+        };
+        for link in self.roster.iter().filter_map(|name| self.sites.link(name)) {
+            link.send(to_site::Content::End(End {}).into());
+        }
+        outcome.map(|made| (made, lost))
+    }
+
+    fn too_few(&self, site: String, earlier: &[String]) -> JobError {
+        let after = if earlier.is_empty() { String::new() } else { format!(" after {}", earlier.join(", ")) };
+        let problem = if self.sites.patience.sites_return {
+            format!(
+                "it was lost{after}, and the job needs {} of its {} sites; bring it back or lower --min-sites",
+                self.min_sites.max(1),
+                self.roster.len()
+            )
+        } else {
+            "its agent process ended or froze; it may have run out of memory".into()
+        };
+        JobError::Site { site, problem }
+    }
+}

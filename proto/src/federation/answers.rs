@@ -1,0 +1,146 @@
+//! Questions and answers to and from their messages.
+
+use bytes::Bytes;
+use jam_learn::Share;
+use jam_learn::protocol::{Answer, ColumnDescription, Comparison, Description, Offer, Question};
+use jam_model::Loss;
+use jam_table::ColumnType;
+
+use super::wire::{self, column, description, reply};
+use super::{Malformed, printable};
+
+impl wire::Request {
+    pub fn encode_question(question: &Question) -> Bytes {
+        postcard::to_stdvec(question).expect("a question is plain data").into()
+    }
+
+    pub fn decode_question(bytes: &[u8]) -> Result<Question, Malformed> {
+        postcard::from_bytes(bytes).map_err(|_| Malformed("the question cannot be read"))
+    }
+}
+
+impl From<Answer> for reply::Content {
+    /// Sums are left out: they leave a site only in reply to a [`wire::Sum`], which is what gets masked.
+    fn from(answer: Answer) -> Self {
+        match answer {
+            Answer::Sums(_) => Self::Ready(wire::Ready::default()),
+            Answer::Description(description) => Self::Description(description.into()),
+            Answer::Members(offers) => Self::Members(wire::Members { offers: offers.iter().map(Into::into).collect() }),
+            Answer::Comparison(comparison) => Self::Comparison(wire::Comparison {
+                alone: comparison.and_then(|comparison| comparison.alone).map(Into::into),
+                together: comparison.map(|comparison| comparison.together.into()),
+            }),
+        }
+    }
+}
+
+impl TryFrom<reply::Content> for Answer {
+    type Error = Malformed;
+
+    /// Whether a classifier fits the job's bins is for the job to check.
+    fn try_from(content: reply::Content) -> Result<Self, Malformed> {
+        use reply::Content;
+        Ok(match content {
+            Content::Ready(_) => Self::Sums(Vec::new()),
+            Content::Description(description) => Self::Description(description.try_into()?),
+            Content::Members(members) => {
+                Self::Members(members.offers.into_iter().map(TryInto::try_into).collect::<Result<_, _>>()?)
+            }
+            Content::Comparison(wire::Comparison { alone, together }) => {
+                let alone = alone.map(TryInto::try_into).transpose()?;
+                let together = together.map(TryInto::try_into).transpose()?;
+                Self::Comparison(together.map(|together| Comparison { alone, together }))
+            }
+            Content::Sums(_) | Content::Failure(_) | Content::Forgotten(_) => {
+                return Err(Malformed("its reply does not answer the question"));
+            }
+        })
+    }
+}
+
+impl From<Description> for wire::Description {
+    fn from(Description { share, cohort, rows, classes, columns, notices }: Description) -> Self {
+        let share = match share {
+            Share::All => description::Share::All,
+            Share::Sums => description::Share::Sums,
+            Share::Models => description::Share::Models,
+        };
+        let columns = columns.into_iter().map(Into::into).collect();
+        Self { share: share.into(), cohort, rows, classes, columns, notices }
+    }
+}
+
+impl TryFrom<wire::Description> for Description {
+    type Error = Malformed;
+
+    fn try_from(message: wire::Description) -> Result<Self, Malformed> {
+        let share = match message.share() {
+            description::Share::All => Share::All,
+            description::Share::Sums => Share::Sums,
+            description::Share::Models => Share::Models,
+            description::Share::Unspecified => return Err(Malformed("it states no policy")),
+        };
+        let wire::Description { cohort, rows, classes, columns, notices, .. } = message;
+        // Far above any real site, and low enough that totals over sites cannot overflow.
+        if rows > 1 << 40 {
+            return Err(Malformed("it claims an impossible number of rows"));
+        }
+        let notices = notices.iter().map(|notice| printable(notice)).collect();
+        Ok(Self { share, cohort, rows, classes, columns: columns.into_iter().map(Into::into).collect(), notices })
+    }
+}
+
+impl From<ColumnDescription> for wire::Column {
+    fn from(ColumnDescription { name, column_type, categories }: ColumnDescription) -> Self {
+        let column_type = match column_type {
+            None => column::Type::Unspecified,
+            Some(ColumnType::Number) => column::Type::Number,
+            Some(ColumnType::Category) => column::Type::Category,
+            Some(ColumnType::Time) => column::Type::Time,
+        };
+        Self { name, r#type: column_type.into(), categories }
+    }
+}
+
+impl From<wire::Column> for ColumnDescription {
+    fn from(message: wire::Column) -> Self {
+        let column_type = match message.r#type() {
+            column::Type::Unspecified => None,
+            column::Type::Number => Some(ColumnType::Number),
+            column::Type::Category => Some(ColumnType::Category),
+            column::Type::Time => Some(ColumnType::Time),
+        };
+        Self { name: message.name, column_type, categories: message.categories }
+    }
+}
+
+impl From<&Offer> for wire::Offer {
+    fn from(offer: &Offer) -> Self {
+        let encode = |classifier| postcard::to_stdvec(classifier).expect("a classifier is plain data").into();
+        Self { learner: offer.learner.clone(), classifiers: offer.classifiers.iter().map(encode).collect() }
+    }
+}
+
+impl TryFrom<wire::Offer> for Offer {
+    type Error = Malformed;
+
+    fn try_from(wire::Offer { learner, classifiers }: wire::Offer) -> Result<Self, Malformed> {
+        let classifiers = classifiers.iter().map(|bytes| postcard::from_bytes(bytes)).collect::<Result<_, _>>();
+        Ok(Self { learner, classifiers: classifiers.map_err(|_| Malformed("one of its members cannot be read"))? })
+    }
+}
+
+impl From<Loss> for wire::Loss {
+    fn from(Loss { log_loss, interval: [low, high] }: Loss) -> Self {
+        Self { log_loss, low, high }
+    }
+}
+
+impl TryFrom<wire::Loss> for Loss {
+    type Error = Malformed;
+
+    fn try_from(wire::Loss { log_loss, low, high }: wire::Loss) -> Result<Self, Malformed> {
+        let finite = [log_loss, low, high].iter().all(|value| value.is_finite());
+        finite.then_some(Self { log_loss, interval: [low, high] }).ok_or(Malformed("its loss is not finite"))
+    }
+}
