@@ -2,14 +2,18 @@
 
 mod additive;
 mod network;
+mod prototypes;
 mod router;
+mod rules;
 mod trees;
 mod view;
 
 pub use additive::{AdditiveTable, Term};
 use jam_table::bins::Block;
 pub use network::{Layer, Network, multiply};
+pub use prototypes::{Prototype, Prototypes};
 pub use router::Router;
+pub use rules::{Condition, Rule, RuleList};
 use serde::{Deserialize, Serialize};
 pub use trees::{Link, Split, Tree, Trees};
 pub use view::{OneHot, Scale, View};
@@ -22,6 +26,8 @@ pub enum Form {
     Trees(Trees),
     Additive(AdditiveTable),
     Network(Network),
+    Rules(RuleList),
+    Prototypes(Prototypes),
 }
 
 /// What every form can do.
@@ -50,6 +56,8 @@ impl std::ops::Deref for Form {
             Self::Trees(form) => form,
             Self::Additive(form) => form,
             Self::Network(form) => form,
+            Self::Rules(form) => form,
+            Self::Prototypes(form) => form,
         }
     }
 }

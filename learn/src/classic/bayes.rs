@@ -1,0 +1,179 @@
+//! Naive Bayes over coarse cells of each feature.
+//!
+//! A class's count in a cell would give away rows if it were small: a class of one row would spell that row out. So
+//! for each class, cells are joined or emptied until every count is 0 or at least `cohort`, and the table is made from
+//! those counts alone. A class of under `cohort` rows gets no entries.
+
+use std::ops::Range;
+
+use jam_model::forms::{AdditiveTable, Fitted, Form, Term};
+use jam_model::math;
+use jam_table::bins::{BLOCK_ROWS, Feature};
+
+use super::cells::cells_of_bins;
+use super::histogram::{Column, Histogram, Row};
+use super::{logs, prior};
+use crate::{Context, Examples};
+
+/// The blocks of rows on which the temperature is fitted.
+const TEMPERING_BLOCKS: usize = 8;
+
+pub(super) fn fit(examples: &Examples<'_>, context: &Context<'_>) -> Option<Form> {
+    let mut table = untempered(examples, context.cohort.max(1));
+    let temperature = temperature(&table, examples);
+    table.terms.iter_mut().flat_map(|term| &mut term.logits).for_each(|logit| *logit *= temperature);
+    Some(Form::Additive(table))
+}
+
+pub(super) fn untempered(examples: &Examples<'_>, cohort: u32) -> AdditiveTable {
+    let (rows, prior) = (Row::all(examples), prior(examples));
+    let width = (3.0 / math::exp(math::ln(rows.len() as f32) / 4.0)).max(0.2);
+    let smoothing = 1.0;
+    let mut histogram = Histogram::new(prior.len());
+    let term = |column: &Column| {
+        let feature = &examples.shape.features[column.feature as usize];
+        let cells = cells_of_bins(feature, width);
+        histogram.fill(column, &rows, prior.len());
+        let groups = |class| protected(single_cells(&histogram, class, feature, &cells), feature.is_ordered(), cohort);
+        let by_cell = log_ratios(&(0..prior.len()).map(groups).collect::<Vec<_>>(), feature, &cells, smoothing);
+        let logits = by_cell.iter().flat_map(|by_cell| cells.iter().map(|&cell| by_cell[cell])).collect();
+        Term { feature: column.feature, logits }
+    };
+    let terms = Column::all(examples).iter().map(term).collect();
+    AdditiveTable { base: logs(&prior), terms }
+}
+
+/// One class's rows in a run of cells.
+#[derive(Clone, Debug, PartialEq)]
+struct Group {
+    cells: Range<usize>,
+    /// Of all sites' rows.
+    share: f32,
+    rows: u32,
+    weight: f32,
+}
+
+fn single_cells(histogram: &Histogram, class: usize, feature: &Feature, cells: &[usize]) -> Vec<Group> {
+    let empty = |cell| Group { cells: cell..cell + 1, share: 0.0, rows: 0, weight: 0.0 };
+    let mut groups: Vec<Group> = (0..=cells[cells.len() - 1]).map(empty).collect();
+    for ((&cell, share), bin) in cells.iter().zip(&feature.shares).zip(0..=u8::MAX) {
+        groups[cell].share += share;
+        groups[cell].rows += histogram.class_rows(class, bin);
+        groups[cell].weight += histogram.class_weight(class, bin);
+    }
+    groups
+}
+
+/// Groups that each hold no rows or at least `cohort`. Thin runs of numbers join a neighbour. Rows in any other thin
+/// cell are counted in the fullest one, or not at all if that is thin too.
+fn protected(mut groups: Vec<Group>, is_ordered: bool, cohort: u32) -> Vec<Group> {
+    let is_thin = |group: &Group| (1..cohort).contains(&group.rows);
+    if is_ordered {
+        let class_rows: u32 = groups.iter().map(|group| group.rows).sum();
+        while groups.len() > 2 {
+            // A gap that chance would explain is no gap.
+            let must_join =
+                |group: &Group| is_thin(group) || group.rows == 0 && group.share * (class_rows as f32) < 2.0;
+            let thinnest = (1..groups.len()).filter(|&at| must_join(&groups[at])).min_by_key(|&at| groups[at].rows);
+            let Some(at) = thinnest else { break };
+            let joins_lower = at + 1 == groups.len() || at > 1 && groups[at - 1].rows <= groups[at + 1].rows;
+            let lower = at - usize::from(joins_lower);
+            let (upper, lower) = (groups.remove(lower + 1), &mut groups[lower]);
+            lower.cells.end = upper.cells.end;
+            lower.share += upper.share;
+            lower.rows += upper.rows;
+            lower.weight += upper.weight;
+        }
+    }
+    let (mut rows, mut weight) = (0, 0.0);
+    for thin in groups.iter_mut().filter(|group| is_thin(group)) {
+        rows += std::mem::take(&mut thin.rows);
+        weight += std::mem::take(&mut thin.weight);
+    }
+    if let Some(fullest) = groups.iter_mut().filter(|group| group.rows > 0).max_by_key(|group| group.rows) {
+        fullest.rows += rows;
+        fullest.weight += weight;
+    }
+    groups
+}
+
+/// Class by class and cell by cell, the log of the weight found over the weight expected if class did not matter.
+fn log_ratios(classes: &[Vec<Group>], feature: &Feature, cells: &[usize], smoothing: f32) -> Vec<Vec<f32>> {
+    let mut shares = vec![0.0; cells[cells.len() - 1] + 1];
+    cells.iter().zip(&feature.shares).for_each(|(&cell, share)| shares[cell] += share);
+    let mut margin = vec![0.0; shares.len()];
+    for group in classes.iter().flatten() {
+        for cell in group.cells.clone() {
+            margin[cell] += group.weight * if group.share > 0.0 { shares[cell] / group.share } else { 1.0 };
+        }
+    }
+    let total = margin.iter().sum::<f32>().max(f32::MIN_POSITIVE);
+    let of_class = |groups: &Vec<Group>| {
+        let class_share = groups.iter().map(|group| group.weight).sum::<f32>() / total;
+        let entries = |group: &Group| {
+            let expected = class_share * margin[group.cells.clone()].iter().sum::<f32>();
+            std::iter::repeat_n(math::ln((group.weight + smoothing) / (expected + smoothing)), group.cells.len())
+        };
+        groups.iter().flat_map(entries).collect()
+    };
+    classes.iter().map(of_class).collect()
+}
+
+/// The factor of at most 1 on the terms that gives the lowest log loss. Columns that repeat each other make naive
+/// Bayes far too sure, and a stack clips what is too sure.
+fn temperature(table: &AdditiveTable, examples: &Examples<'_>) -> f32 {
+    let classes = table.base.len();
+    let plan = AdditiveTable { base: vec![0.0; classes], terms: table.terms.clone() }.compile();
+    let blocks = examples.bins.block_count();
+    let evidence_of = |index: usize| {
+        let mut lanes = vec![[0.0; BLOCK_ROWS]; classes];
+        plan.logits(examples.bins.block(index), &mut lanes);
+        (index * BLOCK_ROWS, examples.bins.block(index).rows, lanes)
+    };
+    let evidence: Vec<_> = (0..blocks).step_by(blocks.div_ceil(TEMPERING_BLOCKS)).map(evidence_of).collect();
+
+    let mut shares = vec![[0.0; BLOCK_ROWS]; classes];
+    let mut slope = |temperature: f32| {
+        let mut slope = 0.0;
+        for (first, rows, lanes) in &evidence {
+            for ((shares, lane), base) in shares.iter_mut().zip(lanes).zip(&table.base) {
+                *shares = lane.map(|evidence| base + temperature * evidence);
+            }
+            math::softmax(&mut shares, *rows);
+            for row in 0..*rows {
+                let expected: f32 = shares.iter().zip(lanes).map(|(shares, lane)| shares[row] * lane[row]).sum();
+                let found = lanes[usize::from(examples.labels[first + row])][row];
+                slope += examples.weights[first + row] * (expected - found);
+            }
+        }
+        slope
+    };
+    // The loss is convex, so halving finds where its slope turns.
+    let (mut low, mut high) = (0.0, 1.0);
+    for _ in 0..7 {
+        let middle = f32::midpoint(low, high);
+        if slope(middle) > 0.0 { high = middle } else { low = middle }
+    }
+    high
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: prop::test_runner::RngSeed::Fixed(1), ..Default::default() })]
+
+        #[test]
+        fn every_count_is_zero_or_a_cohort(counts in prop::collection::vec(0..9u32, 2..20), is_ordered: bool) {
+            let group = |(cell, &rows)| Group { cells: cell..cell + 1, share: 0.05, rows, weight: rows as f32 };
+            let groups = protected(counts.iter().enumerate().map(group).collect(), is_ordered, 5);
+            prop_assert!(groups.iter().all(|group| group.weight == 0.0 || group.weight >= 5.0));
+            prop_assert!(groups.iter().flat_map(|group| group.cells.clone()).eq(0..counts.len()));
+            let kept: u32 = groups.iter().map(|group| group.rows).sum();
+            prop_assert!(kept == counts.iter().sum::<u32>() || kept == 0 && counts.iter().all(|&rows| rows < 5));
+        }
+    }
+}

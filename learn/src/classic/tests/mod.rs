@@ -1,0 +1,111 @@
+//! Made-up tables, and the checks that run on them.
+
+mod conformance;
+mod oracles;
+
+use std::sync::atomic::AtomicBool;
+
+use jam_model::forms::Form;
+use jam_model::{Shape, math};
+use jam_table::bins::{BLOCK_ROWS, BinMatrix, Bins, Feature};
+use rand::{RngExt, SeedableRng, rngs::Xoshiro256PlusPlus};
+
+use crate::learner::Method;
+use crate::{Context, Examples, Learner, Settings};
+
+/// Two numbers in bins 1 to 100, then two categories in bins 2 to 7. Bin 0 is missing.
+type Cells = [u8; 4];
+type Random = Xoshiro256PlusPlus;
+
+#[derive(Clone)]
+struct Rows {
+    cells: Vec<Cells>,
+    labels: Vec<u8>,
+    weights: Vec<f32>,
+    classes: usize,
+    features: Vec<Feature>,
+}
+
+impl Rows {
+    /// `label` may also change the cells.
+    fn new(count: usize, classes: usize, seed: u64, label: impl Fn(&mut Cells, &mut Random) -> u8) -> Self {
+        let mut random = Random::seed_from_u64(seed);
+        let mut row = || {
+            let mut cells = [1..=100, 1..=100, 2..=7, 2..=7].map(|bins| random.random_range(bins));
+            let label = label(&mut cells, &mut random);
+            (cells, label)
+        };
+        let (cells, labels): (Vec<Cells>, Vec<u8>) = (0..count).map(|_| row()).unzip();
+        let feature = |index: usize| {
+            let edges = (1..100u8).map(|edge| f32::from(edge) + 0.5).collect();
+            let bins = match index {
+                0 | 1 => Bins::Numbers { part: None, edges, means: (1..=100u8).map(f32::from).collect() },
+                _ => Bins::Categories { names: ('a'..='f').map(String::from).collect() },
+            };
+            let mut feature = Feature { input: index as u32, name: index.to_string(), bins, shares: Vec::new() };
+            let rows_in = |bin| cells.iter().filter(|cells| usize::from(cells[index]) == bin).count();
+            feature.shares = (0..feature.bin_count()).map(|bin| rows_in(bin) as f32 / count as f32).collect();
+            feature
+        };
+        Self { features: (0..4).map(feature).collect(), cells, labels, weights: vec![1.0; count], classes }
+    }
+
+    /// `(first > 60 and third is a or b) or second ≤ 15`, with a share of the labels flipped.
+    fn planted(count: usize, noise: f64, seed: u64) -> Self {
+        Self::new(count, 2, seed, |cells, random| {
+            u8::from((cells[0] > 60 && cells[2] <= 3 || cells[1] <= 15) != random.random_bool(noise))
+        })
+    }
+
+    fn examples(&self) -> Examples<'_> {
+        let mut bins = BinMatrix::new(self.cells.len(), 4);
+        (0..4).for_each(|at| bins.set_feature(at, &self.cells.iter().map(|cells| cells[at]).collect::<Vec<_>>()));
+        let shape = Shape { features: &self.features, classes: self.classes };
+        Examples { shape, bins, labels: self.labels.clone(), weights: self.weights.clone() }
+    }
+
+    #[track_caller]
+    fn fit_with(&self, learner: &str, cohort: u32, settings: &Settings) -> Form {
+        #[allow(irrefutable_let_patterns)]
+        let Method::Direct { fit, .. } = Learner::named(learner).unwrap().method else { unreachable!() };
+        let examples = self.examples();
+        let form = fit(&examples, &Context { settings, cohort, seed: 7, stop: &AtomicBool::new(false) });
+        assert_eq!(form.check(examples.shape), Ok(()), "{learner}");
+        form
+    }
+
+    #[track_caller]
+    fn fit(&self, learner: &str) -> Form {
+        self.fit_with(learner, 5, &Settings::default())
+    }
+
+    /// Row by row, the probability of each class.
+    fn scores(&self, form: &Form) -> Vec<Vec<f32>> {
+        let (bins, plan) = (self.examples().bins, form.compile());
+        let of_block = |index| {
+            let (block, mut lanes) = (bins.block(index), vec![[0.0; BLOCK_ROWS]; self.classes]);
+            plan.logits(block, &mut lanes);
+            math::softmax(&mut lanes, block.rows);
+            (0..block.rows).map(move |row| lanes.iter().map(|lane| lane[row]).collect())
+        };
+        (0..bins.block_count()).flat_map(of_block).collect()
+    }
+
+    fn predictions(&self, form: &Form) -> Vec<u8> {
+        let likeliest = |scores: &Vec<f32>| scores.iter().zip(0..).max_by(|a, b| a.0.total_cmp(b.0)).unwrap().1;
+        self.scores(form).iter().map(likeliest).collect()
+    }
+
+    fn accuracy(&self, form: &Form) -> f32 {
+        agreement(&self.predictions(form), &self.labels)
+    }
+
+    fn log_loss(&self, form: &Form) -> f32 {
+        let losses = self.scores(form).into_iter().zip(&self.labels).map(|(p, &label)| -p[usize::from(label)].ln());
+        losses.sum::<f32>() / self.labels.len() as f32
+    }
+}
+
+fn agreement(a: &[u8], b: &[u8]) -> f32 {
+    a.iter().zip(b).filter(|(a, b)| a == b).count() as f32 / a.len() as f32
+}
