@@ -2,8 +2,11 @@
 
 mod bin_set;
 mod file;
+#[cfg(test)]
+mod fixtures;
 pub mod forms;
 pub mod math;
+mod reasons;
 mod scorer;
 mod stack;
 mod summary;
@@ -12,6 +15,7 @@ pub mod text;
 pub use bin_set::BinSet;
 pub use file::{Model, ModelError, write_atomically};
 use jam_table::bins::{BLOCK_ROWS, Feature};
+pub use reasons::Reasons;
 pub use scorer::Scorer;
 pub use stack::{Classifier, Evidence, Member, Stack};
 pub use summary::{ColumnSummary, Loss, MemberSummary, SiteState, SiteSummary, Summary, Validation};

@@ -1,15 +1,21 @@
 //! A model laid out for scoring. Every interface scores through this.
 
+use std::sync::OnceLock;
+
 use jam_table::Values;
 use jam_table::bins::{BLOCK_ROWS, BinMatrix, Encoder, Input};
 
-use crate::{Evidence, Model, Summary, math};
+use crate::reasons::Explainer;
+use crate::{Evidence, Model, Reasons, Stack, Summary, math};
 
 pub struct Scorer {
     summary: Summary,
     encoder: Encoder,
     bias: Vec<f32>,
     members: Vec<(f32, Evidence)>,
+    /// The weighted members, from which the first call for reasons builds the explainer.
+    stack: Stack,
+    explainer: OnceLock<Explainer>,
 }
 
 impl Scorer {
@@ -19,6 +25,8 @@ impl Scorer {
             summary: model.summary.clone(),
             encoder: Encoder::new(model.encoding.clone()),
             bias: model.stack.bias.clone(),
+            stack: Stack { bias: model.stack.bias.clone(), members: weighted.clone().cloned().collect() },
+            explainer: OnceLock::new(),
             members: weighted.map(|member| (member.weight, member.classifier.compile())).collect(),
         }
     }
@@ -39,6 +47,12 @@ impl Scorer {
     /// Row by row, the probability of each class, given one column for each of [`Scorer::inputs`].
     pub fn score_columns(&self, columns: &[&Values], rows: usize) -> Vec<f32> {
         self.score_bins(&self.encoder.encode(columns, rows))
+    }
+
+    /// What each of [`Scorer::inputs`] did to the score of one row. Runs on the calling thread.
+    pub fn reasons(&self, bins: &BinMatrix, row: usize) -> Reasons {
+        let lay_out = || Explainer::new(&self.stack, self.encoder.encoding(), self.summary.positive_class());
+        self.explainer.get_or_init(lay_out).reasons(bins, row)
     }
 
     /// Row by row, the probability of each class. Runs on the calling thread.

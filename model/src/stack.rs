@@ -7,7 +7,7 @@ use crate::forms::{Form, Plan};
 use crate::{ScoreLane, Shape, Unsound, math, require, require_finite};
 
 /// No one member may claim more than this, in nats, for or against a class.
-const EVIDENCE_LIMIT: f32 = 10.0;
+pub(crate) const EVIDENCE_LIMIT: f32 = 10.0;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Classifier {

@@ -1,6 +1,6 @@
 //! A logit for each bin of each feature, summed: naive Bayes and the linear models.
 
-use jam_table::bins::Block;
+use jam_table::bins::{Block, Feature};
 use serde::{Deserialize, Serialize};
 
 use super::{Fitted, Plan};
@@ -23,6 +23,20 @@ impl AdditiveTable {
     /// The table that ignores every feature.
     pub fn constant(logits: Vec<f32>) -> Self {
         Self { base: logits, terms: Vec::new() }
+    }
+
+    /// The same logits, from terms whose mean over the training rows is 0.
+    pub(crate) fn centred(&self, features: &[Feature]) -> Self {
+        let mut centred = self.clone();
+        for Term { feature, logits } in &mut centred.terms {
+            let shares = &features[*feature as usize].shares;
+            for (logits, base) in logits.chunks_mut(shares.len()).zip(&mut centred.base) {
+                let mean: f32 = logits.iter().zip(shares).map(|(logit, share)| logit * share).sum();
+                logits.iter_mut().for_each(|logit| *logit -= mean);
+                *base += mean;
+            }
+        }
+        centred
     }
 }
 

@@ -36,11 +36,31 @@ pub struct Tree {
     pub covers: Vec<f32>,
 }
 
+impl Tree {
+    /// The values in each leaf of a [checked](Fitted::check) tree.
+    pub fn width(&self) -> usize {
+        self.values.len() / self.covers.len()
+    }
+}
+
 /// What the sum of the leaves' values means.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Link {
     Logits,
     Probabilities,
+}
+
+impl Link {
+    /// A smaller sum of probabilities counts as this.
+    pub(crate) const LEAST_SHARE: f32 = 1e-12;
+
+    #[inline]
+    pub(crate) fn logit(self, sum: f32) -> f32 {
+        match self {
+            Self::Logits => sum,
+            Self::Probabilities => math::ln(sum.max(Self::LEAST_SHARE)),
+        }
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -65,15 +85,14 @@ impl Fitted for Trees {
     }
 
     fn operations(&self) -> f64 {
-        let lookups = |tree: &Tree| tree.values.len() / tree.covers.len();
-        self.trees.iter().map(|tree| Router::operations(tree.splits.len()) + lookups(tree) as f64).sum()
+        self.trees.iter().map(|tree| Router::operations(tree.splits.len()) + tree.width() as f64).sum()
     }
 
     fn compile(&self) -> Box<dyn Plan> {
         let compile = |tree: &Tree| TreePlan {
             router: Router::new(&tree.splits),
             first_class: tree.class.map_or(0, usize::from),
-            width: tree.values.len() / tree.covers.len(),
+            width: tree.width(),
             values: tree.values.clone(),
         };
         Box::new(TreesPlan {
@@ -123,7 +142,7 @@ impl Plan for TreesPlan {
         }
         if self.link == Link::Probabilities {
             for lane in out {
-                lane[..block.rows].iter_mut().for_each(|share| *share = math::ln(share.max(1e-12)));
+                lane[..block.rows].iter_mut().for_each(|share| *share = Link::Probabilities.logit(*share));
             }
         }
     }

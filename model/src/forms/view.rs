@@ -32,6 +32,11 @@ impl View {
         self.scales.len() + self.one_hots.len()
     }
 
+    /// The feature of each dimension.
+    pub fn features(&self) -> impl Iterator<Item = u32> {
+        self.scales.iter().map(|scale| scale.feature).chain(self.one_hots.iter().map(|one_hot| one_hot.feature))
+    }
+
     pub fn check(&self, shape: Shape<'_>) -> Result<(), Unsound> {
         for scale in &self.scales {
             require(scale.values.len() == shape.bin_count(scale.feature)?, "a scale lacks bins")?;
