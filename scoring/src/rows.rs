@@ -1,5 +1,6 @@
 //! The one scoring path. Every API hands its cells to [`Rows`], and writes its reply from [`Scores`].
 
+use std::borrow::Cow;
 use std::sync::Arc;
 
 use jam_table::bins::{BinMatrix, Cell};
@@ -11,14 +12,28 @@ use crate::served::Served;
 use crate::warnings::Warning;
 
 /// A cell as a client sent it.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq)]
 pub enum Value<'a> {
     Missing,
     Number(f64),
     /// Kept apart, since a long code used as a category does not survive as a float.
     Integer(i128),
     Truth(bool),
-    Text(&'a str),
+    Text(Cow<'a, str>),
+}
+
+impl<'a> Value<'a> {
+    /// Reads a number from its own digits, so that it is rounded as a file's would be. `None` for a list or an object.
+    pub fn from_json(json: &'a RawValue) -> Option<Self> {
+        let json = json.get();
+        match json.as_bytes().first()? {
+            b'n' => Some(Self::Missing),
+            b't' | b'f' => Some(Self::Truth(json == "true")),
+            b'"' if !json.contains('\\') => Some(Self::Text(json[1..json.len() - 1].into())),
+            b'"' => serde_json::from_str(json).ok().map(Self::Text),
+            _ => json.parse().map(Self::Integer).or_else(|_| json.parse().map(Self::Number)).ok(),
+        }
+    }
 }
 
 /// The rows of one call, binned as they are read.
@@ -54,9 +69,9 @@ impl Rows {
                 self.warnings.push(Warning { row: row as u32, input: input as u32, oddity });
             }
         };
-        let done = match (column_type, value) {
-            (_, Value::Text(text)) => parse_cell(text, column_type, put),
-            _ => cell_of(column_type, value, &mut String::new()).map(&mut put),
+        let done = match value {
+            Value::Text(text) => parse_cell(&text, column_type, put),
+            value => cell_of(column_type, value, &mut String::new()).map(&mut put),
         };
         done.ok_or_else(|| self.wrong_type(row, input))
     }
@@ -71,32 +86,10 @@ impl Rows {
         Refusal::Unfit(format!("row {row}: column {} must be {wanted}, or missing", quoted(&input.name)))
     }
 
-    /// `id` is JSON, so that a number comes back as the number it was.
-    pub fn set_id(&mut self, row: usize, id: Box<RawValue>) {
+    /// Kept as JSON, so that a number comes back as the number it was.
+    pub fn set_id(&mut self, row: usize, id: &impl serde::Serialize) {
         self.ids.resize(self.bins.rows(), None);
-        self.ids[row] = Some(id);
-    }
-
-    pub fn set_text_id(&mut self, row: usize, id: &str) {
-        self.set_id(row, serde_json::value::to_raw_value(id).expect("text is valid JSON"));
-    }
-
-    /// Sets a cell from its JSON text, which keeps a number exactly as it was written.
-    pub fn set_json(&mut self, row: usize, input: usize, json: &RawValue) -> Result<(), Refusal> {
-        let (json, unescaped) = (json.get(), || serde_json::from_str::<String>(json.get()));
-        match json.as_bytes().first() {
-            Some(b'n') => self.set(row, input, Value::Missing),
-            Some(b't' | b'f') => self.set(row, input, Value::Truth(json == "true")),
-            Some(b'"') if !json.contains('\\') => self.set(row, input, Value::Text(&json[1..json.len() - 1])),
-            Some(b'"') => {
-                let text = unescaped().map_err(|_| self.wrong_type(row, input))?;
-                self.set(row, input, Value::Text(&text))
-            }
-            _ => {
-                let number = json.parse().map(Value::Integer).or_else(|_| json.parse().map(Value::Number));
-                self.set(row, input, number.map_err(|_| self.wrong_type(row, input))?)
-            }
-        }
+        self.ids[row] = serde_json::value::to_raw_value(id).ok();
     }
 
     pub fn score(mut self, _reasons: usize) -> Scores {
@@ -115,6 +108,10 @@ fn cell_of<'a>(column_type: ColumnType, value: Value<'_>, spelling: &'a mut Stri
         (_, Value::Number(number)) if !number.is_finite() => return Some(Cell::Missing),
         (ColumnType::Number, Value::Number(number)) => return Some(Cell::Number(number as f32)),
         (ColumnType::Number, Value::Integer(number)) => return Some(Cell::Number(number as f64 as f32)),
+        // 0.1 sent in 32 bits is the category `0.1`.
+        (ColumnType::Category, Value::Number(number)) if number.fract() != 0.0 && f64::from(number as f32) == number => {
+            (number as f32).to_string()
+        }
         (ColumnType::Category, Value::Number(number)) => number.to_string(),
         (ColumnType::Category, Value::Integer(number)) => number.to_string(),
         (ColumnType::Category, Value::Truth(truth)) => truth.to_string(),

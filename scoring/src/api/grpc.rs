@@ -1,18 +1,18 @@
 //! Carries gRPC calls. Messages stay bytes until they reach the thread that answers them, since decoding a huge one
 //! on a network thread would hold up other calls.
 
-use std::convert::Infallible;
 use std::sync::Arc;
 
 use axum::body::Body;
 use axum::extract::{Request, State};
-use axum::http::request::Parts;
+use axum::http::{header::CONTENT_TYPE, request::Parts};
 use axum::response::{IntoResponse, Response};
 use axum::routing::{MethodRouter, post};
 use bytes::{Buf, BufMut, Bytes};
-use futures_util::{StreamExt, stream};
+use futures_util::{Stream, StreamExt, stream};
 use prost::Message;
-use tonic::codec::{BufferSettings, DecodeBuf, Decoder, EncodeBuf, Encoder};
+use tonic::codec::{BufferSettings, DecodeBuf, Decoder, EncodeBody, EncodeBuf, Encoder};
+use tonic::metadata::GRPC_CONTENT_TYPE;
 use tonic::{Code, Status, Streaming};
 
 use crate::Service;
@@ -31,12 +31,21 @@ where
     Out: Message + 'static,
 {
     route(api, move |mut incoming| async move {
-        let request = tokio::time::timeout(UPLOAD_TIME, incoming.next()).await;
-        let request = request.unwrap_or_else(|_| Err(incoming.service.refused(api, Refusal::TooSlow)))?;
-        let request = request.ok_or_else(|| Status::invalid_argument("the call has no request"))?;
+        let whole = async { Ok((incoming.next().await?, incoming.next().await?)) };
+        let whole = tokio::time::timeout(UPLOAD_TIME, whole).await;
+        let (Some(request), None) = whole.unwrap_or_else(|_| Err(incoming.service.refused(api, Refusal::TooSlow)))? else {
+            return Err(Status::invalid_argument("this call takes exactly one request"));
+        };
         let reply = incoming.answer(request, handle).await?;
         Ok(stream::iter([Ok(reply)]))
     })
+}
+
+/// Gives anyone the same reply, as a health check does.
+pub fn constant(reply: impl Message) -> MethodRouter<Arc<Service>> {
+    let reply = Bytes::from(reply.encode_to_vec());
+    // Replying before the request has ended would reset the stream, which some clients report as a failure.
+    post(async move |_request: Bytes| send(stream::iter([Ok(reply)])))
 }
 
 /// Answers each message in order. `on_refusal` makes the reply to one that is refused.
@@ -97,9 +106,9 @@ impl Incoming {
 fn route<Replies, Work>(
     api: &'static str,
     respond: impl FnOnce(Incoming) -> Work + Clone + Send + Sync + 'static,
-) -> MethodRouter<Arc<Service>, Infallible>
+) -> MethodRouter<Arc<Service>>
 where
-    Replies: futures_util::Stream<Item = Result<Bytes, Status>> + Send + 'static,
+    Replies: Stream<Item = Result<Bytes, Status>> + Send + 'static,
     Work: Future<Output = Result<Replies, Status>> + Send,
 {
     post(async move |State(service): State<Arc<Service>>, request: Request| -> Response {
@@ -111,14 +120,15 @@ where
         let body = claimed(body, claim.clone());
         let messages = Streaming::new_request(Verbatim, body, None, Some(MAX_REQUEST_BYTES));
         match respond(Incoming { service, api, head, claim, messages }).await {
-            Ok(replies) => {
-                let body = tonic::codec::EncodeBody::new_server(Verbatim, replies, None, Default::default(), None);
-                ([(axum::http::header::CONTENT_TYPE, tonic::metadata::GRPC_CONTENT_TYPE)], Body::new(body))
-                    .into_response()
-            }
+            Ok(replies) => send(replies),
             Err(status) => status.into_http(),
         }
     })
+}
+
+fn send(replies: impl Stream<Item = Result<Bytes, Status>> + Send + 'static) -> Response {
+    let body = EncodeBody::new_server(Verbatim, replies, None, Default::default(), None);
+    ([(CONTENT_TYPE, GRPC_CONTENT_TYPE)], Body::new(body)).into_response()
 }
 
 /// A body whose bytes are counted against the room as they arrive.

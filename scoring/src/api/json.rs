@@ -11,7 +11,7 @@ use serde_json::{json, value::RawValue};
 use super::http::{self, Head, from_json, to_json};
 use super::{Routes, native};
 use crate::refusal::Refusal;
-use crate::rows::{Attendance, RowScore, Rows, Scores};
+use crate::rows::{Attendance, RowScore, Rows, Scores, Value};
 use crate::served::Served;
 use crate::service::{Call, Order};
 
@@ -57,10 +57,10 @@ fn fill(rows: &mut Rows, sent: &[&RawValue]) -> Result<(), Refusal> {
                 if value.get().starts_with(['[', '{']) {
                     return Err(unfit("`id` must be text or a number".into()));
                 }
-                rows.set_id(row, value.to_owned());
+                rows.set_id(row, &value);
             }
             if let Some(input) = attendance.mark(&column).map_err(unfit)? {
-                rows.set_json(row, input, value)?;
+                rows.set(row, input, Value::from_json(value).ok_or_else(|| rows.wrong_type(row, input))?)?;
             }
         }
         attendance.finish().map_err(unfit)?;

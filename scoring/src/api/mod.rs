@@ -2,8 +2,10 @@
 
 mod grpc;
 mod http;
+mod inference;
 mod json;
 mod native;
+mod operations;
 
 use std::sync::Arc;
 
@@ -12,5 +14,5 @@ use crate::Service;
 type Routes = axum::Router<Arc<Service>>;
 
 pub fn routes() -> Routes {
-    native::routes().merge(json::routes()).route("/healthz", axum::routing::get(async || "ok\n"))
+    native::routes().merge(json::routes()).merge(inference::routes()).merge(operations::routes())
 }

@@ -43,12 +43,12 @@ fn fill(rows: &mut Rows, request: &ScoreRequest) -> Result<(), Refusal> {
             let value = match &cell.value {
                 None => Value::Missing,
                 Some(cell::Value::Number(number)) => Value::Number(*number),
-                Some(cell::Value::Text(text)) => Value::Text(text),
+                Some(cell::Value::Text(text)) => Value::Text(text.into()),
             };
             rows.set(index, input, value)?;
         }
         if !row.id.is_empty() {
-            rows.set_text_id(index, &row.id);
+            rows.set_id(index, &row.id);
         }
     }
     Ok(())
