@@ -25,23 +25,27 @@ pub struct Catalog {
 #[derive(Clone)]
 pub(crate) struct Entry {
     pub serving: Arc<Served>,
-    pub shadow: Option<Arc<Served>>,
+    shadow: Option<Arc<Served>>,
     /// The latest to arrive comes first.
     spares: Vec<Arc<Served>>,
 }
 
 impl Entry {
+    /// A shadow rests while its version is the serving one.
+    pub fn shadow(&self) -> Option<&Arc<Served>> {
+        self.shadow.as_ref().filter(|shadow| shadow.version != self.serving.version)
+    }
+
     pub fn versions(&self) -> impl Iterator<Item = &Arc<Served>> {
-        [&self.serving].into_iter().chain(&self.shadow).chain(&self.spares)
+        [&self.serving].into_iter().chain(self.shadow()).chain(&self.spares)
     }
 
     pub fn version(&self, version: u64) -> Option<&Arc<Served>> {
         self.versions().find(|served| served.version == version)
     }
 
-    /// Leaves each version in one place only.
+    /// Drops the spares that are in use, repeated or too old.
     fn tidied(mut self) -> Self {
-        self.shadow.take_if(|shadow| shadow.version == self.serving.version);
         let mut seen = vec![self.serving.version];
         seen.extend(self.shadow.iter().map(|shadow| shadow.version));
         self.spares.retain(|spare| {
@@ -61,6 +65,9 @@ impl Catalog {
 
     /// Makes this the version that answers calls to `name`. Calls under way finish with the one they began with.
     pub fn serve(&self, name: &str, version: u64, model: &Model) {
+        if self.versions(name).is_some_and(|(serving, _)| serving == version) {
+            return;
+        }
         let served = Arc::new(Served::new(name, version, model));
         self.update(name, |earlier| {
             let spares = earlier.iter().flat_map(|entry| [&entry.serving].into_iter().chain(&entry.spares));

@@ -19,5 +19,5 @@ pub use catalog::{Archive, Catalog};
 pub use limits::lower_thread_priority;
 pub use listener::{Listener, ListenerOptions, Peer, stop_signal};
 pub use score_log::ScoreLog;
-pub use service::{Gate, Service};
+pub use service::{Gate, Service, bearer_key};
 pub use tokio_rustls::rustls;

@@ -121,7 +121,7 @@ impl Collector for Versions {
 
         let mut family = encoder.encode_descriptor("jam_model", "The versions in use", None, MetricType::Gauge)?;
         for entry in &entries {
-            for (role, served) in [("serving", Some(&entry.serving)), ("shadow", entry.shadow.as_ref())] {
+            for (role, served) in [("serving", Some(&entry.serving)), ("shadow", entry.shadow())] {
                 let Some(served) = served else { continue };
                 series(
                     &mut family,

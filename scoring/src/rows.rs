@@ -109,7 +109,9 @@ fn cell_of<'a>(column_type: ColumnType, value: Value<'_>, spelling: &'a mut Stri
         (ColumnType::Number, Value::Number(number)) => return Some(Cell::Number(number as f32)),
         (ColumnType::Number, Value::Integer(number)) => return Some(Cell::Number(number as f64 as f32)),
         // 0.1 sent in 32 bits is the category `0.1`.
-        (ColumnType::Category, Value::Number(number)) if number.fract() != 0.0 && f64::from(number as f32) == number => {
+        (ColumnType::Category, Value::Number(number))
+            if number.fract() != 0.0 && f64::from(number as f32) == number =>
+        {
             (number as f32).to_string()
         }
         (ColumnType::Category, Value::Number(number)) => number.to_string(),

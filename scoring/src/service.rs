@@ -4,7 +4,7 @@ use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use axum::Router;
-use axum::http::request::Parts;
+use axum::http::{HeaderMap, header::AUTHORIZATION, request::Parts};
 use bytes::Bytes;
 use tonic::Status;
 
@@ -24,6 +24,12 @@ const SMALL_ROWS_WITH_REASONS: usize = 1;
 /// It runs before any body is read, and again for each message of a stream, so it must be quick. Health checks bypass
 /// it. `UNAUTHENTICATED` becomes HTTP's 401, and `PERMISSION_DENIED` 403.
 pub type Gate = Box<dyn Fn(&Parts) -> Result<(), Status> + Send + Sync>;
+
+/// The key in an `Authorization: Bearer KEY` header.
+pub fn bearer_key(headers: &HeaderMap) -> Option<&str> {
+    let (scheme, key) = headers.get(AUTHORIZATION)?.to_str().ok()?.split_once(' ')?;
+    scheme.eq_ignore_ascii_case("bearer").then(|| key.trim())
+}
 
 pub struct Service {
     pub(crate) catalog: Arc<Catalog>,
@@ -153,7 +159,7 @@ impl Call<'_> {
         let entry = self.service.catalog.entry(name)?;
         self.model = Some(entry.serving.clone());
         match entry.version(version) {
-            _ if version == 0 => Ok((entry.serving.clone(), entry.shadow.clone())),
+            _ if version == 0 => Ok((entry.serving.clone(), entry.shadow().cloned())),
             Some(served) => Ok((served.clone(), None)),
             None if self.may_block => Ok((self.service.catalog.retrieve(name, version)?, None)),
             None => Err(Refusal::NeedsBatchThread),

@@ -33,7 +33,8 @@ where
     route(api, move |mut incoming| async move {
         let whole = async { Ok((incoming.next().await?, incoming.next().await?)) };
         let whole = tokio::time::timeout(UPLOAD_TIME, whole).await;
-        let (Some(request), None) = whole.unwrap_or_else(|_| Err(incoming.service.refused(api, Refusal::TooSlow)))? else {
+        let (Some(request), None) = whole.unwrap_or_else(|_| Err(incoming.service.refused(api, Refusal::TooSlow)))?
+        else {
             return Err(Status::invalid_argument("this call takes exactly one request"));
         };
         let reply = incoming.answer(request, handle).await?;

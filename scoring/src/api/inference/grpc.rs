@@ -55,7 +55,8 @@ fn model_infer(call: &mut Call<'_>, request: ModelInferRequest) -> Result<ModelI
     let scores = super::infer(call, &request.model_name, version, &request.id, &tensors.collect::<Vec<_>>())?;
 
     let model_version = scores.model.version.to_string();
-    let mut reply = ModelInferResponse { model_name: request.model_name, model_version, id: request.id, ..Default::default() };
+    let mut reply =
+        ModelInferResponse { model_name: request.model_name, model_version, id: request.id, ..Default::default() };
     for output in Output::chosen(&scores.model, request.outputs.iter().map(|output| output.name.as_str()))? {
         let mut tensor = InferOutputTensor {
             name: output.name().into(),

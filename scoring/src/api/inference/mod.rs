@@ -51,7 +51,9 @@ fn fill_from_matrix(rows: &mut Rows, tensor: &Tensor<'_>) -> Result<(), Refusal>
     }
     if width != inputs.len() {
         let wanted = inputs.len();
-        return Err(tensor.problem(format!("has {width} columns; the model reads the {wanted} that its metadata lists")));
+        return Err(
+            tensor.problem(format!("has {width} columns; the model reads the {wanted} that its metadata lists"))
+        );
     }
     tensor.read(count * width, |position, value| set(rows, position / width, position % width, value))
 }
@@ -125,7 +127,11 @@ impl Output {
         for name in names {
             let Some(output) = offered.iter().find(|output| output.name() == name) else {
                 let names: Vec<_> = offered.iter().map(|output| output.name()).collect();
-                return Err(Refusal::Unfit(format!("there is no output {}; ask for {}", quoted(name), names.join(", "))));
+                return Err(Refusal::Unfit(format!(
+                    "there is no output {}; ask for {}",
+                    quoted(name),
+                    names.join(", ")
+                )));
             };
             if !chosen.contains(output) {
                 chosen.push(*output);
@@ -162,9 +168,10 @@ impl Output {
 impl Elements<'_> {
     fn raw(&self) -> Vec<u8> {
         match self {
-            Self::Text(texts) => {
-                texts.iter().flat_map(|text| (text.len() as u32).to_le_bytes().into_iter().chain(text.bytes())).collect()
-            }
+            Self::Text(texts) => texts
+                .iter()
+                .flat_map(|text| (text.len() as u32).to_le_bytes().into_iter().chain(text.bytes()))
+                .collect(),
             Self::Floats(floats) => floats.iter().flat_map(|float| float.to_le_bytes()).collect(),
         }
     }
@@ -185,7 +192,8 @@ fn summarise_warnings(scores: &Scores) -> Option<String> {
 
 fn model_metadata(call: &mut Call<'_>, name: &str, version: u64) -> Result<ModelMetadataResponse, Refusal> {
     let model = call.find(name, version)?;
-    let tensor = |name: &str, datatype: &str, shape| TensorMetadata { name: name.into(), datatype: datatype.into(), shape };
+    let tensor =
+        |name: &str, datatype: &str, shape| TensorMetadata { name: name.into(), datatype: datatype.into(), shape };
     let inputs = model.scorer.inputs().iter().map(|input| {
         tensor(&input.name, if input.column_type == ColumnType::Number { "FP64" } else { "BYTES" }, vec![-1])
     });

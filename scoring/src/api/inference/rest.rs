@@ -41,7 +41,8 @@ fn model_ready(call: &mut Call<'_>, head: &Head, _: &[u8]) -> Result<Response, R
 
 fn model_metadata(call: &mut Call<'_>, head: &Head, _: &[u8]) -> Result<Response, Refusal> {
     let model = super::model_metadata(call, &head.model, head.version)?;
-    let tensor = |tensor: &TensorMetadata| json!({ "name": tensor.name, "datatype": tensor.datatype, "shape": tensor.shape });
+    let tensor =
+        |tensor: &TensorMetadata| json!({ "name": tensor.name, "datatype": tensor.datatype, "shape": tensor.shape });
     Ok(to_json(&json!({
         "name": model.name,
         "versions": model.versions,
@@ -136,7 +137,8 @@ fn reply(request: &InferRequest<'_>, scores: &Scores) -> Result<Response, Refusa
     let (model, wanted) = (&scores.model, request.outputs.as_deref().unwrap_or_default());
     let (mut outputs, mut binary) = (Vec::new(), Vec::new());
     for output in Output::chosen(model, wanted.iter().map(|output| output.name.as_str()))? {
-        let own_choice = wanted.iter().find(|wanted| wanted.name == output.name()).and_then(|own| own.parameters?.binary_data);
+        let own_choice =
+            wanted.iter().find(|wanted| wanted.name == output.name()).and_then(|own| own.parameters?.binary_data);
         let contents = if own_choice.or_else(|| request.parameters?.binary_data_output) == Some(true) {
             let bytes = output.elements(scores).raw();
             let binary_data_size = bytes.len();

@@ -59,7 +59,11 @@ impl Tensor<'_> {
             Contents::Json(json) => self.read_json(json, self.shape.len(), counted)?,
             Contents::Absent => {}
         }
-        if seen == count { Ok(()) } else { Err(self.problem(format!("has {seen} elements, but its shape has {count}"))) }
+        if seen == count {
+            Ok(())
+        } else {
+            Err(self.problem(format!("has {seen} elements, but its shape has {count}")))
+        }
     }
 
     fn read_raw(&self, bytes: &[u8], take: Take<'_>) -> Result<(), Refusal> {
@@ -140,7 +144,9 @@ impl Tensor<'_> {
     }
 
     fn text<'b>(&self, element: &'b [u8]) -> Result<Value<'b>, Refusal> {
-        str::from_utf8(element).map(|text| Value::Text(text.into())).map_err(|_| self.problem("holds text that is not UTF-8"))
+        str::from_utf8(element)
+            .map(|text| Value::Text(text.into()))
+            .map_err(|_| self.problem("holds text that is not UTF-8"))
     }
 
     fn unknown_datatype(&self) -> Refusal {
