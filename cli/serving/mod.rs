@@ -1,5 +1,6 @@
 //! The commands that serve models and manage their versions.
 
+mod demo;
 mod serve;
 mod service_flags;
 
@@ -7,6 +8,8 @@ pub use service_flags::{ServiceFlags, start_logs};
 
 #[derive(clap::Subcommand)]
 pub enum Command {
+    /// Shows four made-up banks catching more fraud together than alone
+    Demo(demo::Arguments),
     /// Answers scoring calls over gRPC and HTTP
     Serve(serve::Arguments),
 }
@@ -14,6 +17,7 @@ pub enum Command {
 impl Command {
     pub fn run(self) -> anyhow::Result<()> {
         match self {
+            Self::Demo(arguments) => arguments.run(),
             Self::Serve(arguments) => arguments.run(),
         }
     }
