@@ -17,7 +17,7 @@ mod warnings;
 
 pub use catalog::{Archive, Catalog};
 pub use limits::lower_thread_priority;
-pub use listener::{Listener, ListenerOptions, Peer, stop_signal};
+pub use listener::{Listener, ListenerOptions, Peer, crypto_provider, stop_signal};
 pub use score_log::ScoreLog;
 pub use service::{Gate, Service, bearer_key};
 pub use tokio_rustls::rustls;

@@ -3,7 +3,7 @@
 mod payments;
 mod story;
 
-use std::io::{self, Write};
+use std::io;
 use std::num::NonZeroU16;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;

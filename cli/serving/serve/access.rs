@@ -7,11 +7,10 @@ use std::sync::Arc;
 
 use anyhow::{Context, anyhow, ensure};
 use arc_swap::{ArcSwap, ArcSwapOption};
-use jam_scoring::rustls::crypto::CryptoProvider;
 use jam_scoring::rustls::pki_types::{CertificateDer, PrivateKeyDer, pem::PemObject};
 use jam_scoring::rustls::server::{ClientHello, ResolvesServerCert};
 use jam_scoring::rustls::{ServerConfig, sign::CertifiedKey};
-use jam_scoring::{Gate, bearer_key};
+use jam_scoring::{Gate, bearer_key, crypto_provider};
 use ring::digest::{SHA256, digest};
 use tonic::Status;
 
@@ -50,10 +49,10 @@ impl AccessFlags {
     pub fn tls(&self) -> anyhow::Result<Option<Arc<ServerConfig>>> {
         let Some((chain, key)) = self.tls_cert.clone().zip(self.tls_key.clone()) else { return Ok(None) };
         let current = Arc::new(CurrentCertificate::default());
-        let config = ServerConfig::builder().with_no_client_auth().with_cert_resolver(current.clone());
-        let provider = config.crypto_provider().clone();
+        let versions = ServerConfig::builder_with_provider(crypto_provider()).with_safe_default_protocol_versions()?;
+        let config = versions.with_no_client_auth().with_cert_resolver(current.clone());
         load_and_watch(vec![chain.clone(), key.clone()], move || {
-            current.0.store(Some(read_certificate(&chain, &key, &provider)?.into()));
+            current.0.store(Some(read_certificate(&chain, &key)?.into()));
             Ok(())
         })?;
         Ok(Some(config.into()))
@@ -86,7 +85,7 @@ impl ResolvesServerCert for CurrentCertificate {
     }
 }
 
-fn read_certificate(chain: &Path, key: &Path, provider: &CryptoProvider) -> anyhow::Result<CertifiedKey> {
+fn read_certificate(chain: &Path, key: &Path) -> anyhow::Result<CertifiedKey> {
     let (chain_name, key_name) = (chain.display(), key.display());
     let certificates = CertificateDer::pem_file_iter(chain).and_then(Iterator::collect::<Result<Vec<_>, _>>);
     let certificates = certificates.with_context(|| format!("cannot read the certificates in {chain_name}"))?;
@@ -95,7 +94,7 @@ fn read_certificate(chain: &Path, key: &Path, provider: &CryptoProvider) -> anyh
     // The parser's own message may quote the file.
     let key = PrivateKeyDer::from_pem_slice(&key)
         .map_err(|_| anyhow!("{key_name} holds no unencrypted private key in PEM"))?;
-    CertifiedKey::from_der(certificates, key, provider)
+    CertifiedKey::from_der(certificates, key, &crypto_provider())
         .with_context(|| format!("the key in {key_name} does not fit the first certificate in {chain_name}"))
 }
 
