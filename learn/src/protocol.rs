@@ -15,6 +15,16 @@ pub enum Question {
     Step(Step),
 }
 
+impl Question {
+    /// A word for the audit log.
+    pub fn kind(&self) -> &'static str {
+        match self {
+            Self::Open(_) => "describe",
+            Self::Step(step) => match *step {},
+        }
+    }
+}
+
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub enum Step {}
 
@@ -24,6 +34,8 @@ pub enum Answer {
     /// Fixed-point numbers, of which only the wrapping total over all sites is used. Many are 0.
     Sums(Vec<i64>),
     Members(Vec<Offer>),
+    /// For the job's summary. They name columns, never values.
+    Notices(Vec<String>),
     /// `None` if the site has too few held-out rows.
     Comparison(Option<Comparison>),
 }

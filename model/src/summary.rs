@@ -29,6 +29,21 @@ impl Summary {
     pub fn positive_class(&self) -> Option<usize> {
         self.classes.iter().position(|class| Some(class) == self.positive.as_ref())
     }
+
+    /// What `site` may know: no row count or loss of any other site, nor a total from which to work one out.
+    pub fn for_site(&self, site: &str) -> Self {
+        let own: Vec<SiteSummary> = self.sites.iter().filter(|other| other.name == site).cloned().collect();
+        let without_loss = |member: &MemberSummary| MemberSummary { log_loss: None, ..member.clone() };
+        Self {
+            rows: own.iter().map(|site| site.rows).sum(),
+            class_rows: Vec::new(),
+            validation: None,
+            members: self.members.iter().map(without_loss).collect(),
+            sites: own,
+            notices: Vec::new(),
+            ..self.clone()
+        }
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

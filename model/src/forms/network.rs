@@ -30,11 +30,11 @@ pub struct Network {
 }
 
 impl Network {
-    /// The inputs of each layer, then the logits, each as runs of `rows` numbers.
-    pub fn activations(layers: &[Layer], inputs: Vec<f32>, rows: usize) -> Vec<Vec<f32>> {
-        let mut activations = vec![inputs];
+    /// The outputs of each layer, the logits last, each as runs of `rows` numbers.
+    pub fn activations(layers: &[Layer], inputs: &[f32], rows: usize) -> Vec<Vec<f32>> {
+        let mut activations: Vec<Vec<f32>> = Vec::with_capacity(layers.len());
         for (index, layer) in layers.iter().enumerate() {
-            let mut outputs = layer.apply(&activations[index], rows);
+            let mut outputs = layer.apply(activations.last().map_or(inputs, Vec::as_slice), rows);
             if index + 1 < layers.len() {
                 outputs.iter_mut().for_each(|output| *output = output.max(0.0));
             }
@@ -53,7 +53,7 @@ impl Fitted for Network {
             require_finite(weights.iter().chain(biases))?;
             width = biases.len();
         }
-        require(width == shape.classes, "a network has the wrong number of classes")
+        require(!self.layers.is_empty() && width == shape.classes, "a network has the wrong number of classes")
     }
 
     fn operations(&self) -> f64 {
@@ -67,8 +67,8 @@ impl Fitted for Network {
 
 impl Plan for Network {
     fn logits(&self, block: Block<'_>, out: &mut [ScoreLane]) {
-        let activations = Self::activations(&self.layers, self.view.project(block), block.rows);
-        for (lane, logits) in out.iter_mut().zip(activations[self.layers.len()].chunks(block.rows)) {
+        let activations = Self::activations(&self.layers, &self.view.project(block), block.rows);
+        for (lane, logits) in out.iter_mut().zip(activations[self.layers.len() - 1].chunks(block.rows)) {
             lane[..block.rows].copy_from_slice(logits);
         }
     }
