@@ -1,1 +1,11 @@
-//! The commands that serve models and manage their versions.
+//! `jam serve`, `jam models` and `jam demo`.
+
+mod access;
+mod demo;
+mod fixture;
+mod grpc;
+mod http;
+mod inference;
+mod limits;
+mod operations;
+mod swapping;

@@ -53,6 +53,7 @@ impl AccessFlags {
         let config = versions.with_no_client_auth().with_cert_resolver(current.clone());
         load_and_watch(vec![chain.clone(), key.clone()], move || {
             current.0.store(Some(read_certificate(&chain, &key)?.into()));
+            tracing::info!("loaded the certificate");
             Ok(())
         })?;
         Ok(Some(config.into()))
