@@ -1,9 +1,9 @@
 //! What one caller may ask, and how large calls are kept out of the way of small ones.
 
 use std::num::NonZero;
-use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, LazyLock};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use tokio::runtime::{Builder, Runtime};
 use tokio::sync::Semaphore;
@@ -17,6 +17,9 @@ pub const UPLOAD_TIME: Duration = Duration::from_secs(120);
 
 /// Up to this size a request is read on the thread that received it, and is never refused for lack of room.
 pub const SMALL_BYTES: usize = 32 << 10;
+/// The most rows that a network thread scores, and the longest that it spends on one call's reasons.
+pub const SMALL_ROWS: usize = 128;
+const SMALL_NANOSECONDS: u64 = 1_500_000;
 /// For all requests that are arriving, waiting or being scored, not counting the first [`SMALL_BYTES`] of each.
 const ROOM_BYTES: usize = 4 * MAX_REQUEST_BYTES;
 const MAX_BATCH_CALLS: usize = 1024;
@@ -34,13 +37,17 @@ impl Default for Room {
 }
 
 impl Room {
-    /// Runs `work` on a batch thread, unless its caller has left by then.
-    pub async fn run_batch<T: Send + 'static>(&self, work: impl FnOnce() -> T + Send + 'static) -> Result<T, Refusal> {
+    /// Runs `work` on a batch thread, unless its caller has left by then. `work` can ask whether it has left since.
+    pub async fn run_batch<T: Send + 'static>(
+        &self,
+        work: impl FnOnce(&dyn Fn() -> bool) -> T + Send + 'static,
+    ) -> Result<T, Refusal> {
         let place = self.batch_calls.clone().try_acquire_owned().map_err(|_| Refusal::Busy)?;
         let (done, result) = tokio::sync::oneshot::channel();
         BATCH_THREADS.spawn_blocking(move || {
             if !done.is_closed() {
-                let _ = done.send(work());
+                let result = work(&|| done.is_closed());
+                let _ = done.send(result);
             }
             drop(place);
         });
@@ -61,6 +68,28 @@ pub fn lower_thread_priority() {
     // Elsewhere this would lower the whole process.
     #[cfg(target_os = "linux")]
     let _ = rustix::process::nice(10);
+}
+
+/// A running mean of how long one piece of work takes.
+#[derive(Default)]
+pub struct Cost {
+    /// 0 until it has been measured.
+    nanoseconds: AtomicU64,
+}
+
+impl Cost {
+    pub fn measure<T>(&self, work: impl FnOnce() -> T) -> T {
+        let (started, done) = (Instant::now(), work());
+        let (took, mean) = (started.elapsed().as_nanos() as u64, self.nanoseconds.load(Relaxed));
+        // One run that was interrupted should not count for much.
+        self.nanoseconds.store(if mean == 0 { took } else { (3 * mean + took.min(2 * mean)) / 4 }, Relaxed);
+        done
+    }
+
+    /// Whether this many pieces are known to be quick enough for a network thread.
+    pub fn is_small(&self, pieces: usize) -> bool {
+        (1..=SMALL_NANOSECONDS).contains(&self.nanoseconds.load(Relaxed).saturating_mul(pieces as u64))
+    }
 }
 
 /// The bytes that one call holds in the [`Room`], until this is dropped.

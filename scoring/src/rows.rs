@@ -92,12 +92,21 @@ impl Rows {
         self.ids[row] = serde_json::value::to_raw_value(id).ok();
     }
 
-    pub fn score(mut self, _reasons: usize) -> Scores {
+    /// Finding reasons is slow, so it stops if `is_abandoned`.
+    pub fn score(mut self, reasons: usize, is_abandoned: &dyn Fn() -> bool) -> Result<Scores, Refusal> {
+        let scorer = &self.model.scorer;
+        let mut explanations = Vec::new();
+        for row in (0..self.bins.rows()).take_while(|_| reasons > 0) {
+            if is_abandoned() {
+                return Err(tonic::Status::cancelled("the caller left").into());
+            }
+            let found = self.model.reasons_cost.measure(|| scorer.reasons(&self.bins, row));
+            explanations.push(Explanation { baseline: found.baseline, strongest: found.strongest(reasons) });
+        }
         self.warnings.sort_unstable();
         self.model.drift.observe(&self.bins);
-        let probabilities = self.model.scorer.score_bins(&self.bins);
-        let positive = self.model.scorer.summary().positive_class();
-        Scores { model: self.model, positive, probabilities, warnings: self.warnings, ids: self.ids }
+        let (probabilities, positive) = (scorer.score_bins(&self.bins), scorer.summary().positive_class());
+        Ok(Scores { model: self.model, positive, probabilities, explanations, warnings: self.warnings, ids: self.ids })
     }
 }
 
@@ -159,12 +168,20 @@ impl<'a> Attendance<'a> {
 
 pub struct Scores {
     pub model: Arc<Served>,
-    pub positive: Option<usize>,
+    positive: Option<usize>,
     /// Row by row, one for each class.
     pub probabilities: Vec<f32>,
     /// In the order of their rows.
     pub warnings: Vec<Warning>,
+    /// Empty unless reasons were asked for.
+    explanations: Vec<Explanation>,
     ids: Vec<Option<Box<RawValue>>>,
+}
+
+pub struct Explanation {
+    pub baseline: f32,
+    /// Inputs with their contributions.
+    pub strongest: Vec<(usize, f32)>,
 }
 
 pub struct RowScore<'a> {
@@ -172,6 +189,7 @@ pub struct RowScore<'a> {
     pub prediction: &'a str,
     pub score: Option<f32>,
     pub probabilities: &'a [f32],
+    pub explanation: Option<&'a Explanation>,
     pub warnings: &'a [Warning],
 }
 
@@ -188,6 +206,7 @@ impl Scores {
                 prediction: &classes[(1..classes.len()).fold(0, better)],
                 score: self.positive.map(|class| probabilities[class]),
                 probabilities,
+                explanation: self.explanations.get(row),
                 warnings: warnings.split_off(..own).unwrap_or_default(),
             }
         })

@@ -6,6 +6,7 @@ use jam_model::{Model, Scorer};
 use jam_table::name_key;
 
 use crate::drift::Drift;
+use crate::limits::Cost;
 use crate::metrics::VersionMetrics;
 use crate::warnings::Expectation;
 
@@ -17,6 +18,7 @@ pub(crate) struct Served {
     pub scorer: Scorer,
     /// One for each input.
     pub expectations: Vec<Expectation>,
+    pub reasons_cost: Cost,
     pub drift: Drift,
     pub metrics: VersionMetrics,
     /// By name as trained, which spares most calls any case folding, and by [`name_key`].
@@ -34,6 +36,7 @@ impl Served {
             fingerprint: format!("{checksum:08x}"),
             scorer: Scorer::new(model),
             expectations: (0..encoding.inputs.len()).map(|input| Expectation::new(encoding, input)).collect(),
+            reasons_cost: Cost::default(),
             drift: Drift::new(encoding),
             metrics: VersionMetrics::new(encoding.inputs.len()),
             inputs: encoding.inputs.iter().map(|input| &input.name).enumerate().flat_map(spellings).collect(),

@@ -8,16 +8,12 @@ use axum::http::{HeaderMap, header::AUTHORIZATION, request::Parts};
 use bytes::Bytes;
 use tonic::Status;
 
-use crate::limits::{MAX_ROWS, Room, SMALL_BYTES};
+use crate::limits::{MAX_ROWS, Room, SMALL_BYTES, SMALL_ROWS};
 use crate::metrics::Metrics;
 use crate::refusal::Refusal;
 use crate::rows::{Rows, Scores};
 use crate::served::Served;
 use crate::{Catalog, ScoreLog};
-
-/// The most rows that a network thread scores, and the most that it finds reasons for.
-const SMALL_ROWS: usize = 128;
-const SMALL_ROWS_WITH_REASONS: usize = 1;
 
 /// Decides who may call, from a request's headers and the [`Peer`](crate::Peer) in its extensions.
 ///
@@ -87,8 +83,8 @@ impl Service {
         handle: impl Fn(&mut Call<'_>, Bytes) -> Result<T, Refusal> + Send + 'static,
     ) -> Result<T, Refusal> {
         let (started, is_small) = (Instant::now(), request.len() <= SMALL_BYTES);
-        let attempt = move |service: &Self, may_block| {
-            let mut call = Call { service, may_block, model: None };
+        let attempt = move |service: &Self, may_block, is_abandoned: &dyn Fn() -> bool| {
+            let mut call = Call { service, may_block, is_abandoned, model: None };
             let reply = handle(&mut call, request.clone());
             if !matches!(reply, Err(Refusal::NeedsBatchThread)) {
                 let model = call.model.as_ref().map_or("", |model| &model.name);
@@ -97,15 +93,15 @@ impl Service {
             reply
         };
         if is_small {
-            match attempt(self, false) {
+            match attempt(self, false, &|| false) {
                 Err(Refusal::NeedsBatchThread) => {}
                 reply => return reply,
             }
         }
         let service = self.clone();
-        let work = move || {
+        let work = move |is_abandoned: &dyn Fn() -> bool| {
             let _held = held;
-            attempt(&service, true)
+            attempt(&service, true, is_abandoned)
         };
         self.room.run_batch(work).await.map_err(|refusal| self.refused(api, refusal))?
     }
@@ -142,6 +138,7 @@ pub(crate) struct Order<'a> {
 pub(crate) struct Call<'a> {
     service: &'a Service,
     may_block: bool,
+    is_abandoned: &'a dyn Fn() -> bool,
     model: Option<Arc<Served>>,
 }
 
@@ -176,12 +173,13 @@ impl Call<'_> {
         if order.rows > MAX_ROWS {
             return Err(Refusal::TooManyRows);
         }
-        if !self.may_block && order.rows > if order.reasons > 0 { SMALL_ROWS_WITH_REASONS } else { SMALL_ROWS } {
+        let is_small = order.rows <= SMALL_ROWS && (order.reasons == 0 || model.reasons_cost.is_small(order.rows));
+        if !is_small && !self.may_block {
             return Err(Refusal::NeedsBatchThread);
         }
         let score_with = |model, reasons| {
             let mut rows = Rows::new(model, order.rows);
-            fill(&mut rows).map(|()| rows.score(reasons))
+            fill(&mut rows).and_then(|()| rows.score(reasons, self.is_abandoned))
         };
         let scores = score_with(model, order.reasons)?;
         self.service.record(&scores, false);

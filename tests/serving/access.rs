@@ -1,5 +1,5 @@
-use jam_proto::scoring::scoring_service_client::ScoringServiceClient;
 use jam_proto::scoring::ScoreStreamRequest;
+use jam_proto::scoring::scoring_service_client::ScoringServiceClient;
 use serde_json::json;
 use tokio_stream::wrappers::ReceiverStream;
 use tonic::transport::{Certificate, Channel, ClientTlsConfig};

@@ -24,10 +24,22 @@ pub fn model(bias: f32, inputs: usize) -> Model {
     let numbers = |part, edges: &[f32], means: &[f32]| Bins::Numbers { part, edges: edges.into(), means: means.into() };
     let cities = Bins::Categories { names: ["Oslo", "Malmö", "9007199254740993"].map(String::from).into() };
     let columns: [(_, _, _, &[f32], &[f32]); 4] = [
-        ("amount", ColumnType::Number, numbers(None, &[10.0, 100.0], &[5.0, 50.0, 200.5]), &[0.0, 0.5, 0.25, 0.25], &[0.0, 0.0, 1.0, 3.0]),
+        (
+            "amount",
+            ColumnType::Number,
+            numbers(None, &[10.0, 100.0], &[5.0, 50.0, 200.5]),
+            &[0.0, 0.5, 0.25, 0.25],
+            &[0.0, 0.0, 1.0, 3.0],
+        ),
         ("age", ColumnType::Number, numbers(None, &[30.5], &[25.0, 55.0]), &[0.1, 0.3, 0.6], &[-0.25, 0.5, 0.0]),
         ("city", ColumnType::Category, cities, &[0.0, 0.0, 0.5, 0.4, 0.1], &[0.0, -0.5, 0.0, 2.0, 1.5]),
-        ("when", ColumnType::Time, numbers(Some(TimePart::Hour), &[5.5], &[3.0, 14.0]), &[0.0, 0.1, 0.9], &[0.0, 0.75, 0.0]),
+        (
+            "when",
+            ColumnType::Time,
+            numbers(Some(TimePart::Hour), &[5.5], &[3.0, 14.0]),
+            &[0.0, 0.1, 0.9],
+            &[0.0, 0.75, 0.0],
+        ),
     ];
     let (mut encoding, mut terms) = (Encoding::default(), Vec::new());
     for (index, (name, column_type, bins, shares, logits)) in (0..).zip(columns).take(inputs) {

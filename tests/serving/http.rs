@@ -50,7 +50,12 @@ fn a_bad_request_names_its_row_and_column() {
     let sandbox = sandbox();
     let server = Server::start(&sandbox, "fraud.jam");
     let second = |bad: Value| json!({"rows": [row(), bad]});
-    server.refuses(SCORE, second(json!({"amount": 1, "city": "Oslo", "when": null})), 400, &["row 1", "`age`", "absent"]);
+    server.refuses(
+        SCORE,
+        second(json!({"amount": 1, "city": "Oslo", "when": null})),
+        400,
+        &["row 1", "`age`", "absent"],
+    );
     for wrong in [json!("old"), json!(true), json!([40]), json!("1,234")] {
         server.refuses(SCORE, second(row_with(json!({"age": wrong}))), 400, &["row 1", "`age`", "a number"]);
     }
@@ -96,4 +101,21 @@ fn a_model_describes_its_inputs() {
     assert_eq!(model["inputs"][3], json!({"name": "when", "type": "time", "categories": []}));
     assert_eq!(model["inputs"][2]["categories"][1], "Malmö");
     assert_eq!(serde_json::from_str::<Value>(&server.get("/v1/models").1).unwrap(), json!({"models": [model]}));
+}
+
+#[test]
+fn reasons_add_up_to_the_log_odds() {
+    let sandbox = sandbox();
+    let server = Server::start(&sandbox, "fraud.jam");
+    let ask = |reasons: u32| {
+        server.score(json!({"rows": [row_with(json!({"amount": 500}))], "reasons": reasons}))["results"][0].take()
+    };
+    let all = ask(99);
+    let contributions =
+        all["reasons"].as_array().unwrap().iter().map(|reason| reason["contribution"].as_f64().unwrap());
+    assert_log_odds(all["score"].as_f64().unwrap(), all["baseline"].as_f64().unwrap() + contributions.sum::<f64>());
+    // The amount adds 3, where it added 1 to the average training row.
+    assert_eq!(all["reasons"][0]["column"], "amount");
+    assert!((all["reasons"][0]["contribution"].as_f64().unwrap() - 2.0).abs() < 1e-4, "{all}");
+    assert_eq!(ask(1)["reasons"], json!([all["reasons"][0]]));
 }

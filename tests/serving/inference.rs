@@ -34,7 +34,8 @@ fn rest_takes_a_tensor_for_each_column_or_one_matrix() {
         assert_log_odds(reply["outputs"][1]["data"][2].as_f64().unwrap(), 2.25);
         assert_log_odds(reply["outputs"][2]["data"][0].as_f64().unwrap(), 1.5);
     }
-    let request = json!({"inputs": [tensor("rows", &[2, 2], json!([null, 20, null, 20]))], "outputs": [{"name": "score"}]});
+    let request =
+        json!({"inputs": [tensor("rows", &[2, 2], json!([null, 20, null, 20]))], "outputs": [{"name": "score"}]});
     let (_, reply) = server.post("/v2/models/numbers/infer", request);
     assert_eq!(reply["outputs"].as_array().unwrap().len(), 1);
     assert!(reply["parameters"]["warnings"].as_str().unwrap().starts_with("`amount`, row 0 and 1 more"), "{reply}");
@@ -69,7 +70,13 @@ async fn grpc_reads_every_number_type_and_replies_in_the_callers_layout() {
     let mut client = GrpcInferenceServiceClient::new(server.channel().await);
     let request = |datatype: &str, contents, raw: &[&[u8]]| ModelInferRequest {
         model_name: "numbers".into(),
-        inputs: vec![InferInputTensor { name: "x".into(), datatype: datatype.into(), shape: vec![1, 2], contents, ..Default::default() }],
+        inputs: vec![InferInputTensor {
+            name: "x".into(),
+            datatype: datatype.into(),
+            shape: vec![1, 2],
+            contents,
+            ..Default::default()
+        }],
         raw_input_contents: raw.iter().map(|bytes| bytes.to_vec().into()).collect(),
         ..Default::default()
     };
@@ -84,7 +91,8 @@ async fn grpc_reads_every_number_type_and_replies_in_the_callers_layout() {
         ("BYTES", b"\x03\0\0\x00120\x02\0\0\x0020"),
     ];
     for (datatype, bytes) in raw {
-        let outputs = client.model_infer(request(datatype, None, &[bytes])).await.unwrap().into_inner().raw_output_contents;
+        let outputs =
+            client.model_infer(request(datatype, None, &[bytes])).await.unwrap().into_inner().raw_output_contents;
         assert_eq!(outputs[0], b"\x03\0\0\0yes"[..]);
         assert_log_odds(f32::from_le_bytes(outputs[2][..].try_into().unwrap()).into(), 1.5);
         let cut = client.model_infer(request(datatype, None, &[&bytes[..bytes.len() - 1]])).await.unwrap_err();

@@ -11,7 +11,8 @@ fn metrics_count_calls_scores_and_drift() {
     let sandbox = sandbox();
     let server = Server::start(&sandbox, "fraud.jam");
     // Amounts as in training, and everyone from one city.
-    let rows: Vec<_> = [1, 2, 50, 500].iter().cycle().take(600).map(|amount| row_with(json!({"amount": amount}))).collect();
+    let rows: Vec<_> =
+        [1, 2, 50, 500].iter().cycle().take(600).map(|amount| row_with(json!({"amount": amount}))).collect();
     server.score(json!({"rows": rows}));
     server.score(json!({"rows": [row_with(json!({"when": null}))]}));
     server.post("/v1/models/fraud/score", "{\"rows\": [{}]}");
@@ -64,7 +65,8 @@ fn a_shadow_is_logged_beside_the_serving_version_and_never_fails_a_call() {
     assert_log_odds(reply["results"][0]["score"].as_f64().unwrap(), -1.0);
     server.score(json!({"rows": [{"id": 7, "amount": 1, "age": 40, "city": "Oslo"}]}));
 
-    let lines: Vec<Value> = sandbox.read("scores.jsonl").lines().map(|line| serde_json::from_str(line).unwrap()).collect();
+    let lines: Vec<Value> =
+        sandbox.read("scores.jsonl").lines().map(|line| serde_json::from_str(line).unwrap()).collect();
     let keys: Vec<_> = lines.iter().map(|line| json!([line["id"], line["version"], line["shadow"]])).collect();
     assert_eq!(keys, [json!(["line\nbreak", 1, false]), json!(["line\nbreak", 2, true]), json!([7, 1, false])]);
     assert_log_odds(lines[1]["score"].as_f64().unwrap(), 2.0);

@@ -112,8 +112,18 @@ struct RowReply<'a> {
     score: Option<f32>,
     #[serde(serialize_with = "by_class")]
     probabilities: (&'a [String], &'a [f32]),
+    #[serde(skip_serializing_if = "Option::is_none")]
+    reasons: Option<Vec<ReasonReply<'a>>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    baseline: Option<f32>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     warnings: Vec<WarningReply<'a>>,
+}
+
+#[derive(Serialize)]
+struct ReasonReply<'a> {
+    column: &'a str,
+    contribution: f32,
 }
 
 #[derive(Serialize)]
@@ -137,11 +147,14 @@ fn row_reply<'a>(model: &'a Served, row: RowScore<'a>) -> RowReply<'a> {
         kind: warning.oddity.kind(),
         message: warning.oddity.message(),
     });
+    let reason = |&(input, contribution): &(usize, f32)| ReasonReply { column: model.input_name(input), contribution };
     RowReply {
         id: row.id,
         prediction: row.prediction,
         score: row.score,
         probabilities: (model.classes(), row.probabilities),
+        reasons: row.explanation.map(|found| found.strongest.iter().map(reason).collect()),
+        baseline: row.explanation.map(|found| found.baseline),
         warnings: warnings.collect(),
     }
 }

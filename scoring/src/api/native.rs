@@ -1,7 +1,7 @@
 //! `jam.v1.ScoringService`.
 
 use jam_proto::scoring::{
-    DescribeModelRequest, DescribeModelResponse, ListModelsRequest, ListModelsResponse, ModelInput, RowScore,
+    DescribeModelRequest, DescribeModelResponse, ListModelsRequest, ListModelsResponse, ModelInput, Reason, RowScore,
     ScoreError, ScoreRequest, ScoreResponse, ScoreStreamRequest, ScoreStreamResponse, Warning, cell,
     score_stream_response::Outcome,
 };
@@ -61,13 +61,17 @@ fn reply(scores: &Scores, request: ScoreRequest) -> ScoreResponse {
         kind: warning.oddity.kind().to_owned(),
         message: warning.oddity.message().to_owned(),
     };
+    let reason = |&(input, contribution): &(usize, f32)| Reason {
+        column: model.input_name(input).to_owned(),
+        contribution: contribution.into(),
+    };
     let results = scores.rows().zip(request.rows).map(|(row, sent)| RowScore {
         prediction: row.prediction.to_owned(),
         score: row.score.unwrap_or(0.0).into(),
         probabilities: row.probabilities.iter().copied().map(f64::from).collect(),
         id: sent.id,
-        reasons: Vec::new(),
-        baseline: 0.0,
+        reasons: row.explanation.iter().flat_map(|found| &found.strongest).map(reason).collect(),
+        baseline: row.explanation.map_or(0.0, |found| found.baseline.into()),
         warnings: row.warnings.iter().map(warning).collect(),
     });
     let results = results.collect();
