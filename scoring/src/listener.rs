@@ -32,6 +32,8 @@ const IDLE_TIME: Duration = Duration::from_secs(75);
 const TURNED_AWAY_AT_ONCE: usize = 64;
 const TURNING_AWAY_TIME: Duration = Duration::from_secs(2);
 const STREAMS_PER_CONNECTION: u32 = 256;
+/// A coordinator has no replicas, so its agents' and users' connections are not retired for their age.
+const FEDERATION_PATHS: &str = "/jam.federation.";
 
 #[derive(Clone)]
 pub struct ListenerOptions {
@@ -183,10 +185,13 @@ impl Reception {
         // Up to a tenth early, so that clients that connected together do not all return together.
         let jitter = (std::hash::RandomState::new().hash_one(peer.address) % 1000) as f64 / 10_000.0;
         let (opened, max_age) = (Instant::now(), self.max_age.mul_f64(1.0 - jitter));
-        let speaks_http1 = AtomicBool::new(false);
+        let spared = AtomicBool::new(false);
         let service = hyper::service::service_fn(|mut request: Request<hyper::body::Incoming>| {
             let is_http1 = request.version() < Version::HTTP_2;
-            speaks_http1.store(is_http1, Ordering::Relaxed);
+            // Closing an idle HTTP/1 connection could lose a request on its way, so its next reply closes it.
+            if is_http1 || request.uri().path().starts_with(FEDERATION_PATHS) {
+                spared.store(true, Ordering::Relaxed);
+            }
             request.extensions_mut().insert(peer.clone());
             self.router.clone().oneshot(request).map_ok(move |mut response| {
                 if is_http1 && opened.elapsed() >= max_age {
@@ -199,8 +204,7 @@ impl Reception {
         let mut connection = pin!(protocols.serve_connection(TokioIo::new(stream), service));
         let aged = async {
             sleep(max_age).await;
-            // Closing an idle HTTP/1 connection could lose a request on its way, so its next reply closes it.
-            if speaks_http1.load(Ordering::Relaxed) {
+            if spared.load(Ordering::Relaxed) {
                 std::future::pending().await
             }
         };

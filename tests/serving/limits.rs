@@ -19,6 +19,13 @@ fn exchange(stream: &mut TcpStream, head: &str) -> String {
     String::from_utf8_lossy(&reply[..length]).into_owned()
 }
 
+fn read_frame_type(http2: &mut TcpStream) -> u8 {
+    let mut header = [0; 9];
+    http2.read_exact(&mut header).unwrap();
+    http2.read_exact(&mut vec![0; u32::from_be_bytes([0, header[0], header[1], header[2]]) as usize]).unwrap();
+    header[3]
+}
+
 #[tokio::test]
 async fn requests_past_a_limit_are_refused() {
     let sandbox = sandbox();
@@ -58,6 +65,8 @@ async fn an_old_connection_is_retired_without_losing_a_call_or_a_stream() {
     let server = Server::start(&sandbox, "fraud.jam --max-connection-age 1");
     let mut plain = TcpStream::connect(server.address()).unwrap();
     exchange(&mut plain, "GET /healthz HTTP/1.1");
+    let mut bare = TcpStream::connect(server.address()).unwrap();
+    bare.write_all(b"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n\0\0\0\x04\0\0\0\0\0").unwrap();
     let mut client = server.client().await;
     let (sender, requests) = tokio::sync::mpsc::channel(1);
     let mut replies = client.score_stream(ReceiverStream::new(requests)).await.unwrap().into_inner();
@@ -66,7 +75,8 @@ async fn an_old_connection_is_retired_without_losing_a_call_or_a_stream() {
         sender.send(ScoreStreamRequest { request: Some(request(&[row()])) }).await.unwrap();
         assert!(replies.message().await.unwrap().is_some());
     }
-    client.score(request(&[row()])).await.unwrap();
+    const GOAWAY: u8 = 7;
+    while read_frame_type(&mut bare) != GOAWAY {}
     let reply = exchange(&mut plain, "GET /healthz HTTP/1.1");
     assert!(reply.starts_with("HTTP/1.1 200") && reply.contains("connection: close"), "{reply}");
 }
