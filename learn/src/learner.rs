@@ -3,7 +3,8 @@
 use jam_model::Shape;
 use jam_model::forms::Form;
 
-use crate::{Context, Examples, classic};
+use crate::stepped::{self, Stepper, Task};
+use crate::{Context, Examples, Settings, classic};
 
 /// A number that `--set LEARNER.KEY=VALUE` changes.
 #[derive(Clone, Copy, Debug)]
@@ -16,10 +17,16 @@ pub struct Setting {
     pub whole: bool,
 }
 
+type MakeStepper = for<'a> fn(Task<'a>) -> Box<dyn Stepper + 'a>;
+
 #[derive(Clone, Copy)]
 pub(crate) enum Method {
     /// Fitted in one call at one site, on a class-aware sample if the site has more than `most_rows`.
     Direct { fit: fn(&Examples<'_>, &Context<'_>) -> Form, most_rows: fn(Shape<'_>) -> usize },
+    /// A stepper driven over one site's rows.
+    Local(MakeStepper),
+    /// A stepper driven over every site's rows.
+    Joint(MakeStepper),
 }
 
 #[derive(Clone, Copy)]
@@ -32,10 +39,21 @@ pub struct Learner {
 
 impl Learner {
     pub fn all() -> impl Iterator<Item = &'static Self> {
-        classic::LEARNERS.iter()
+        classic::LEARNERS.iter().chain(stepped::learners())
     }
 
     pub fn named(name: &str) -> Option<&'static Self> {
         Self::all().find(|learner| learner.name == name)
+    }
+
+    /// Whether it is trained across sites from sums, not at each site.
+    pub fn is_joint(&self) -> bool {
+        matches!(self.method, Method::Joint(_))
+    }
+
+    /// Whether held-out rows decide how long it trains.
+    pub(crate) fn stops_early(&self, settings: &Settings) -> bool {
+        let decides_length = |setting: &&Setting| ["trees", "steps"].contains(&setting.key);
+        self.settings.iter().find(decides_length).is_some_and(|setting| settings.get(self.name, setting.key).is_none())
     }
 }

@@ -2,8 +2,13 @@
 
 use jam_model::{Classifier, Loss};
 use jam_table::ColumnType;
+use jam_table::bins::Encoding;
 use serde::{Deserialize, Serialize};
 
+use crate::agreement::schema::Schema;
+use crate::holdout::{Fit, Holdout};
+use crate::stacking::{Candidate, Rows, Weights};
+use crate::stepped::Ask;
 use crate::{JobSpec, Share};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -20,13 +25,56 @@ impl Question {
     pub fn kind(&self) -> &'static str {
         match self {
             Self::Open(_) => "describe",
-            Self::Step(step) => match *step {},
+            Self::Step(Step::Count(_) | Step::Refine(_) | Step::CountClasses) => "counts",
+            Self::Step(Step::Bin { .. }) => "bins",
+            Self::Step(Step::FitOwn(_)) => "fit",
+            Self::Step(Step::Joint(_)) => "joint",
+            Self::Step(Step::Offer | Step::Refit(_)) => "members",
+            Self::Step(Step::Score { .. } | Step::Derive(_)) => "stack",
+            Self::Step(Step::Validate(_) | Step::Compare(_)) => "figures",
         }
     }
 }
 
+/// In the order in which a job asks them. Those with no answer named here are answered by sums.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub enum Step {}
+pub enum Step {
+    /// Count the rows of each class and category, and the numbers in the first level of the grid.
+    Count(Schema),
+    /// For each run of numbers, count the children of these cells.
+    Refine(Vec<Vec<u32>>),
+    /// Turn the rows into bins. Answered by notices of columns that are far from the total.
+    Bin { encoding: Encoding, holdout: Holdout },
+    /// Start on the site's own members. Answered at once, by no notices.
+    FitOwn(OwnTask),
+    /// Count the rows of each class, among the sites that fit joint members.
+    CountClasses,
+    /// The next question of each joint member that is still being fitted.
+    Joint(Vec<Option<Ask>>),
+    /// Answered by the site's own members, once they are fitted.
+    Offer,
+    /// Score the held-out rows, and sum each candidate's loss by itself.
+    Score { candidates: Vec<Candidate>, prior_bias: Vec<f32> },
+    /// Sum the stack's loss and derivatives at each of these weights.
+    Derive(Vec<(Rows, Weights)>),
+    /// Sum the stack's figures, given the weights that were fitted on each half.
+    Validate([Weights; 2]),
+    /// Answered by the site's comparison, given the same.
+    Compare([Weights; 2]),
+    /// Answered by those of the named members that are the site's own, fitted on all its rows.
+    Refit(Vec<String>),
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct OwnTask {
+    pub learners: Vec<String>,
+    pub fits: Vec<Fit>,
+}
+
+/// What a site's own member is called.
+pub(crate) fn member_name(site: &str, learner: &str) -> String {
+    format!("{site}/{learner}")
+}
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Answer {

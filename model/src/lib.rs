@@ -45,7 +45,7 @@ impl Shape<'_> {
 #[error("{0}")]
 pub struct Unsound(pub &'static str);
 
-fn require(holds: bool, otherwise: &'static str) -> Result<(), Unsound> {
+pub fn require(holds: bool, otherwise: &'static str) -> Result<(), Unsound> {
     if holds { Ok(()) } else { Err(Unsound(otherwise)) }
 }
 

@@ -1,10 +1,19 @@
 //! The coordinator's side of a job.
 
-use jam_model::Model;
+mod agree;
+mod combine;
+mod members;
+mod plan;
+mod sites;
+
+use jam_model::{Model, Summary};
 use serde::{Deserialize, Serialize};
 
+use self::agree::Agreement;
+use self::plan::Plan;
+use self::sites::Sites;
 use crate::JobSpec;
-use crate::protocol::{Answer, Question};
+use crate::protocol::{Answer, Question, Step};
 
 /// Carries questions to the sites, which it numbers in the order of their names. Each call is one round trip.
 pub trait Federation {
@@ -50,12 +59,43 @@ pub struct Progress {
     pub log_loss: Option<f64>,
 }
 
+impl Progress {
+    fn starting(stage: Stage) -> Self {
+        Self { stage, done: 0, total: None, log_loss: None }
+    }
+}
+
 /// Trains one model over `sites`, which must be distinct names in ascending order.
 pub fn run_job(
-    _spec: &JobSpec,
-    _sites: &[String],
-    _federation: &mut dyn Federation,
-    _progress: &mut dyn FnMut(Progress),
+    spec: &JobSpec,
+    sites: &[String],
+    federation: &mut dyn Federation,
+    progress: &mut dyn FnMut(Progress),
 ) -> Result<Model, JobError> {
-    Err(JobError::Cancelled)
+    let mut sites = Sites::new(sites, federation, progress);
+    let (mut agreement, plan) = prepare(spec, &mut sites)?;
+    let members = members::fit(spec, &agreement, &plan, &mut sites)?;
+    let stack = combine::combine(spec, &mut agreement, &plan, members, &mut sites)?;
+    let Agreement { summary, encoding, .. } = agreement;
+    let model = Model { summary: sites.finish(summary), encoding, stack };
+    let unsound = |problem| JobError::Data(format!("the sites' sums gave no usable model, as {problem}"));
+    model.stack.check(model.shape()).map_err(unsound)?;
+    Ok(model)
+}
+
+/// What [`run_job`] would agree on, and the notices that it would give, with nothing fitted.
+pub fn survey(spec: &JobSpec, sites: &[String], federation: &mut dyn Federation) -> Result<Summary, JobError> {
+    let mut ignore_progress = |_| {};
+    let mut sites = Sites::new(sites, federation, &mut ignore_progress);
+    let (agreement, _) = prepare(spec, &mut sites)?;
+    Ok(sites.finish(agreement.summary))
+}
+
+/// Leaves every site with its rows binned.
+fn prepare(spec: &JobSpec, sites: &mut Sites<'_>) -> Result<(Agreement, Plan), JobError> {
+    spec.check().map_err(|error| JobError::Data(error.to_string()))?;
+    let agreement = agree::agree(spec, sites)?;
+    let plan = Plan::new(spec, &agreement).map_err(JobError::Data)?;
+    sites.tell(&agreement.active, Step::Bin { encoding: agreement.encoding.clone(), holdout: plan.holdout })?;
+    Ok((agreement, plan))
 }

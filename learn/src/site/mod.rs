@@ -1,8 +1,21 @@
 //! A site's side of a job.
 
+mod binning;
+mod own;
+mod raw;
+
+use std::sync::Arc;
+
+use jam_model::Unsound;
 use jam_table::Table;
 
-use crate::protocol::{Answer, Question};
+use self::own::OwnMembers;
+use self::raw::RawRows;
+use crate::holdout::Holdout;
+use crate::protocol::{Answer, Question, Step};
+use crate::shard::Shard;
+use crate::stacking::{self, HeldOut, Verdict, Weights};
+use crate::stepped::Responders;
 use crate::{JobSpec, Policy};
 
 /// Its text goes to the coordinator, so it names columns and never values.
@@ -10,18 +23,118 @@ use crate::{JobSpec, Policy};
 #[error("{0}")]
 pub struct SiteError(String);
 
+impl From<Unsound> for SiteError {
+    fn from(unsound: Unsound) -> Self {
+        Self(format!("the coordinator's question is unsound: {unsound}"))
+    }
+}
+
+const OUT_OF_TURN: Unsound = Unsound("it came out of turn");
+
+/// What holds for the whole of a job at a site.
+#[derive(Clone)]
+struct Terms {
+    name: String,
+    spec: JobSpec,
+    policy: Policy,
+}
+
+enum Rows {
+    Raw(RawRows),
+    Binned(Binned),
+    /// Binning failed part of the way.
+    Spent,
+}
+
+struct Binned {
+    shard: Arc<Shard>,
+    holdout: Holdout,
+    joint: Responders,
+    own: Option<OwnMembers>,
+    held_out: Option<HeldOut>,
+}
+
 /// One site's rows for the length of one job. Dropping it stops its work.
-pub struct Site {}
+pub struct Site {
+    terms: Terms,
+    rows: Rows,
+}
 
 impl Site {
     /// The table must hold the label, and any column that the spec or the policy calls categorical, as categories.
     /// Columns that the spec ignores may be [`Empty`](jam_table::Values::Empty).
-    pub fn open(_name: &str, _table: Table, _spec: &JobSpec, _policy: &Policy) -> Result<Self, SiteError> {
-        Ok(Self {})
+    pub fn open(name: &str, table: Table, spec: &JobSpec, policy: &Policy) -> Result<Self, SiteError> {
+        spec.check().map_err(|error| SiteError(error.to_string()))?;
+        let terms = Terms { name: name.to_owned(), spec: spec.clone(), policy: policy.clone() };
+        Ok(Self { rows: Rows::Raw(RawRows::new(table, &terms)?), terms })
     }
 
     /// Computes on the calling thread and the current rayon pool.
-    pub fn answer(&mut self, _question: &Question) -> Result<Answer, SiteError> {
-        Err(SiteError("the question came out of turn".into()))
+    pub fn answer(&mut self, question: &Question) -> Result<Answer, SiteError> {
+        match (&mut self.rows, question) {
+            (Rows::Raw(raw), Question::Open(_)) => Ok(Answer::Description(raw.description.clone())),
+            (Rows::Raw(raw), _) if raw.description.rows == 0 => {
+                Err(SiteError("it has fewer rows than its --cohort, and answers nothing".into()))
+            }
+            (Rows::Raw(raw), Question::Step(Step::Count(schema))) => Ok(Answer::Sums(raw.count(schema)?)),
+            (Rows::Raw(raw), Question::Step(Step::Refine(cells))) => Ok(Answer::Sums(raw.refine(cells)?)),
+            (Rows::Raw(_), Question::Step(Step::Bin { encoding, holdout })) => {
+                let Rows::Raw(raw) = std::mem::replace(&mut self.rows, Rows::Spent) else { unreachable!() };
+                let (shard, notices) = binning::bin(raw, encoding, *holdout, self.terms.spec.seed)?;
+                let (shard, joint) = (Arc::new(shard), Responders::default());
+                self.rows = Rows::Binned(Binned { shard, holdout: *holdout, joint, own: None, held_out: None });
+                Ok(Answer::Notices(notices))
+            }
+            (Rows::Binned(binned), Question::Step(step)) => binned.answer(step, &self.terms),
+            _ => Err(OUT_OF_TURN.into()),
+        }
     }
+}
+
+impl Binned {
+    fn answer(&mut self, step: &Step, terms: &Terms) -> Result<Answer, SiteError> {
+        let share = terms.policy.share;
+        let refusal = |what: &str| Err(SiteError(format!("its policy, --share {}, forbids {what}", share.name())));
+        Ok(match step {
+            Step::Joint(_) if !share.allows_joint_sums() => return refusal("sums for joint members"),
+            Step::Offer | Step::Refit(_) if !share.allows_members() => return refusal("sending its members"),
+            Step::FitOwn(task) => {
+                self.own = Some(OwnMembers::start(self.shard.clone(), self.holdout, terms.clone(), task)?);
+                Answer::Notices(Vec::new())
+            }
+            Step::CountClasses => {
+                Answer::Sums(self.shard.class_rows(0..0).into_iter().map(|rows| rows as i64).collect())
+            }
+            Step::Joint(asks) => Answer::Sums(self.joint.answer(&self.shard, asks)?),
+            Step::Offer => Answer::Members(self.own.as_mut().ok_or(OUT_OF_TURN)?.offers()?),
+            Step::Refit(members) => Answer::Members(self.own.as_mut().ok_or(OUT_OF_TURN)?.refit(members)?),
+            Step::Score { candidates, prior_bias } => {
+                self.joint = Responders::default();
+                Answer::Sums(self.held_out.insert(HeldOut::score(&self.shard, candidates)?).losses_alone(prior_bias)?)
+            }
+            Step::Derive(points) => {
+                let held_out = self.held_out.as_ref().ok_or(OUT_OF_TURN)?;
+                let sums = points.iter().map(|(rows, weights)| held_out.derivatives(*rows, weights));
+                Answer::Sums(sums.collect::<Result<Vec<_>, _>>()?.concat())
+            }
+            Step::Validate(by_half) => Answer::Sums(Verdict::sums(checked(&self.held_out, by_half)?, by_half)),
+            Step::Compare(by_half) => {
+                let own = self.own.as_mut().map(OwnMembers::alone).transpose()?.unwrap_or_default();
+                let least_rows = terms.policy.cohort as usize;
+                Answer::Comparison(stacking::compare(
+                    &self.shard,
+                    checked(&self.held_out, by_half)?,
+                    by_half,
+                    &own,
+                    least_rows,
+                ))
+            }
+            Step::Count(_) | Step::Refine(_) | Step::Bin { .. } => return Err(OUT_OF_TURN.into()),
+        })
+    }
+}
+
+fn checked<'a>(held_out: &'a Option<HeldOut>, by_half: &[Weights; 2]) -> Result<&'a HeldOut, Unsound> {
+    let held_out = held_out.as_ref().ok_or(OUT_OF_TURN)?;
+    by_half.iter().try_for_each(|weights| held_out.check(weights)).map(|()| held_out)
 }

@@ -30,6 +30,16 @@ pub struct Network {
 }
 
 impl Network {
+    /// Whether `layers` lead from `width` inputs to a logit for each class.
+    pub fn check_layers(layers: &[Layer], mut width: usize, classes: usize) -> Result<(), Unsound> {
+        for Layer { weights, biases } in layers {
+            require(!biases.is_empty() && weights.len() == width * biases.len(), "a network's layers do not meet")?;
+            require_finite(weights.iter().chain(biases))?;
+            width = biases.len();
+        }
+        require(!layers.is_empty() && width == classes, "a network has the wrong number of classes")
+    }
+
     /// The outputs of each layer, the logits last, each as runs of `rows` numbers.
     pub fn activations(layers: &[Layer], inputs: &[f32], rows: usize) -> Vec<Vec<f32>> {
         let mut activations: Vec<Vec<f32>> = Vec::with_capacity(layers.len());
@@ -47,13 +57,7 @@ impl Network {
 impl Fitted for Network {
     fn check(&self, shape: Shape<'_>) -> Result<(), Unsound> {
         self.view.check(shape)?;
-        let mut width = self.view.width();
-        for Layer { weights, biases } in &self.layers {
-            require(weights.len() == width * biases.len(), "a network's layers do not meet")?;
-            require_finite(weights.iter().chain(biases))?;
-            width = biases.len();
-        }
-        require(!self.layers.is_empty() && width == shape.classes, "a network has the wrong number of classes")
+        Self::check_layers(&self.layers, self.view.width(), shape.classes)
     }
 
     fn operations(&self) -> f64 {

@@ -66,13 +66,28 @@ impl BinMatrix {
         rows.iter().map(|&row| self.bin(row as usize, feature)).collect()
     }
 
+    /// The matrix of a run of at most [`BLOCK_ROWS`] rows.
+    pub fn slice(&self, rows: std::ops::Range<usize>) -> Self {
+        let mut sliced = Self::new(rows.len(), self.features);
+        let (first, skipped) = (rows.start / BLOCK_ROWS * self.features, rows.start % BLOCK_ROWS);
+        let head = rows.len().min(BLOCK_ROWS - skipped);
+        for (feature, lane) in sliced.lanes.iter_mut().enumerate() {
+            lane[..head].copy_from_slice(&self.lanes[first + feature][skipped..][..head]);
+            if head < rows.len() {
+                lane[head..rows.len()]
+                    .copy_from_slice(&self.lanes[first + self.features + feature][..rows.len() - head]);
+            }
+        }
+        sliced
+    }
+
     /// The matrix of `rows`, in that order.
     pub fn select(&self, rows: &[u32]) -> Self {
         let mut selected = Self::new(rows.len(), self.features);
         for (lanes, rows) in selected.lanes.chunks_mut(self.features.max(1)).zip(rows.chunks(BLOCK_ROWS)) {
-            for (feature, lane) in lanes.iter_mut().enumerate() {
-                for (bin, &row) in lane.iter_mut().zip(rows) {
-                    *bin = self.bin(row as usize, feature);
+            for (place, &row) in (0..BLOCK_ROWS).zip(rows) {
+                for (lane, source) in lanes.iter_mut().zip(self.block(row as usize / BLOCK_ROWS).lanes) {
+                    lane[place] = source[row as usize % BLOCK_ROWS];
                 }
             }
         }

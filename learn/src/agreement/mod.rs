@@ -1,0 +1,6 @@
+//! How sites come to share classes, columns and bins without showing a row.
+
+pub mod categories;
+pub mod edges;
+pub mod grid;
+pub mod schema;

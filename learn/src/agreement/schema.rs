@@ -1,0 +1,150 @@
+//! Merges the sites' descriptions into one list of classes and one of columns.
+
+use std::collections::{BTreeSet, HashMap};
+
+use jam_model::MAX_CLASSES;
+use jam_table::bins::{Input, TimePart};
+use jam_table::{ColumnType, category_key, name_key, nearest_name};
+use serde::{Deserialize, Serialize};
+
+use crate::JobSpec;
+use crate::notices::Notices;
+use crate::protocol::Description;
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct SchemaColumn {
+    pub input: Input,
+    /// Every name that some site offered, in order.
+    pub categories: Vec<String>,
+}
+
+impl SchemaColumn {
+    /// The runs of numbers that this column is counted as: itself, or the parts of a time.
+    pub fn number_parts(&self) -> Vec<Option<TimePart>> {
+        match self.input.column_type {
+            ColumnType::Number => vec![None],
+            ColumnType::Time => TimePart::ALL.map(Some).to_vec(),
+            ColumnType::Category => Vec::new(),
+        }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Schema {
+    pub classes: Vec<String>,
+    pub columns: Vec<SchemaColumn>,
+}
+
+/// A site's name and description.
+pub type Described<'a> = (&'a str, &'a Description);
+
+impl Schema {
+    /// The error says why the sites cannot train together.
+    pub fn agree(spec: &JobSpec, sites: &[Described<'_>], notices: &mut Notices) -> Result<Self, String> {
+        check_named_columns(spec, sites)?;
+        Ok(Self { classes: agree_classes(spec, sites, notices)?, columns: agree_columns(spec, sites, notices)? })
+    }
+}
+
+/// A misspelt `--ignore` would quietly train on the column that it was meant to keep out.
+fn check_named_columns(spec: &JobSpec, sites: &[Described<'_>]) -> Result<(), String> {
+    let names = || {
+        let columns = sites.iter().flat_map(|(_, site)| &site.columns);
+        columns.map(|column| column.name.as_str()).chain([spec.label.as_str()])
+    };
+    for (flag, wanted) in [("--ignore", &spec.ignore), ("--categorical", &spec.categorical)] {
+        if let Some(absent) = wanted.iter().find(|wanted| !names().any(|name| name_key(name) == name_key(wanted))) {
+            let hint = nearest_name(absent, names()).map(|name| format!("; did you mean `{name}`?"));
+            return Err(format!("{flag} names `{absent}`, but no site has that column{}", hint.unwrap_or_default()));
+        }
+    }
+    Ok(())
+}
+
+fn agree_classes(spec: &JobSpec, sites: &[Described<'_>], notices: &mut Notices) -> Result<Vec<String>, String> {
+    let label = &spec.label;
+    let mut seen = BTreeSet::new();
+    let spellings = sites.iter().flat_map(|(_, site)| &site.classes);
+    let mut classes: Vec<String> = spellings.filter(|class| seen.insert(category_key(class))).cloned().collect();
+    if classes.len() < 2 {
+        return Err(format!("every row has the same class in column `{label}`; training needs at least two classes"));
+    }
+    if classes.len() > MAX_CLASSES {
+        return Err(format!("column `{label}` has over {MAX_CLASSES} classes; is it the right label?"));
+    }
+    check_spellings(label, sites, notices)?;
+    let number = |class: &String| class.parse::<f64>().unwrap_or(f64::INFINITY);
+    classes.sort_by(|a, b| number(a).total_cmp(&number(b)).then_with(|| a.cmp(b)));
+    Ok(classes)
+}
+
+/// Stops `no`/`yes` at one site and `0`/`1` at another from becoming four classes.
+fn check_spellings(label: &str, sites: &[Described<'_>], notices: &mut Notices) -> Result<(), String> {
+    let keys = |site: &Description| site.classes.iter().map(|class| category_key(class)).collect::<BTreeSet<_>>();
+    let Some((first_name, first)) = sites.iter().find(|(_, site)| site.classes.len() == 2) else { return Ok(()) };
+    let mut linked = keys(first);
+    while let Some(more) =
+        sites.iter().map(|(_, site)| keys(site)).find(|own| !own.is_disjoint(&linked) && !own.is_subset(&linked))
+    {
+        linked.extend(more);
+    }
+    let is_truth_value =
+        |key: &String| ["0", "1", "-1", "y", "n", "yes", "no", "t", "f", "true", "false"].contains(&&**key);
+    for (name, site) in sites.iter().filter(|(_, site)| keys(site).is_disjoint(&linked)) {
+        if linked.len() == 2 && (site.classes.len() == 2 || keys(site).iter().all(is_truth_value)) {
+            return Err(format!(
+                "sites {first_name} and {name} have no class in common in column `{label}`: {} against {}; \
+                 spell the classes alike, or give one agent --rename",
+                first.classes.join(", "),
+                site.classes.join(", "),
+            ));
+        }
+        notices.at_site(name, format!("column `{label}` shares no class with site {first_name}"));
+    }
+    Ok(())
+}
+
+fn agree_columns(spec: &JobSpec, sites: &[Described<'_>], notices: &mut Notices) -> Result<Vec<SchemaColumn>, String> {
+    struct Merged<'a> {
+        input: Input,
+        categories: BTreeSet<&'a String>,
+        sites: Vec<&'a str>,
+    }
+    let mut merged: Vec<Merged<'_>> = Vec::new();
+    let mut positions = HashMap::new();
+    let ignored: BTreeSet<String> = spec.ignore.iter().map(|name| name_key(name)).collect();
+    for &(site, description) in sites {
+        for column in description.columns.iter().filter(|column| !ignored.contains(&name_key(&column.name))) {
+            let Some(column_type) = column.column_type else { continue };
+            let position = *positions.entry(name_key(&column.name)).or_insert_with(|| {
+                let input = Input { name: column.name.trim().to_owned(), column_type };
+                merged.push(Merged { input, categories: BTreeSet::new(), sites: Vec::new() });
+                merged.len() - 1
+            });
+            let Merged { input, categories, sites } = &mut merged[position];
+            if input.column_type != column_type {
+                let (name, first_type, first_site) = (&input.name, input.column_type, sites[0]);
+                return Err(format!(
+                    "column `{name}` is a {first_type} at site {first_site} but a {column_type} at site {site}; \
+                     fix the data, or pass --categorical {name} or --ignore {name}"
+                ));
+            }
+            categories.extend(&column.categories);
+            sites.push(site);
+        }
+    }
+    if merged.is_empty() {
+        return Err(format!("no column but the label `{}` is left to learn from{}", spec.label, notices.as_reasons()));
+    }
+    for &(site, description) in sites {
+        let listed: BTreeSet<String> = description.columns.iter().map(|column| name_key(&column.name)).collect();
+        for Merged { input, .. } in merged.iter().filter(|column| !listed.contains(&name_key(&column.input.name))) {
+            notices.at_site(site, format!("column `{}` is absent, so it counts as missing", input.name));
+        }
+    }
+    let finish = |column: Merged<'_>| SchemaColumn {
+        input: column.input,
+        categories: column.categories.into_iter().cloned().collect(),
+    };
+    Ok(merged.into_iter().map(finish).collect())
+}

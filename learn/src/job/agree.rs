@@ -1,0 +1,161 @@
+//! The first steps of a job: who takes part, with which classes and columns, in which bins.
+
+use jam_model::{ColumnSummary, Shape, SiteState, SiteSummary, Summary};
+use jam_table::bins::{Bins, Encoding, Feature};
+use jam_table::category_key;
+
+use super::sites::Sites;
+use super::{JobError, Progress, Stage};
+use crate::JobSpec;
+use crate::agreement::categories::category_bins;
+use crate::agreement::edges::number_bins;
+use crate::agreement::grid::{Cell, ROOT_CELLS, Survey};
+use crate::agreement::schema::{Described, Schema};
+use crate::fixed::to_count;
+use crate::protocol::{Answer, Description, Question, Step};
+
+pub struct Agreement {
+    /// One for each site, whether it takes part or not.
+    pub descriptions: Vec<Description>,
+    /// The sites that take part.
+    pub active: Vec<usize>,
+    /// The strictest of their cohorts, which binds whatever is made from their sums.
+    pub cohort: u32,
+    pub encoding: Encoding,
+    /// All that is known before any fitting.
+    pub summary: Summary,
+}
+
+impl Agreement {
+    pub fn shape(&self) -> Shape<'_> {
+        Shape { features: &self.encoding.features, classes: self.summary.classes.len() }
+    }
+}
+
+pub fn agree(spec: &JobSpec, sites: &mut Sites<'_>) -> Result<Agreement, JobError> {
+    sites.report(Progress::starting(Stage::Loading));
+    let all: Vec<usize> = (0..sites.names.len()).collect();
+    let expect = |answer| if let Answer::Description(description) = answer { Some(description) } else { None };
+    let descriptions = sites.ask(&all, Question::Open(spec.clone()), expect)?;
+    for (name, description) in sites.names.iter().zip(&descriptions) {
+        description.notices.iter().for_each(|notice| sites.notices.at_site(name, notice.clone()));
+        if description.rows == 0 {
+            sites
+                .notices
+                .at_site(name, format!("left out, with fewer than {} labelled rows", description.cohort.max(1)));
+        }
+    }
+    let active: Vec<usize> = all.into_iter().filter(|&site| descriptions[site].rows > 0).collect();
+    let Some(cohort) = active.iter().map(|&site| descriptions[site].cohort).max() else {
+        let reasons = sites.notices.as_reasons();
+        return Err(JobError::Data(format!(
+            "no site has enough rows with a class in column `{}`{reasons}",
+            spec.label
+        )));
+    };
+    let described: Vec<Described<'_>> = active.iter().map(|&site| (&*sites.names[site], &descriptions[site])).collect();
+    let schema = Schema::agree(spec, &described, &mut sites.notices).map_err(JobError::Data)?;
+
+    sites.report(Progress::starting(Stage::Binning));
+    let (class_rows, encoding) = agree_bins(&schema, &active, cohort.into(), sites)?;
+    let site_summary = |(name, description): (&String, &Description)| SiteSummary {
+        name: name.clone(),
+        rows: description.rows,
+        state: if description.rows > 0 { SiteState::TookPart } else { SiteState::LeftOut },
+        bytes_sent: 0,
+        alone: None,
+        together: None,
+    };
+    let column_summary =
+        |input: &jam_table::bins::Input| ColumnSummary { name: input.name.clone(), column_type: input.column_type };
+    let summary = Summary {
+        label: spec.label.clone(),
+        positive: positive_class(spec, &schema.classes, &class_rows).map_err(JobError::Data)?,
+        classes: schema.classes,
+        rows: class_rows.iter().sum(),
+        class_rows,
+        seed: spec.seed,
+        columns: encoding.inputs.iter().map(column_summary).collect(),
+        sites: sites.names.iter().zip(&descriptions).map(site_summary).collect(),
+        ..Summary::default()
+    };
+    Ok(Agreement { descriptions, active, cohort, encoding, summary })
+}
+
+fn positive_class(spec: &JobSpec, classes: &[String], class_rows: &[u64]) -> Result<Option<String>, String> {
+    let Some(wanted) = &spec.positive else {
+        return Ok(if let [first, second] = class_rows {
+            Some(classes[usize::from(second <= first)].clone())
+        } else {
+            None
+        });
+    };
+    let found = classes.iter().find(|class| category_key(class) == category_key(wanted)).cloned();
+    let known = || classes.iter().take(20).map(String::as_str).collect::<Vec<_>>().join(", ");
+    found
+        .map(Some)
+        .ok_or_else(|| format!("--positive is `{wanted}`, but the classes of `{}` are {}", spec.label, known()))
+}
+
+/// The rows of each class, and the encoding.
+fn agree_bins(
+    schema: &Schema,
+    active: &[usize],
+    cohort: u64,
+    sites: &mut Sites<'_>,
+) -> Result<(Vec<u64>, Encoding), JobError> {
+    let runs: usize = schema.columns.iter().map(|column| column.number_parts().len()).sum();
+    let text_columns = schema.columns.iter().filter(|column| column.number_parts().is_empty());
+    let name_counts = schema.classes.len() + text_columns.map(|column| 1 + column.categories.len()).sum::<usize>();
+    let sums = sites.sum(active, Step::Count(schema.clone()), name_counts + runs * ROOT_CELLS)?;
+    let mut counts = sums[..name_counts].iter().map(|&sum| to_count(sum));
+    let class_rows: Vec<u64> = counts.by_ref().take(schema.classes.len()).collect();
+    let rows = class_rows.iter().sum::<u64>();
+    if class_rows.contains(&0) {
+        return Err(JobError::Data("a site's counts of its classes contradict its description".into()));
+    }
+    let mut cells = survey_numbers(&sums[name_counts..], cohort.max(rows / 255), active, sites)?.into_iter();
+
+    let mut encoding = Encoding::default();
+    for (column, input) in schema.columns.iter().zip(0..) {
+        let parts = column.number_parts().into_iter().zip(&mut cells);
+        let mut all_bins: Vec<(Bins, Vec<u64>)> =
+            parts.map(|(part, cells)| number_bins(&cells, cohort, part)).collect();
+        if all_bins.is_empty() {
+            let counts: Vec<u64> = counts.by_ref().take(1 + column.categories.len()).collect();
+            all_bins = category_bins(&column.categories, &counts[1..], counts[0]);
+        }
+        for (bins, bin_rows) in all_bins {
+            let name = match &bins {
+                Bins::Numbers { part: Some(part), .. } => format!("{} {}", column.input.name, part.name()),
+                _ => column.input.name.clone(),
+            };
+            let missing = rows.saturating_sub(bin_rows.iter().sum());
+            let shares = std::iter::once(missing).chain(bin_rows).map(|count| (count as f32 / rows as f32).min(1.0));
+            encoding.features.push(Feature { input, name, bins, shares: shares.collect() });
+        }
+        encoding.inputs.push(column.input.clone());
+    }
+    Ok((class_rows, encoding))
+}
+
+/// From the first level's counts to the occupied cells of each run of numbers.
+fn survey_numbers(
+    roots: &[i64],
+    crowd: u64,
+    active: &[usize],
+    sites: &mut Sites<'_>,
+) -> Result<Vec<Vec<Cell>>, JobError> {
+    let mut surveys: Vec<Survey> = roots.chunks(ROOT_CELLS).map(|_| Survey::new(crowd)).collect();
+    let absorb = |surveys: &mut [Survey], mut counts: &[i64]| -> Vec<Vec<u32>> {
+        surveys
+            .iter_mut()
+            .map(|survey| survey.absorb(counts.split_off(..survey.pending()).unwrap_or_default()))
+            .collect()
+    };
+    let mut crowded = absorb(&mut surveys, roots);
+    while let length @ 1.. = surveys.iter().map(Survey::pending).sum() {
+        crowded = absorb(&mut surveys, &sites.sum(active, Step::Refine(crowded), length)?);
+    }
+    Ok(surveys.into_iter().map(Survey::into_cells).collect())
+}

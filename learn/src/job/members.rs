@@ -1,0 +1,162 @@
+//! Has the members fitted: the joint ones here from sums, while each site fits its own.
+
+use jam_model::Classifier;
+
+use super::agree::Agreement;
+use super::plan::Plan;
+use super::sites::Sites;
+use super::{JobError, Progress, Stage};
+use crate::fixed::to_count;
+use crate::hash::derive_seed;
+use crate::holdout::Fit;
+use crate::learner::Method;
+use crate::protocol::{Answer, Offer, OwnTask, Question, Step, member_name};
+use crate::stepped::{Status, Task, drive};
+use crate::{JobSpec, Learner};
+
+pub struct FittedMember {
+    pub name: String,
+    pub learner: &'static Learner,
+    /// `None` for a joint member.
+    pub site: Option<usize>,
+    /// One for each fold.
+    pub folds: Vec<Classifier>,
+    pub on_all_rows: Option<Classifier>,
+}
+
+impl FittedMember {
+    fn new(
+        name: String,
+        learner: &'static Learner,
+        site: Option<usize>,
+        fits: &[Fit],
+        mut classifiers: Vec<Classifier>,
+    ) -> Self {
+        let on_all_rows = (fits.first() == Some(&Fit::All)).then(|| classifiers.remove(0));
+        Self { name, learner, site, folds: classifiers, on_all_rows }
+    }
+}
+
+pub fn fit(
+    spec: &JobSpec,
+    agreement: &Agreement,
+    plan: &Plan,
+    sites: &mut Sites<'_>,
+) -> Result<Vec<FittedMember>, JobError> {
+    sites.report(Progress::starting(Stage::Fitting));
+    let own_fits = plan.own_fits();
+    let task = |learners: &mut dyn Iterator<Item = &&Learner>| {
+        Step::FitOwn(OwnTask {
+            learners: learners.map(|learner| learner.name.to_owned()).collect(),
+            fits: own_fits.clone(),
+        })
+    };
+    sites.tell(&plan.offering, task(&mut plan.own.iter()))?;
+    if plan.own.iter().any(|learner| learner.name == "booster") {
+        // It stays home, and gives these sites their figure for going alone.
+        let others: Vec<usize> =
+            agreement.active.iter().copied().filter(|site| !plan.offering.contains(site)).collect();
+        sites.tell(&others, task(&mut plan.own.iter().filter(|learner| learner.name == "booster")))?;
+    }
+    let mut members = fit_joint(spec, agreement, plan, sites)?;
+    for (offers, &site) in ask_members(sites, &plan.offering, Step::Offer)?.into_iter().zip(&plan.offering) {
+        let classifiers =
+            check_offers(offers, &plan.own, own_fits.len(), agreement).map_err(|problem| sites.blame(site, problem))?;
+        for (learner, classifiers) in plan.own.iter().zip(classifiers) {
+            let name = member_name(&sites.names[site], learner.name);
+            members.push(FittedMember::new(name, learner, Some(site), &own_fits, classifiers));
+        }
+    }
+    Ok(members)
+}
+
+fn fit_joint(
+    spec: &JobSpec,
+    agreement: &Agreement,
+    plan: &Plan,
+    sites: &mut Sites<'_>,
+) -> Result<Vec<FittedMember>, JobError> {
+    let mut class_rows = agreement.summary.class_rows.clone();
+    if plan.summing != agreement.active && !plan.joint.is_empty() {
+        class_rows =
+            sites.sum(&plan.summing, Step::CountClasses, class_rows.len())?.into_iter().map(to_count).collect();
+    }
+    let fits = plan.joint_fits(spec.meta);
+    let stepper = |learner: &&'static Learner| {
+        let Method::Joint(stepper) = learner.method else { return None };
+        Some(stepper(Task {
+            learner: learner.name,
+            shape: agreement.shape(),
+            class_rows: &class_rows,
+            sites: plan.summing.len(),
+            holdout: plan.holdout,
+            fits: fits.clone(),
+            steps: None,
+            settings: &spec.settings,
+            cohort: agreement.cohort,
+            seed: derive_seed(spec.seed, learner.name),
+        }))
+    };
+    let mut reported = 0;
+    let outcomes = drive(plan.joint.iter().filter_map(stepper).collect(), |asks, length, status: Status| {
+        if std::mem::replace(&mut reported, status.steps) != status.steps {
+            let (done, total) = (status.steps.into(), status.planned_steps.map(u64::from));
+            sites.report(Progress { stage: Stage::Fitting, done, total, log_loss: status.log_loss });
+        }
+        sites.sum(&plan.summing, Step::Joint(asks), length)
+    })?;
+    let fitted = plan.joint.iter().zip(outcomes);
+    Ok(fitted
+        .map(|(learner, outcome)| FittedMember::new(learner.name.into(), learner, None, &fits, outcome.classifiers))
+        .collect())
+}
+
+/// Has sites fit these of their members on all their rows.
+pub fn refit(
+    mut members: Vec<&mut FittedMember>,
+    agreement: &Agreement,
+    sites: &mut Sites<'_>,
+) -> Result<(), JobError> {
+    members.retain(|member| member.site.is_some() && member.on_all_rows.is_none());
+    let names = members.iter().map(|member| member.name.clone()).collect();
+    let mut by_site: Vec<&mut [&mut FittedMember]> = members.chunk_by_mut(|a, b| a.site == b.site).collect();
+    let owners: Vec<usize> = by_site.iter().filter_map(|members| members[0].site).collect();
+    for ((offers, &site), members) in
+        ask_members(sites, &owners, Step::Refit(names))?.into_iter().zip(&owners).zip(&mut by_site)
+    {
+        let learners: Vec<&Learner> = members.iter().map(|member| member.learner).collect();
+        let classifiers =
+            check_offers(offers, &learners, 1, agreement).map_err(|problem| sites.blame(site, problem))?;
+        members
+            .iter_mut()
+            .zip(classifiers)
+            .for_each(|(member, mut classifiers)| member.on_all_rows = classifiers.pop());
+    }
+    Ok(())
+}
+
+fn ask_members(sites: &mut Sites<'_>, owners: &[usize], step: Step) -> Result<Vec<Vec<Offer>>, JobError> {
+    sites.ask(
+        owners,
+        Question::Step(step),
+        |answer| if let Answer::Members(offers) = answer { Some(offers) } else { None },
+    )
+}
+
+/// The classifiers of each learner, if the offers are what was asked for and safe to score.
+fn check_offers(
+    offers: Vec<Offer>,
+    learners: &[&Learner],
+    fits: usize,
+    agreement: &Agreement,
+) -> Result<Vec<Vec<Classifier>>, String> {
+    let as_asked = offers.iter().map(|offer| (&*offer.learner, offer.classifiers.len()));
+    if !as_asked.eq(learners.iter().map(|learner| (learner.name, fits))) {
+        return Err("it sent other members than it was asked for".into());
+    }
+    let check = |Offer { learner, classifiers }| {
+        let checked = classifiers.iter().try_for_each(|classifier: &Classifier| classifier.check(agreement.shape()));
+        checked.map(|()| classifiers).map_err(|problem| format!("its {learner} cannot be used, as {problem}"))
+    };
+    offers.into_iter().map(check).collect()
+}

@@ -1,0 +1,98 @@
+//! Decides what is fitted where. Effort follows the size of the data, and never a clock.
+
+use super::agree::Agreement;
+use crate::holdout::{Fit, Holdout};
+use crate::{JobSpec, Learner, Meta, knob};
+
+/// With joint members in the stack, the members of further sites would add cost and nothing else.
+const MOST_OFFERING_SITES: usize = 8;
+
+pub struct Plan {
+    pub holdout: Holdout,
+    pub own: Vec<&'static Learner>,
+    pub joint: Vec<&'static Learner>,
+    /// The sites whose own members are candidates.
+    pub offering: Vec<usize>,
+    /// The sites whose sums train the joint members.
+    pub summing: Vec<usize>,
+}
+
+impl Plan {
+    /// The error says why the job cannot run as it was asked.
+    pub fn new(spec: &JobSpec, agreement: &Agreement) -> Result<Self, String> {
+        let sites_that = |allows: fn(crate::Share) -> bool| -> Vec<usize> {
+            agreement.active.iter().copied().filter(|&site| allows(agreement.descriptions[site].share)).collect()
+        };
+        let (mut offering, summing) =
+            (sites_that(crate::Share::allows_members), sites_that(crate::Share::allows_joint_sums));
+        let defaults = default_learners(agreement, !summing.is_empty());
+        let is_chosen = |learner: &&Learner| match spec.learners.is_empty() {
+            true => defaults.contains(&learner.name),
+            false => spec.learners.iter().any(|name| name == learner.name),
+        };
+        let (joint, own): (Vec<&Learner>, Vec<&Learner>) =
+            Learner::all().filter(is_chosen).partition(|learner| learner.is_joint());
+        if let (Some(learner), true) = (joint.first(), summing.is_empty()) {
+            return Err(format!(
+                "{} needs sums, but every site has --share models; choose other --learners",
+                learner.name
+            ));
+        }
+        if joint.is_empty() && offering.is_empty() {
+            return Err("every site has --share sums, so only joint learners can train; choose other --learners".into());
+        }
+        if spec.meta == Meta::None && joint.is_empty() && offering.len() > 1 {
+            let (name, count) = (own[0].name, offering.len());
+            return Err(format!("--meta none needs exactly one member, but {name} gives one at each of {count} sites"));
+        }
+        if own.is_empty() {
+            offering.clear();
+        } else if !joint.is_empty() {
+            // A site that gives no sums is heard only through its members.
+            offering
+                .sort_by_key(|site| (summing.contains(site), std::cmp::Reverse(agreement.descriptions[*site].rows)));
+            offering.truncate(MOST_OFFERING_SITES.max(agreement.active.len() - summing.len()));
+            offering.sort_unstable();
+        }
+        let holds_out =
+            spec.meta != Meta::None || own.iter().chain(&joint).any(|learner| learner.stops_early(&spec.settings));
+        let holdout = if holds_out { Holdout::choose(&agreement.summary.class_rows) } else { Holdout::NONE };
+        Ok(Self { holdout, own, joint, offering, summing })
+    }
+
+    /// Whether each learner's members count as one candidate, their mean.
+    pub fn averages_sites(&self) -> bool {
+        self.offering.len() > knob("TIE", MOST_OFFERING_SITES as f64) as usize
+    }
+
+    /// Sites fit on all their rows later, and only the members that the stack keeps.
+    pub fn own_fits(&self) -> Vec<Fit> {
+        if self.holdout.folds == 0 { vec![Fit::All] } else { self.holdout.fold_fits().collect() }
+    }
+
+    /// The fit on all rows runs beside the folds, which spares a second series of round trips.
+    pub fn joint_fits(&self, meta: Meta) -> Vec<Fit> {
+        self.refits(meta).then_some(Fit::All).into_iter().chain(self.holdout.fold_fits()).collect()
+    }
+
+    pub fn refits(&self, meta: Meta) -> bool {
+        meta == Meta::None || self.holdout.is_worth_refitting()
+    }
+}
+
+fn default_learners(agreement: &Agreement, has_sums: bool) -> Vec<&'static str> {
+    let mut names = vec!["tree", "bayes", "knn", "rules", "booster"];
+    if has_sums {
+        names.push("joint-booster");
+    }
+    // With more data than this, one booster leaves too little for other members to add.
+    let shape = agreement.shape();
+    let work = agreement.summary.rows as f64 * shape.features.len() as f64 * (shape.classes - 1) as f64;
+    if work <= 1e7 && agreement.summary.rows <= 300_000 {
+        names.extend(match has_sums {
+            true => ["joint-random-booster", "joint-logistic", "joint-mlp"],
+            false => ["random-booster", "logistic", "mlp"],
+        });
+    }
+    names
+}

@@ -1,0 +1,72 @@
+//! Sums over runs of numbers, in one fixed order on every processor.
+
+use jam_model::vectorised;
+
+/// The length of every run must be a multiple of this.
+pub const RUN_STEP: usize = 16;
+
+type Partial = [f32; RUN_STEP];
+
+#[inline(always)]
+fn fold(partial: Partial) -> f32 {
+    let eight: [f32; 8] = std::array::from_fn(|index| partial[index] + partial[index + 8]);
+    let four: [f32; 4] = std::array::from_fn(|index| eight[index] + eight[index + 4]);
+    (four[0] + four[2]) + (four[1] + four[3])
+}
+
+#[inline(always)]
+pub fn sum(run: &[f32]) -> f32 {
+    let mut partial = [0.0; RUN_STEP];
+    for numbers in run.as_chunks::<RUN_STEP>().0 {
+        partial = std::array::from_fn(|index| partial[index] + numbers[index]);
+    }
+    fold(partial)
+}
+
+vectorised! {
+    /// Adds to `out[i]` the dot product of `left` and run `i` of `right`, whose runs are as long as `left`.
+    pub fn add_dots(left: &[f32], right: &[f32], out: &mut [f32]) {
+        #[inline(always)]
+        fn tile<const N: usize>(left: &[Partial], right: &[Partial], out: &mut [f32]) {
+            let runs: [&[Partial]; N] = std::array::from_fn(|run| &right[run * left.len()..][..left.len()]);
+            let mut partials = [[0.0; RUN_STEP]; N];
+            for (step, weights) in left.iter().enumerate() {
+                for (partial, run) in partials.iter_mut().zip(runs) {
+                    *partial = std::array::from_fn(|index| partial[index] + weights[index] * run[step][index]);
+                }
+            }
+            // Without the barrier the compiler vectorises across runs to suit the folds, which slows the loop above.
+            for (total, partial) in out.iter_mut().zip(std::hint::black_box(partials)) {
+                *total += fold(partial);
+            }
+        }
+
+        let (left, right) = (left.as_chunks().0, right.as_chunks().0);
+        for (out, right) in out.chunks_mut(4).zip(right.chunks(4 * left.len())) {
+            if out.len() == 4 {
+                tile::<4>(left, right, out);
+                continue;
+            }
+            for (out, right) in out.chunks_mut(1).zip(right.chunks(left.len())) {
+                tile::<1>(left, right, out);
+            }
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn dots_and_sums_of_whole_numbers_are_exact() {
+        let left: Vec<f32> = (0..48).map(|index| (index % 7 - 3) as f32).collect();
+        let right: Vec<f32> = (0..48 * 7).map(|index| (index % 11) as f32).collect();
+        let mut found = [1.0; 7];
+        add_dots(&left, &right, &mut found);
+        for (found, run) in found.into_iter().zip(right.chunks(48)) {
+            assert_eq!(found, 1.0 + left.iter().zip(run).map(|(a, b)| a * b).sum::<f32>());
+            assert_eq!(sum(run), run.iter().sum::<f32>());
+        }
+    }
+}

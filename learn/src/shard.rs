@@ -1,0 +1,109 @@
+//! One site's binned rows.
+
+use std::ops::Range;
+
+use jam_model::{Shape, vectorised};
+use jam_table::bins::{BinMatrix, Feature};
+
+use crate::hash::{mix, unit};
+use crate::holdout::Fit;
+
+/// Rows are sorted by their [part](crate::holdout::Holdout::part_of), so that a fold is a range.
+pub struct Shard {
+    pub features: Vec<Feature>,
+    pub classes: usize,
+    pub bins: BinMatrix,
+    pub labels: Vec<u8>,
+    pub weights: Vec<f32>,
+    /// A hash of each row's features, from which all its random draws follow.
+    pub keys: Vec<u32>,
+    pub parts: Vec<Range<usize>>,
+}
+
+impl Shard {
+    pub fn shape(&self) -> Shape<'_> {
+        Shape { features: &self.features, classes: self.classes }
+    }
+
+    pub fn rows(&self) -> usize {
+        self.labels.len()
+    }
+
+    pub fn folds(&self) -> usize {
+        self.parts.len() / 2
+    }
+
+    /// The rows that `fit` must not learn from.
+    pub fn held_out(&self, fit: Fit) -> Range<usize> {
+        match fit {
+            Fit::Without(fold) if usize::from(fold) < self.folds() => {
+                self.parts[2 * usize::from(fold)].start..self.parts[2 * usize::from(fold) + 1].end
+            }
+            _ => 0..0,
+        }
+    }
+
+    /// The rows of each class, apart from those in `skipped`.
+    pub fn class_rows(&self, skipped: Range<usize>) -> Vec<u64> {
+        let mut counts = vec![0; self.classes];
+        for &label in self.labels[..skipped.start].iter().chain(&self.labels[skipped.end..]) {
+            counts[usize::from(label)] += 1;
+        }
+        counts
+    }
+
+    /// About `shares[class]` of each class's rows, in order.
+    pub fn sample(&self, shares: &[f32], salt: u32) -> Vec<u32> {
+        let mut draws = self.keys.clone();
+        salt_keys(&mut draws, salt);
+        let kept = draws.into_iter().zip(&self.labels).zip(0..);
+        kept.filter(|((draw, label), _)| unit(*draw) < shares[usize::from(**label)]).map(|(_, row)| row).collect()
+    }
+}
+
+vectorised! {
+    pub fn salt_keys(keys: &mut [u32], salt: u32) {
+        keys.iter_mut().for_each(|key| *key = mix(*key ^ salt));
+    }
+}
+
+/// The share of each class to keep for a sample of about `most_rows`: rare classes whole, and the rest cut evenly.
+pub fn class_aware_shares(class_rows: &[u64], most_rows: usize) -> Vec<f32> {
+    let mut ascending = class_rows.to_vec();
+    ascending.sort_unstable();
+    let mut room = most_rows as f64;
+    let mut cap = f64::INFINITY;
+    for (index, &rows) in ascending.iter().enumerate() {
+        let even_share = room / (ascending.len() - index) as f64;
+        if rows as f64 > even_share {
+            cap = even_share;
+            break;
+        }
+        room -= rows as f64;
+    }
+    class_rows.iter().map(|&rows| (cap / rows.max(1) as f64).min(1.0) as f32).collect()
+}
+
+/// The log share of each class that has any weight.
+pub fn log_prior(class_weights: impl IntoIterator<Item = f64>) -> Vec<Option<f32>> {
+    let weights: Vec<f64> = class_weights.into_iter().collect();
+    let total: f64 = weights.iter().sum();
+    weights.into_iter().map(|weight| (weight > 0.0).then(|| jam_model::math::ln((weight / total) as f32))).collect()
+}
+
+/// Logits that give `log_prior`, with a class that was never seen made very unlikely.
+pub fn prior_logits(log_prior: &[Option<f32>]) -> Vec<f32> {
+    let rarest = log_prior.iter().flatten().copied().fold(0.0, f32::min);
+    log_prior.iter().map(|log_share| log_share.unwrap_or(rarest - 8.0)).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_sample_keeps_rare_classes_whole() {
+        assert_eq!(class_aware_shares(&[100, 9_000, 900, 0], 1_000), [1.0, 0.05, 0.5, 1.0]);
+        assert_eq!(class_aware_shares(&[100, 200], 1_000), [1.0, 1.0]);
+    }
+}

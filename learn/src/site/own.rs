@@ -1,0 +1,161 @@
+//! A site's own members. They are fitted in the background, while the site answers for the joint ones.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::thread::JoinHandle;
+
+use jam_model::forms::{AdditiveTable, Form};
+use jam_model::{Classifier, Shape, Unsound};
+use rayon::prelude::*;
+
+use super::{SiteError, Terms};
+use crate::hash::{derive_seed, salt};
+use crate::holdout::{Fit, Holdout};
+use crate::learner::Method;
+use crate::protocol::{Offer, OwnTask, member_name};
+use crate::shard::{Shard, class_aware_shares, log_prior, prior_logits};
+use crate::stepped::{Outcome, Responders, Task, drive};
+use crate::{Context, Examples, Learner};
+
+type Fitted = Vec<(&'static Learner, Outcome)>;
+
+pub struct OwnMembers {
+    fitter: Arc<Fitter>,
+    worker: Option<JoinHandle<Result<Fitted, SiteError>>>,
+    fitted: Fitted,
+}
+
+impl OwnMembers {
+    pub(super) fn start(shard: Arc<Shard>, holdout: Holdout, terms: Terms, task: &OwnTask) -> Result<Self, SiteError> {
+        let local = |name: &String| Learner::named(name).filter(|learner| !learner.is_joint());
+        let learners: Option<Vec<&Learner>> = task.learners.iter().map(local).collect();
+        let learners = learners.filter(|learners| learners.len() <= Learner::all().count());
+        let learners = learners.ok_or(Unsound("it names a learner that this site lacks"))?;
+        let fits = task.fits.clone();
+        jam_model::require(fits == [Fit::All] || holdout.fold_fits().eq(fits.clone()), "it asks for the wrong folds")?;
+        let fitter = Arc::new(Fitter { shard, holdout, terms, stop: AtomicBool::new(false) });
+        let (shared, threads) = (fitter.clone(), rayon::current_num_threads());
+        let fit_all = move || {
+            // A pool of its own, or a long fit could hold up the answers that every other site is waiting for.
+            let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).build().map_err(cannot_start)?;
+            let fit = |learner| Ok((learner, shared.fit(learner, &fits, None)?));
+            pool.install(|| learners.into_par_iter().map(fit).collect())
+        };
+        let worker = std::thread::Builder::new().spawn(fit_all).map_err(cannot_start)?;
+        Ok(Self { fitter, worker: Some(worker), fitted: Vec::new() })
+    }
+
+    fn wait(&mut self) -> Result<&Fitted, SiteError> {
+        if let Some(worker) = self.worker.take() {
+            self.fitted = worker.join().map_err(|_| SiteError("one of its learners failed; see its log".into()))??;
+        }
+        Ok(&self.fitted)
+    }
+
+    pub fn offers(&mut self) -> Result<Vec<Offer>, SiteError> {
+        Ok(self.wait()?.iter().map(|(learner, outcome)| offer(learner, outcome.classifiers.clone())).collect())
+    }
+
+    /// What the site would use by itself: its booster or, without one, the best of all its members.
+    pub fn alone(&mut self) -> Result<Vec<&[Classifier]>, SiteError> {
+        let fitted = self.wait()?;
+        let has_booster = fitted.iter().any(|(learner, _)| learner.name == "booster");
+        let chosen = fitted.iter().filter(|(learner, _)| !has_booster || learner.name == "booster");
+        Ok(chosen.map(|(_, outcome)| outcome.classifiers.as_slice()).collect())
+    }
+
+    pub fn refit(&mut self, members: &[String]) -> Result<Vec<Offer>, SiteError> {
+        self.wait()?;
+        let is_wanted = |learner: &Learner| members.contains(&member_name(&self.fitter.terms.name, learner.name));
+        let wanted = self.fitted.par_iter().filter(|(learner, _)| is_wanted(learner));
+        let refit =
+            |learner, steps| Ok(offer(learner, self.fitter.fit(learner, &[Fit::All], Some(steps))?.classifiers));
+        wanted.map(|(learner, outcome)| refit(learner, outcome.steps)).collect()
+    }
+}
+
+impl Drop for OwnMembers {
+    fn drop(&mut self) {
+        self.fitter.stop.store(true, Ordering::Relaxed);
+    }
+}
+
+fn offer(learner: &Learner, classifiers: Vec<Classifier>) -> Offer {
+    Offer { learner: learner.name.to_owned(), classifiers }
+}
+
+fn cannot_start(error: impl std::fmt::Display) -> SiteError {
+    SiteError(format!("it cannot start a thread: {error}"))
+}
+
+struct Fitter {
+    shard: Arc<Shard>,
+    holdout: Holdout,
+    terms: Terms,
+    stop: AtomicBool,
+}
+
+impl Fitter {
+    fn fit(&self, learner: &'static Learner, fits: &[Fit], steps: Option<u32>) -> Result<Outcome, SiteError> {
+        let Terms { name, spec, policy } = &self.terms;
+        let seed = derive_seed(spec.seed, &member_name(name, learner.name));
+        let context = Context { settings: &spec.settings, cohort: policy.cohort, seed, stop: &self.stop };
+        let mut outcome = match learner.method {
+            Method::Direct { fit, most_rows } => {
+                let classifiers = fits.par_iter().map(|&which| self.fit_directly(which, fit, most_rows, &context));
+                Outcome { classifiers: classifiers.collect(), steps: 0 }
+            }
+            Method::Local(stepper) | Method::Joint(stepper) => {
+                let task = Task {
+                    learner: learner.name,
+                    shape: self.shard.shape(),
+                    class_rows: &self.shard.class_rows(0..0),
+                    sites: 1,
+                    holdout: self.holdout,
+                    fits: fits.to_vec(),
+                    steps,
+                    settings: &spec.settings,
+                    cohort: policy.cohort,
+                    seed,
+                };
+                let mut responders = Responders::default();
+                let answer = |asks: Vec<_>, _, _| match context.is_stopped() {
+                    true => Err(Unsound("the job is over")),
+                    false => responders.answer(&self.shard, &asks),
+                };
+                drive(vec![stepper(task)], answer)?.remove(0)
+            }
+        };
+        for (classifier, &fit) in outcome.classifiers.iter_mut().zip(fits) {
+            if self.shard.rows() - self.shard.held_out(fit).len() < policy.cohort as usize {
+                *classifier = constant(vec![None; self.shard.classes]);
+            }
+        }
+        Ok(outcome)
+    }
+
+    fn fit_directly(
+        &self,
+        which: Fit,
+        fit: fn(&Examples<'_>, &Context<'_>) -> Form,
+        most_rows: fn(Shape<'_>) -> usize,
+        context: &Context<'_>,
+    ) -> Classifier {
+        let (shard, held_out) = (&*self.shard, self.shard.held_out(which));
+        let shares = class_aware_shares(&shard.class_rows(held_out.clone()), most_rows(shard.shape()));
+        let mut rows = shard.sample(&shares, salt(context.seed, "sample"));
+        rows.retain(|&row| !held_out.contains(&(row as usize)));
+        let examples = Examples {
+            shape: shard.shape(),
+            bins: shard.bins.select(&rows),
+            labels: rows.iter().map(|&row| shard.labels[row as usize]).collect(),
+            weights: rows.iter().map(|&row| shard.weights[row as usize]).collect(),
+        };
+        let log_prior = log_prior(examples.class_weights());
+        if rows.is_empty() { constant(log_prior) } else { Classifier { form: fit(&examples, context), log_prior } }
+    }
+}
+
+fn constant(log_prior: Vec<Option<f32>>) -> Classifier {
+    Classifier { form: Form::Additive(AdditiveTable::constant(prior_logits(&log_prior))), log_prior }
+}

@@ -1,0 +1,207 @@
+//! A site's held-out rows as the stack sees them: each scored only by members that did not learn from it.
+
+use jam_model::{Evidence, ScoreLane, Unsound, math, require, vectorised};
+use jam_table::bins::BLOCK_ROWS;
+use rayon::prelude::*;
+
+use super::{Candidate, Rows, Weights};
+use crate::fixed::{add_into, to_fixed};
+use crate::kernels::{RUN_STEP, add_dots, sum};
+use crate::shard::Shard;
+
+/// Up to a block of rows of one fold and half, padded with weightless ones.
+pub(super) struct Piece {
+    pub half: u8,
+    /// Where its rows are in the shard.
+    pub rows: std::ops::Range<usize>,
+    pub labels: Vec<u8>,
+    pub weights: Vec<f32>,
+    /// For each candidate and each class after the first, a run of its evidence less the first class's.
+    evidence: Vec<f32>,
+}
+
+pub struct HeldOut {
+    classes: usize,
+    candidates: usize,
+    pub(super) pieces: Vec<Piece>,
+}
+
+impl HeldOut {
+    pub fn score(shard: &Shard, candidates: &[Candidate]) -> Result<Self, Unsound> {
+        for (share, classifiers) in candidates.iter().flat_map(|candidate| &candidate.members) {
+            require(share.is_finite() && classifiers.len() == shard.folds(), "a member lacks a fold")?;
+            classifiers.iter().try_for_each(|classifier| classifier.check(shard.shape()))?;
+        }
+        let mut pieces = Vec::new();
+        for (fold, halves) in
+            shard.parts.chunks_exact(2).enumerate().filter(|(_, halves)| halves[0].start < halves[1].end)
+        {
+            let compile = |candidate: &Candidate| {
+                candidate.members.iter().map(|(share, classifiers)| (*share, classifiers[fold].compile())).collect()
+            };
+            let compiled: Vec<Vec<(f32, Evidence)>> = candidates.iter().map(compile).collect();
+            let blocks = halves.iter().zip(0..).flat_map(|(part, half)| {
+                part.clone().step_by(BLOCK_ROWS).map(move |start| (half, start..part.end.min(start + BLOCK_ROWS)))
+            });
+            let blocks: Vec<_> = blocks.collect();
+            pieces.par_extend(blocks.into_par_iter().map(|(half, rows)| Piece::score(shard, &compiled, half, rows)));
+        }
+        Ok(Self { classes: shard.classes, candidates: candidates.len(), pieces })
+    }
+
+    pub fn check(&self, weights: &Weights) -> Result<(), Unsound> {
+        let known = weights.candidates.iter().all(|&(candidate, _)| (candidate as usize) < self.candidates);
+        let fits = weights.candidates.len() <= self.candidates && weights.bias.len() == self.classes - 1;
+        require(known && fits, "the stack's weights do not fit its members")
+    }
+
+    /// For each half, the loss of each candidate [alone](Weights::alone).
+    pub fn losses_alone(&self, prior_bias: &[f32]) -> Result<Vec<i64>, Unsound> {
+        self.check(&Weights { candidates: Vec::new(), bias: prior_bias.to_vec() })?;
+        let mut sums = vec![0i64; 2 * self.candidates];
+        let mut lanes = vec![[0.0; BLOCK_ROWS]; self.classes];
+        for piece in &self.pieces {
+            for (candidate, total) in
+                sums[usize::from(piece.half) * self.candidates..][..self.candidates].iter_mut().enumerate()
+            {
+                piece.log_probabilities(&Weights::alone(candidate, prior_bias), &mut lanes);
+                *total = total.wrapping_add(to_fixed(piece.loss(&lanes).into()));
+            }
+        }
+        Ok(sums)
+    }
+
+    /// The sums that [`Weights::derivatives_length`] describes.
+    pub fn derivatives(&self, rows: Rows, weights: &Weights) -> Result<Vec<i64>, Unsound> {
+        self.check(weights)?;
+        let length = weights.derivatives_length();
+        // Groups of a fixed size keep the rounding the same with any number of threads.
+        let sum_group = |pieces: &[Piece]| {
+            let mut totals = vec![0.0; length];
+            for piece in pieces.iter().filter(|piece| rows == Rows::Both || rows == Rows::Half(piece.half)) {
+                add_derivatives(piece, weights, &mut totals);
+            }
+            totals.into_iter().map(to_fixed).collect()
+        };
+        let add = |mut totals: Vec<i64>, more: Vec<i64>| {
+            add_into(&mut totals, &more);
+            totals
+        };
+        Ok(self.pieces.par_chunks(16).map(sum_group).reduce(|| vec![0; length], add))
+    }
+}
+
+impl Piece {
+    fn score(shard: &Shard, candidates: &[Vec<(f32, Evidence)>], half: u8, rows: std::ops::Range<usize>) -> Self {
+        let length = rows.len().next_multiple_of(RUN_STEP);
+        let bins = shard.bins.slice(rows.clone());
+        let mut evidence = vec![0.0; candidates.len() * (shard.classes - 1) * length];
+        let mut lanes = vec![[0.0; BLOCK_ROWS]; shard.classes];
+        for (members, runs) in candidates.iter().zip(evidence.chunks_mut((shard.classes - 1) * length)) {
+            for (share, member) in members {
+                member.write(bins.block(0), &mut lanes);
+                for (run, lane) in runs.chunks_mut(length).zip(&lanes[1..]) {
+                    for ((total, own), first) in run[..rows.len()].iter_mut().zip(lane).zip(&lanes[0]) {
+                        *total += share * (own - first);
+                    }
+                }
+            }
+        }
+        let (mut labels, mut weights) = (shard.labels[rows.clone()].to_vec(), shard.weights[rows.clone()].to_vec());
+        labels.resize(length, 0);
+        weights.resize(length, 0.0);
+        Self { half, rows, labels, weights, evidence }
+    }
+
+    #[inline(always)]
+    fn evidence(&self, candidate: u32, output: usize, outputs: usize) -> &[f32] {
+        &self.evidence[(candidate as usize * outputs + output) * self.labels.len()..][..self.labels.len()]
+    }
+
+    /// Fills one lane for each class.
+    #[inline(always)]
+    pub fn log_probabilities(&self, weights: &Weights, lanes: &mut [ScoreLane]) {
+        let length = self.labels.len();
+        lanes[0][..length].fill(0.0);
+        for (output, (lane, &bias)) in lanes[1..].iter_mut().zip(&weights.bias).enumerate() {
+            lane[..length].fill(bias);
+            for &(candidate, weight) in &weights.candidates {
+                let evidence = self.evidence(candidate, output, weights.bias.len());
+                lane.iter_mut().zip(evidence).for_each(|(logit, evidence)| *logit += weight * evidence);
+            }
+        }
+        math::log_softmax(lanes, length);
+    }
+
+    /// Each row's loss, unweighted.
+    pub fn losses<'a>(&'a self, log_probabilities: &'a [ScoreLane]) -> impl Iterator<Item = f32> + 'a {
+        self.labels.iter().enumerate().map(|(row, &label)| -log_probabilities[usize::from(label)][row])
+    }
+
+    pub fn loss(&self, log_probabilities: &[ScoreLane]) -> f32 {
+        let mut weighted = [0.0; BLOCK_ROWS];
+        for ((slot, loss), weight) in weighted.iter_mut().zip(self.losses(log_probabilities)).zip(&self.weights) {
+            *slot = loss * weight;
+        }
+        sum(&weighted)
+    }
+}
+
+vectorised! {
+    /// With x a parameter's input to class c, and x̄ its mean under p, the gradient is Σ (p − y) x, and the Hessian of
+    /// parameters j and k is Σ p (xⱼ − x̄ⱼ) xₖ, both summed over rows and classes. A bias's input is 1 for its class.
+    fn add_derivatives(piece: &Piece, weights: &Weights, totals: &mut [f64]) {
+        let (length, outputs, members) = (piece.labels.len(), weights.bias.len(), weights.candidates.len());
+        let mut lanes = vec![[0.0; BLOCK_ROWS]; outputs + 1];
+        piece.log_probabilities(weights, &mut lanes);
+        let mut sums = vec![0.0; totals.len()];
+        sums[0] = piece.loss(&lanes);
+        math::exp_lanes(&mut lanes, length);
+
+        // Each member's runs for all classes lie together, so one dot product sums over rows and classes.
+        let span = outputs * length;
+        let mut inputs = Vec::with_capacity(members * span);
+        for &(candidate, _) in &weights.candidates {
+            inputs.extend_from_slice(&piece.evidence[candidate as usize * span..][..span]);
+        }
+        let (mut chances, mut weighted, mut errors) = (vec![0.0; span], vec![0.0; span], vec![0.0; span]);
+        for (output, lane) in lanes[1..].iter().enumerate() {
+            let run = output * length..(output + 1) * length;
+            chances[run.clone()].copy_from_slice(&lane[..length]);
+            let rows = lane.iter().zip(&piece.labels).zip(&piece.weights);
+            for ((weighted, error), ((chance, &label), weight)) in weighted[run.clone()].iter_mut().zip(&mut errors[run]).zip(rows) {
+                *weighted = weight * chance;
+                *error = *weighted - if usize::from(label) == output + 1 { *weight } else { 0.0 };
+            }
+        }
+        let (gradient, hessian) = sums[1..].split_at_mut(members + outputs);
+        add_dots(&errors, &inputs, &mut gradient[..members]);
+        for (slope, errors) in gradient[members..].iter_mut().zip(errors.chunks(length)) {
+            *slope = sum(errors);
+        }
+
+        let row_start = |parameter: usize| parameter * (parameter + 1) / 2;
+        let centred = &mut errors;
+        for (member, input) in inputs.chunks(span).enumerate() {
+            let mut mean = [0.0; BLOCK_ROWS];
+            for (input, chances) in input.chunks(length).zip(chances.chunks(length)) {
+                mean.iter_mut().zip(input).zip(chances).for_each(|((mean, input), chance)| *mean += input * chance);
+            }
+            let runs = centred.chunks_mut(length).zip(input.chunks(length)).zip(weighted.chunks(length));
+            for (output, ((centred, input), weighted)) in runs.enumerate() {
+                for (((centred, input), mean), weighted) in centred.iter_mut().zip(input).zip(&mean).zip(weighted) {
+                    *centred = weighted * (input - mean);
+                }
+                hessian[row_start(members + output) + member] = sum(centred);
+            }
+            add_dots(centred, &inputs, &mut hessian[row_start(member)..][..=member]);
+        }
+        for (output, weighted) in weighted.chunks(length).enumerate() {
+            let row = &mut hessian[row_start(members + output) + members..][..=output];
+            add_dots(weighted, &chances, row);
+            row.iter_mut().for_each(|product| *product = -*product);
+            row[output] += sum(weighted);
+        }
+        totals.iter_mut().zip(sums).for_each(|(total, sum)| *total += f64::from(sum));
+    }
+}

@@ -1,0 +1,53 @@
+//! The meta-learner: a softmax over members' evidence, fitted by Newton steps on sums over the held-out rows.
+//!
+//! The weights are fitted three times: on each half of the held-out rows, to report honest figures on the other half,
+//! and on both, for the model.
+
+mod held_out;
+mod newton;
+mod quadratic;
+mod verdict;
+
+pub use held_out::HeldOut;
+use jam_model::Classifier;
+pub use newton::{Aim, Newton};
+use serde::{Deserialize, Serialize};
+pub use verdict::{Verdict, compare};
+
+/// One input of the stack: a member, or the weighted mean of one learner's members over the sites.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Candidate {
+    /// Each member's share, and its classifier for each fold.
+    pub members: Vec<(f32, Vec<Classifier>)>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Weights {
+    /// The candidates that are still in, with their weights.
+    pub candidates: Vec<(u32, f32)>,
+    /// For each class after the first, whose own is 0.
+    pub bias: Vec<f32>,
+}
+
+impl Weights {
+    /// One candidate by itself, with the bias of the overall prior.
+    pub fn alone(candidate: usize, prior_bias: &[f32]) -> Self {
+        Self { candidates: vec![(candidate as u32, 1.0)], bias: prior_bias.to_vec() }
+    }
+
+    fn parameters(&self) -> usize {
+        self.candidates.len() + self.bias.len()
+    }
+
+    /// The length of the loss, gradient and lower triangle of the Hessian at these weights.
+    pub fn derivatives_length(&self) -> usize {
+        1 + self.parameters() + self.parameters() * (self.parameters() + 1) / 2
+    }
+}
+
+/// Which of the held-out rows.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Rows {
+    Half(u8),
+    Both,
+}

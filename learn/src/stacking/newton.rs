@@ -1,0 +1,148 @@
+//! Fits one set of stack weights, and prunes the members that do not pay their way.
+
+use super::Weights;
+use super::quadratic::Quadratic;
+use crate::fixed::from_fixed;
+use crate::knob;
+
+const MOST_STEPS: u32 = 25;
+/// Keeps the bias of a class with no held-out row finite.
+const BIAS_SHRINKAGE: f64 = 0.5;
+
+/// What is known before any weights are fitted.
+pub struct Aim {
+    /// Each candidate's weight shrinks towards this.
+    pub prior_weights: Vec<f64>,
+    pub prior_bias: Vec<f32>,
+    /// The penalty in nats for a weight that is 1 from its prior, doubled.
+    pub shrinkage: f64,
+    /// The share of the loss that each candidate must save to be worth scoring.
+    pub prices: Vec<f64>,
+}
+
+struct Evaluated {
+    weights: Weights,
+    loss: f64,
+    /// The loss with the penalties.
+    objective: f64,
+}
+
+pub struct Newton<'a> {
+    aim: &'a Aim,
+    /// Each candidate's loss alone on these rows.
+    losses_alone: Vec<f64>,
+    best: Option<Evaluated>,
+    proposal: Option<Weights>,
+    is_pruned: bool,
+    steps: u32,
+}
+
+impl<'a> Newton<'a> {
+    pub fn new(aim: &'a Aim, losses_alone: Vec<f64>) -> Self {
+        let candidates = (0..).zip(aim.prior_weights.iter().map(|&weight| weight as f32)).collect();
+        let proposal = Some(Weights { candidates, bias: aim.prior_bias.clone() });
+        Self { aim, losses_alone, best: None, proposal, is_pruned: false, steps: 0 }
+    }
+
+    /// The weights whose derivatives are wanted next, or `None` when fitting is over.
+    pub fn proposal(&self) -> Option<&Weights> {
+        self.proposal.as_ref()
+    }
+
+    pub fn absorb(&mut self, derivatives: &[i64]) {
+        let Some(weights) = self.proposal.take() else { return };
+        let (quadratic, evaluated) = self.expand(weights, derivatives);
+        self.steps += 1;
+        let proposal = match &self.best {
+            Some(best)
+                if best.weights.parameters() == evaluated.weights.parameters()
+                    && evaluated.objective > best.objective + 1e-3 =>
+            {
+                Some(with_values(
+                    &best.weights,
+                    values(&best.weights).zip(values(&evaluated.weights)).map(|(a, b)| a.midpoint(b)),
+                ))
+            }
+            _ => {
+                let proposal = self.step(&quadratic, &evaluated);
+                self.best = Some(evaluated);
+                proposal
+            }
+        };
+        self.proposal = proposal.filter(|_| self.steps < MOST_STEPS);
+    }
+
+    fn expand(&self, weights: Weights, derivatives: &[i64]) -> (Quadratic, Evaluated) {
+        let (gradient, triangle) = derivatives[1..].split_at(weights.parameters());
+        let entry = |row: usize, column: usize| {
+            from_fixed(triangle[row.max(column) * (row.max(column) + 1) / 2 + row.min(column)])
+        };
+        let weight_priors = weights
+            .candidates
+            .iter()
+            .map(|&(candidate, _)| (self.aim.prior_weights[candidate as usize], self.aim.shrinkage));
+        let priors = weight_priors.chain(self.aim.prior_bias.iter().map(|&bias| (bias.into(), BIAS_SHRINKAGE)));
+        let point: Vec<f64> = values(&weights).collect();
+        let loss = from_fixed(derivatives[0]);
+        let mut quadratic = Quadratic { hessian: Vec::new(), pull: Vec::new(), weights: weights.candidates.len() };
+        let mut objective = loss;
+        for (row, (prior, shrinkage)) in priors.enumerate() {
+            let mut curvatures: Vec<f64> = (0..point.len()).map(|column| entry(row, column)).collect();
+            // The sums were taken in single precision, whose rounding could leave the matrix just short of definite.
+            curvatures[row] = curvatures[row] * (1.0 + 1e-5) + shrinkage;
+            let slope = from_fixed(gradient[row]) + shrinkage * (point[row] - prior);
+            quadratic.pull.push(curvatures.iter().zip(&point).map(|(h, x)| h * x).sum::<f64>() - slope);
+            quadratic.hessian.push(curvatures);
+            objective += shrinkage * (point[row] - prior).powi(2) / 2.0;
+        }
+        (quadratic, Evaluated { weights, loss, objective })
+    }
+
+    fn step(&mut self, quadratic: &Quadratic, at: &Evaluated) -> Option<Weights> {
+        let mut allowed = vec![true; quadratic.weights];
+        let mut minimum = quadratic.minimum(&allowed)?;
+        let step: Vec<f64> = minimum.iter().zip(values(&at.weights)).map(|(to, from)| to - from).collect();
+        let bend = |(row, own): (&Vec<f64>, &f64)| own * row.iter().zip(&step).map(|(h, x)| h * x).sum::<f64>();
+        let promise = quadratic.hessian.iter().zip(&step).map(bend).sum::<f64>() / 2.0;
+        if self.is_pruned {
+            return (promise > 0.01 + 1e-6 * at.loss).then(|| with_values(&at.weights, minimum));
+        }
+        if promise > 0.5 + 1e-3 * at.loss {
+            return Some(with_values(&at.weights, minimum));
+        }
+        self.is_pruned = true;
+        let price =
+            |index: usize| knob("NATS", 0.02) + at.loss * self.aim.prices[at.weights.candidates[index].0 as usize];
+        loop {
+            let worth = quadratic.gains(&minimum)?.into_iter().map(|(index, gain)| (index, gain / price(index)));
+            let Some((index, _)) = worth.filter(|(_, worth)| *worth < 1.0).min_by(|a, b| a.1.total_cmp(&b.1)) else {
+                break;
+            };
+            allowed[index] = false;
+            minimum = quadratic.minimum(&allowed)?;
+        }
+        let mut pruned = with_values(&at.weights, minimum);
+        pruned.candidates.retain(|&(_, weight)| weight > 0.0);
+        Some(pruned)
+    }
+
+    /// Never worse than the best candidate alone.
+    pub fn finish(self) -> Weights {
+        let alone = self.losses_alone.iter().enumerate().min_by(|a, b| a.1.total_cmp(b.1));
+        match (self.best, alone) {
+            (Some(best), Some((_, &loss))) if best.loss <= loss => best.weights,
+            (_, alone) => Weights::alone(alone.map_or(0, |(candidate, _)| candidate), &self.aim.prior_bias),
+        }
+    }
+}
+
+fn values(weights: &Weights) -> impl Iterator<Item = f64> {
+    weights.candidates.iter().map(|(_, weight)| weight).chain(&weights.bias).map(|&value| value.into())
+}
+
+fn with_values(like: &Weights, values: impl IntoIterator<Item = f64>) -> Weights {
+    let mut values = values.into_iter().map(|value| value as f32);
+    let candidates =
+        like.candidates.iter().zip(&mut values).map(|(&(candidate, _), weight)| (candidate, weight.max(0.0)));
+    Weights { candidates: candidates.collect(), bias: values.collect() }
+}

@@ -1,0 +1,229 @@
+//! The coordinator's side of boosting: rounds, scales and early stopping.
+
+use jam_model::Classifier;
+use jam_model::forms::{Form, Link, Tree, Trees};
+use rand::{RngExt, SeedableRng, rngs::Xoshiro256PlusPlus};
+
+use super::grow::Grower;
+use super::layout::Layout;
+use super::packed::{Scale, Totals};
+use super::params::{Params, Sampling};
+use super::{Ask, Division, Round, outputs_for};
+use crate::fixed::from_fixed;
+use crate::holdout::Fit;
+use crate::shard::{log_prior, prior_logits};
+use crate::stepped::{self, Outcome, Status, Stepper, Task};
+
+/// Sampling never aims lower, or a well-fitted class would be learned from a handful of rows.
+const LEAST_KEPT: f64 = 2_000.0;
+/// Nor higher, as more rows would barely change a tree.
+const MOST_KEPT: f64 = 400_000.0;
+/// True totals fit at the second try, or the third if some rows were clamped.
+const MOST_RETRIES: u32 = 8;
+
+/// What the last round showed of one tree's gradients.
+#[derive(Clone, Copy)]
+struct Gauge {
+    /// The sum of their sizes.
+    mass: f64,
+    kept: f64,
+}
+
+enum Phase {
+    /// The next question begins a round.
+    Between,
+    Begun(Vec<Scale>),
+    /// The wave is what the sites have yet to hear.
+    Growing(Vec<Grower>, Vec<Vec<Division>>),
+}
+
+pub struct Booster<'a> {
+    task: Task<'a>,
+    params: Params,
+    random: Xoshiro256PlusPlus,
+    /// The features that vary.
+    usable: Vec<u32>,
+    log_prior: Vec<Option<f32>>,
+    outputs: usize,
+    /// One for each tree of a round.
+    gauges: Vec<Gauge>,
+    /// Round by round, fit by fit, output by output.
+    rounds: Vec<Vec<Tree>>,
+    /// How many rounds the sites' scores include, or `None` before the first question.
+    applied: Option<usize>,
+    /// The round with the lowest held-out loss, and that loss.
+    best: (u32, f64),
+    /// The rounds for the folds and for the fit on all rows, once they are known.
+    lengths: Option<(u32, u32)>,
+    retries: u32,
+    layout: Layout,
+    phase: Phase,
+}
+
+impl<'a> Booster<'a> {
+    pub fn new(params: Params, task: Task<'a>) -> Self {
+        let (rows, outputs) = (task.rows(), outputs_for(task.shape.classes));
+        let gauge = |&class_rows: &u64| {
+            let mass = 2.0 * class_rows as f64 * (1.0 - class_rows as f64 / rows);
+            Gauge { mass: mass.max(1.0), kept: rows }
+        };
+        let gauges = task.class_rows[task.shape.classes - outputs..].iter().map(gauge);
+        let varying = task.shape.features.iter().zip(0..).filter(|(feature, _)| feature.varies());
+        let usable: Vec<u32> = varying.map(|(_, index)| index).collect();
+        let rounds = if usable.is_empty() { Some(0) } else { params.rounds.or((!task.validates()).then_some(100)) };
+        Self {
+            params,
+            random: Xoshiro256PlusPlus::seed_from_u64(task.seed),
+            usable,
+            log_prior: log_prior(task.class_rows.iter().map(|&rows| rows as f64)),
+            outputs,
+            gauges: gauges.cycle().take(outputs * task.fits.len()).collect(),
+            rounds: Vec::new(),
+            applied: None,
+            best: (0, f64::INFINITY),
+            lengths: rounds.map(|rounds| (rounds, rounds)),
+            retries: 0,
+            layout: Layout::default(),
+            phase: Phase::Between,
+            task,
+        }
+    }
+
+    fn scale(&self, Gauge { mass, kept }: Gauge) -> Scale {
+        let threshold = match self.params.sampling {
+            Sampling::Off => 0.0,
+            Sampling::Rows(rows) => mass / rows,
+            Sampling::Threshold(threshold) => {
+                threshold.min(mass / crate::knob("LEASTKEPT", LEAST_KEPT)).max(mass / MOST_KEPT)
+            }
+        };
+        Scale::new(mass, kept.min(mass / threshold), threshold)
+    }
+
+    fn length_of(&self, fit: Fit) -> Option<usize> {
+        self.lengths.map(|(folds, all)| if fit == Fit::All { all } else { folds } as usize)
+    }
+
+    /// The first fits, which still need trees.
+    fn live_fits(&self) -> usize {
+        let is_live = |fit: &&Fit| self.length_of(**fit).is_none_or(|length| self.rounds.len() < length);
+        self.task.fits.iter().take_while(is_live).count()
+    }
+
+    fn begin_round(&mut self) -> (Ask, usize) {
+        let Params { column_share, cells, .. } = self.params;
+        self.layout = Layout::draw(self.task.shape, &self.usable, column_share, cells, &mut self.random);
+        let trees = self.live_fits() * self.outputs;
+        let scales: Vec<Scale> = self.gauges[..trees].iter().map(|&gauge| self.scale(gauge)).collect();
+        let start = self.applied.is_none().then(|| {
+            let logits = prior_logits(&self.log_prior);
+            (self.task.fits.clone(), if self.outputs == 1 { vec![logits[1] - logits[0]] } else { logits })
+        });
+        let unapplied = &self.rounds[self.applied.replace(self.rounds.len()).unwrap_or(0)..];
+        let finished = unapplied.iter().flatten().take(trees).map(|tree| (tree.splits.clone(), tree.values.clone()));
+        let (columns, salt) = (self.layout.columns.clone(), self.random.random());
+        let round = Round { start, finished: finished.collect(), columns, salt, scales: scales.clone() };
+        self.phase = Phase::Begun(scales);
+        (Ask::Round(round), 1 + trees * (Totals::LENGTH + self.layout.length()))
+    }
+
+    fn watch_loss(&mut self, loss: f64) {
+        let round = self.rounds.len() as u32;
+        // Gains too small to matter must not keep a job running.
+        if loss < self.best.1 * (1.0 - 2e-6 * f64::from(round - self.best.0)) {
+            self.best = (round, loss);
+        }
+        if round >= self.best.0 + self.params.patience || round >= self.params.most_rounds {
+            self.lengths = Some((self.best.0, Params::refit_rounds(self.best.0)));
+        }
+    }
+
+    fn plant(&mut self, scales: &[Scale], sums: &[i64]) {
+        let answers = sums.chunks(Totals::LENGTH + self.layout.length());
+        let mut all_fit = true;
+        for ((gauge, scale), answer) in self.gauges.iter_mut().zip(scales).zip(answers.clone()) {
+            let totals = Totals::from_sums(answer);
+            all_fit &= totals.fit_their_fields();
+            let mass = totals.gradient_sizes as f64 / f64::from(scale.units);
+            *gauge = Gauge { mass: mass.clamp(0.01, 1e12), kept: totals.counts as f64 / f64::from(scale.count_share) };
+        }
+        self.retries = if all_fit { 0 } else { self.retries + 1 };
+        if self.retries > MOST_RETRIES {
+            self.lengths = Some((0, 0));
+        }
+        if all_fit && self.live_fits() > 0 {
+            let grower = |(&scale, answer): (&Scale, &[i64])| {
+                Grower::new(self.params, scale, &self.layout, &answer[Totals::LENGTH..], self.random.random())
+            };
+            let growers = scales.iter().zip(answers).map(grower).collect();
+            self.advance(growers);
+        }
+    }
+
+    /// Splits leaves until a histogram is needed, or else ends the round.
+    fn advance(&mut self, mut growers: Vec<Grower>) {
+        let mut wave = vec![Vec::new(); growers.len()];
+        for (grower, divisions) in growers.iter_mut().zip(&mut wave) {
+            while grower.awaited() == 0 && grower.has_candidates() {
+                divisions.extend(grower.next_wave(&self.layout));
+            }
+        }
+        if growers.iter().any(|grower| grower.awaited() > 0) {
+            self.phase = Phase::Growing(growers, wave);
+            return;
+        }
+        let classes = (self.task.shape.classes - self.outputs..self.task.shape.classes).cycle();
+        self.rounds.push(growers.into_iter().zip(classes).map(|(grower, class)| grower.finish(class as u8)).collect());
+    }
+}
+
+impl Stepper for Booster<'_> {
+    fn question(&mut self) -> Option<(stepped::Ask, usize)> {
+        let (ask, length) = if let Phase::Growing(growers, wave) = &mut self.phase {
+            let histograms: usize = growers.iter().map(Grower::awaited).sum();
+            (Ask::Divide(std::mem::take(wave)), histograms * self.layout.length())
+        } else {
+            (self.live_fits() > 0).then(|| self.begin_round())?
+        };
+        Some((stepped::Ask::Boost(ask), length))
+    }
+
+    fn absorb(&mut self, mut sums: &[i64]) {
+        match std::mem::replace(&mut self.phase, Phase::Between) {
+            Phase::Between => {}
+            Phase::Begun(scales) => {
+                if self.lengths.is_none() {
+                    self.watch_loss(from_fixed(sums[0]));
+                }
+                self.plant(&scales, &sums[1..]);
+            }
+            Phase::Growing(mut growers, _) => {
+                for grower in &mut growers {
+                    let histograms = sums.split_off(..grower.awaited() * self.layout.length());
+                    grower.absorb(histograms.unwrap_or_default(), &self.layout);
+                }
+                self.advance(growers);
+            }
+        }
+    }
+
+    fn status(&self) -> Status {
+        let held_out_rows = self.task.rows() * f64::from(self.task.holdout.share) * f64::from(self.task.holdout.folds);
+        Status {
+            steps: self.rounds.len() as u32,
+            planned_steps: self.lengths.map(|(_, all)| all.max(self.rounds.len() as u32)),
+            log_loss: Some(self.best.1 / held_out_rows).filter(|loss| loss.is_finite()),
+        }
+    }
+
+    fn finish(self: Box<Self>) -> Outcome {
+        let classifier = |(index, &fit): (usize, &Fit)| {
+            let rounds = self.rounds.iter().take(self.length_of(fit).unwrap_or(0));
+            let trees = rounds.flat_map(|trees| &trees[index * self.outputs..][..self.outputs]).cloned().collect();
+            let form = Form::Trees(Trees { link: Link::Logits, base: prior_logits(&self.log_prior), trees });
+            Classifier { form, log_prior: self.log_prior.clone() }
+        };
+        let classifiers = self.task.fits.iter().enumerate().map(classifier).collect();
+        Outcome { classifiers, steps: self.lengths.map_or(0, |(folds, _)| folds) }
+    }
+}

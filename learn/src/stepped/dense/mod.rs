@@ -1,0 +1,104 @@
+//! Logistic regression and a small network. Sites compute gradients alike for both; only the optimiser differs.
+
+mod lbfgs;
+mod logistic;
+mod mlp;
+mod responder;
+mod sums;
+
+use jam_model::forms::{Layer, View};
+pub use responder::{Responder, answer};
+use serde::{Deserialize, Serialize};
+
+use super::Task;
+use crate::hash::salt;
+use crate::holdout::Fit;
+use crate::learner::Method;
+use crate::numeric_view::{Scaling, numeric_view};
+use crate::shard::{class_aware_shares, log_prior};
+use crate::{Learner, Setting};
+
+const LOGISTIC_SETTINGS: &[Setting] = &[Setting {
+    key: "l2",
+    about: "the penalty on squared weights, which are per standard deviation; default 10",
+    least: 0.0,
+    most: 1e9,
+    whole: false,
+}];
+
+const MLP_SETTINGS: &[Setting] = &[
+    Setting { key: "hidden", about: "units in the hidden layer; default 32", least: 1.0, most: 1024.0, whole: true },
+    Setting { key: "steps", about: "the most Adam steps; default 300", least: 1.0, most: 1e6, whole: true },
+];
+
+pub const LEARNERS: &[Learner] = &[
+    Learner {
+        name: "logistic",
+        about: "logistic regression on one site's rows",
+        settings: LOGISTIC_SETTINGS,
+        method: Method::Local(logistic::stepper),
+    },
+    Learner {
+        name: "mlp",
+        about: "a network with one hidden layer, on one site's rows",
+        settings: MLP_SETTINGS,
+        method: Method::Local(mlp::stepper),
+    },
+    Learner {
+        name: "joint-logistic",
+        about: "logistic regression on all sites' rows",
+        settings: LOGISTIC_SETTINGS,
+        method: Method::Joint(logistic::stepper),
+    },
+    Learner {
+        name: "joint-mlp",
+        about: "a network with one hidden layer, on all sites' rows",
+        settings: MLP_SETTINGS,
+        method: Method::Joint(mlp::stepper),
+    },
+];
+
+/// Answered by [`sums`] for each model in turn.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Ask {
+    /// In the first question.
+    start: Option<Sample>,
+    batch: u32,
+    models: Vec<(Fit, Vec<Layer>)>,
+}
+
+/// Which rows take part, and as what numbers.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+struct Sample {
+    view: View,
+    /// The share of each class that is kept.
+    shares: Vec<f32>,
+    batches: u32,
+    /// The rows that a batch is expected to have at all sites together. Gradients are divided by it.
+    batch_rows: f32,
+    salt: u32,
+}
+
+impl Sample {
+    /// At most this many numbers are kept for all sites together.
+    const MOST_NUMBERS: usize = 3_000_000;
+
+    /// The sample, and the log prior of its rows.
+    fn plan(task: &Task<'_>, most_width: usize, batch_rows: f64) -> (Self, Vec<Option<f32>>) {
+        let scaling = if crate::knob("MEANS", 0.0) > 0.0 { Scaling::Means } else { Scaling::NormalScores };
+        let view = numeric_view(task.shape.features, scaling, most_width);
+        let most_rows = (Self::MOST_NUMBERS / view.width().max(1)).clamp(10_000, 50_000);
+        let shares = class_aware_shares(task.class_rows, most_rows);
+        let kept = || task.class_rows.iter().zip(&shares).map(|(&rows, &share)| rows as f64 * f64::from(share));
+        let rows: f64 = kept().sum();
+        let batches = (rows / batch_rows).ceil().max(1.0);
+        let (log_prior, salt) = (log_prior(kept()), salt(task.seed, "sample"));
+        (Self { view, shares, batches: batches as u32, batch_rows: (rows / batches).max(1.0) as f32, salt }, log_prior)
+    }
+}
+
+/// Cuts `parameters` into layers between `widths`, each as its weights and then its biases.
+fn layers_from(mut parameters: &[f32], widths: &[usize]) -> Vec<Layer> {
+    let mut take = |count: usize| parameters.split_off(..count).expect("the widths fit the parameters").to_vec();
+    widths.windows(2).map(|pair| Layer { weights: take(pair[0] * pair[1]), biases: take(pair[1]) }).collect()
+}
