@@ -1,14 +1,49 @@
 //! The commands that read a data file on this machine.
 
+mod describe;
+mod evaluate;
+mod predict;
 mod read_flags;
+mod results;
+mod scoring_flags;
 
 pub use read_flags::ReadFlags;
 
 #[derive(clap::Subcommand)]
-pub enum Command {}
+pub enum Command {
+    /// Show how files are understood, before any training
+    Describe(describe::Describe),
+    /// Score each row of a file with a model
+    Predict(predict::Predict),
+    /// Measure a model on labelled rows
+    Evaluate(evaluate::Evaluate),
+}
 
 impl Command {
     pub fn run(self) -> anyhow::Result<()> {
-        match self {}
+        match self {
+            Self::Describe(command) => command.run(),
+            Self::Predict(command) => command.run(),
+            Self::Evaluate(command) => command.run(),
+        }
     }
+}
+
+fn use_threads(threads: Option<std::num::NonZeroU16>) -> anyhow::Result<()> {
+    let count = threads.map_or(0, |threads| threads.get().into());
+    Ok(rayon::ThreadPoolBuilder::new().num_threads(count).build_global()?)
+}
+
+fn print_notices(notices: &[String]) {
+    notices.iter().for_each(|notice| eprintln!("note: {notice}"));
+}
+
+/// Columns without borders, in which those at `numeric` line up on the right.
+fn plain_table(header: &[&str], numeric: std::ops::Range<usize>, rows: impl Iterator<Item = Vec<String>>) -> String {
+    let mut table = comfy_table::Table::new();
+    table.load_style(comfy_table::presets::NOTHING).set_header(header).add_rows(rows);
+    for column in table.column_iter_mut().take(numeric.end).skip(numeric.start) {
+        column.set_cell_alignment(comfy_table::CellAlignment::Right);
+    }
+    table.trim_fmt()
 }

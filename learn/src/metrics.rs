@@ -40,6 +40,68 @@ pub fn roc_auc(groups: impl IntoIterator<Item = Group>) -> Option<f64> {
     (all_positives > 0.0 && all_negatives > 0.0).then(|| wins / (all_positives * all_negatives))
 }
 
+/// The least probability that a log loss takes at face value, so that one certain mistake is not infinite.
+const LEAST_PROBABILITY: f64 = 1e-15;
+
+/// The likeliest class, and the first of them in a tie.
+pub fn likeliest(probabilities: &[f32]) -> usize {
+    (1..probabilities.len())
+        .fold(0, |best, class| if probabilities[class] > probabilities[best] { class } else { best })
+}
+
+/// Scored rows whose classes are known.
+#[derive(Clone, Debug)]
+pub struct Outcomes {
+    classes: usize,
+    labels: Vec<u8>,
+    /// Row by row, the probability of each class.
+    probabilities: Vec<f32>,
+}
+
+impl Outcomes {
+    pub fn new(classes: usize) -> Self {
+        Self { classes, labels: Vec::new(), probabilities: Vec::new() }
+    }
+
+    pub fn push(&mut self, label: u8, probabilities: &[f32]) {
+        self.labels.push(label);
+        self.probabilities.extend_from_slice(probabilities);
+    }
+
+    fn rows(&self) -> impl Iterator<Item = (usize, &[f32])> {
+        self.labels.iter().map(|&label| label.into()).zip(self.probabilities.chunks(self.classes))
+    }
+
+    fn mean(&self, of_row: impl Fn(usize, &[f32]) -> f64) -> f64 {
+        self.rows().map(|(label, probabilities)| of_row(label, probabilities)).sum::<f64>() / self.labels.len() as f64
+    }
+
+    pub fn log_loss(&self) -> f64 {
+        self.mean(|label, probabilities| -f64::from(probabilities[label]).max(LEAST_PROBABILITY).ln())
+    }
+
+    /// The mean squared error of the probabilities. It is halved for two classes, as is usual, to lie within 0 and 1.
+    pub fn brier_score(&self) -> f64 {
+        let squared_error = |label: usize, probabilities: &[f32]| {
+            let errors = probabilities.iter().enumerate().map(|(class, &p)| f64::from(p) - f64::from(class == label));
+            errors.map(|error| error * error).sum()
+        };
+        self.mean(squared_error) / if self.classes == 2 { 2.0 } else { 1.0 }
+    }
+
+    /// For each true class, how many rows were given each class.
+    pub fn confusion(&self) -> Vec<Vec<u64>> {
+        let mut counts = vec![vec![0; self.classes]; self.classes];
+        self.rows().for_each(|(label, probabilities)| counts[label][likeliest(probabilities)] += 1);
+        counts
+    }
+
+    /// The rows ranked by the probability of `class`, which is the positive one.
+    pub fn groups(&self, class: usize) -> Vec<Group> {
+        groups_by_score(self.rows().map(|(label, probabilities)| (probabilities[class], label == class)))
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -51,6 +113,15 @@ mod tests {
         // Precisions 1/1, 2/4 and 3/5. Of nine pairs, the positives win 3, 1 + 2 halves, and 1.
         assert!((average_precision(groups.clone()).unwrap() - 0.7).abs() < 1e-12);
         assert!((roc_auc(groups).unwrap() - 6.0 / 9.0).abs() < 1e-12);
+    }
+
+    #[test]
+    fn losses_are_as_worked_by_hand() {
+        let mut outcomes = Outcomes::new(2);
+        outcomes.push(0, &[0.5, 0.5]);
+        outcomes.push(1, &[0.75, 0.25]);
+        assert!((outcomes.log_loss() - 1.5 * 2f64.ln()).abs() < 1e-12);
+        assert_eq!((outcomes.brier_score(), outcomes.confusion()), ((0.25 + 0.5625) / 2.0, vec![vec![1, 0]; 2]));
     }
 
     #[test]

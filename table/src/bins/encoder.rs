@@ -81,7 +81,8 @@ impl Encoder {
 }
 
 fn category_bin(bins: &HashMap<String, u8>, name: &str) -> u8 {
-    bins.get(name).copied().unwrap_or(OTHER_BIN)
+    // `NA` is a category only to a model that met it as one.
+    bins.get(name).copied().unwrap_or(if name == "NA" { MISSING_BIN } else { OTHER_BIN })
 }
 
 fn number_bins(edges: &[f32; 256], numbers: &[f32]) -> Vec<u8> {

@@ -1,12 +1,16 @@
 //! What the text of one cell means. Files and the scoring service both read cells through this module.
 
 mod number;
+mod short_decimal;
 mod time;
 
 use std::borrow::Cow;
 
 pub use number::DecimalMark;
+pub(crate) use number::NumberForm;
+pub(crate) use short_decimal::short_decimal;
 pub use time::DateOrder;
+pub(crate) use time::TimeForm;
 use unicode_normalization::{UnicodeNormalization, is_nfc};
 
 use crate::bins::Cell;
@@ -32,6 +36,11 @@ pub(crate) fn is_gap(text: &str) -> bool {
     NEVER_A_VALUE.contains(&text) || NOT_A_QUANTITY.iter().any(|spelling| spelling.eq_ignore_ascii_case(text))
 }
 
+/// Whether trimmed text is digits with a leading zero, which a number would lose.
+pub(crate) fn is_code(text: &str) -> bool {
+    text.len() > 1 && text.starts_with('0') && text.bytes().all(|byte| byte.is_ascii_digit())
+}
+
 /// With accents composed, since macOS stores them as separate characters.
 pub(crate) fn composed(text: &str) -> Cow<'_, str> {
     if text.is_ascii() || is_nfc(text) { text.into() } else { text.nfc().collect::<String>().into() }
@@ -40,21 +49,22 @@ pub(crate) fn composed(text: &str) -> Cow<'_, str> {
 /// The number in `text`: NaN for a spelling of missing, `None` for a word or for the ambiguous `1,234`.
 pub fn parse_number(text: &str) -> Option<f32> {
     let text = trim(text);
-    let number = number::plain(text).or_else(|| number::NumberForm::Unknown.parse(text));
+    let number = number::plain(text).or_else(|| NumberForm::Unknown.parse(text));
     number.map(|number| number as f32).or_else(|| is_gap(text).then_some(f32::NAN))
 }
 
 /// Seconds since 1970: NaN for a spelling of missing, `None` for a word or for the ambiguous `01/02/2024`.
 pub fn parse_time(text: &str) -> Option<f64> {
     let text = trim(text);
-    time::TimeForm::Unknown.parse(text).or_else(|| is_gap(text).then_some(f64::NAN))
+    TimeForm::Unknown.parse(text).or_else(|| is_gap(text).then_some(f64::NAN))
 }
 
 /// The category in `text` as tables and models hold it, or `None` for a spelling of missing.
 pub fn parse_category(text: &str) -> Option<Cow<'_, str>> {
     let text = canonical_category(trim(text));
     let boolean = ["true", "false"].into_iter().find(|word| word.eq_ignore_ascii_case(text));
-    (!NEVER_A_VALUE.contains(&text)).then(|| composed(boolean.unwrap_or(text)))
+    let name = (!NEVER_A_VALUE.contains(&text)).then(|| composed(boolean.unwrap_or(text)))?;
+    Some(if name.contains('\r') { name.replace("\r\n", "\n").replace('\r', "\n").into() } else { name })
 }
 
 /// Reads `text` as a file's cell of that type would be read, and passes it to `use_cell`.

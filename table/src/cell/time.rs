@@ -17,6 +17,8 @@ pub(crate) enum TimeForm {
     Known(DateOrder),
     /// `18.05.00` is five past six, not a day in May.
     DottedClock,
+    /// Only dates that leave no doubt about their order count.
+    EitherOrder,
     /// Only cells that can be read in just one way count.
     Unknown,
 }
@@ -29,18 +31,17 @@ impl TimeForm {
             Self::Known(order) => cursor.moment(order).or_else(|| cursor.clock(b":")),
             Self::DottedClock => cursor.clock(b".").filter(|_| text.len() == "18.05.00".len()),
             // A year in front leaves nothing to dispute.
-            Self::Unknown if matches!(cursor.0, [b'1' | b'2', b'0'..=b'9', b'0'..=b'9', ..]) => {
-                cursor.moment(DateOrder::DayFirst)
+            Self::EitherOrder | Self::Unknown if starts_with_year(text) => cursor.moment(DateOrder::DayFirst),
+            Self::EitherOrder => {
+                undisputed(Self::Known(DateOrder::DayFirst).parse(text), Self::Known(DateOrder::MonthFirst).parse(text))
             }
-            Self::Unknown => {
-                let dates = [DateOrder::DayFirst, DateOrder::MonthFirst].map(|order| Self::Known(order).parse(text));
-                match dates {
-                    [None, None] => Self::DottedClock.parse(text),
-                    [first, second] => undisputed(Some(undisputed(first, second)?), Self::DottedClock.parse(text)),
-                }
-            }
+            Self::Unknown => undisputed(Self::EitherOrder.parse(text), Self::DottedClock.parse(text)),
         }
     }
+}
+
+fn starts_with_year(text: &str) -> bool {
+    text.as_bytes().first_chunk::<4>().is_some_and(|start| start.iter().all(u8::is_ascii_digit))
 }
 
 const MONTHS: [&str; 12] = [

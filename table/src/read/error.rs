@@ -39,6 +39,10 @@ impl ReadError {
         Self::new(&problem).privately(format_args!("{problem} ({})", escaped(&cause.to_string(), 300)))
     }
 
+    pub(crate) fn changed_while_read() -> Self {
+        Self::new("the file changed while it was being read; try again once it is complete")
+    }
+
     pub(crate) fn in_file(mut self, file: &str) -> Self {
         self.0.file.get_or_insert_with(|| escaped(file, usize::MAX));
         self

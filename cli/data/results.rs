@@ -1,0 +1,226 @@
+//! Writes rows of results as CSV or Parquet. Any thread encodes a batch, and one then appends it.
+
+use std::io::Write;
+use std::path::Path;
+use std::sync::Arc;
+
+use parquet::basic::{Compression, LogicalType, Repetition, Type as PhysicalType};
+use parquet::data_type::{ByteArray, ByteArrayType, FloatType};
+use parquet::file::properties::WriterProperties;
+use parquet::file::writer::SerializedFileWriter;
+use parquet::schema::types::Type;
+
+use crate::WrongCall;
+
+/// How many cells wait in memory to become one row group.
+const GROUP_CELLS: usize = 1 << 20;
+
+#[derive(Clone, Copy)]
+pub enum Format {
+    Delimited(u8),
+    Parquet,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Kind {
+    Text,
+    Number,
+}
+
+/// A batch of rows, which is given cell by cell.
+pub enum Encoded {
+    Delimited {
+        bytes: Vec<u8>,
+        delimiter: u8,
+    },
+    /// Each row's texts and each row's numbers, row by row.
+    Parquet {
+        texts: Vec<ByteArray>,
+        numbers: Vec<f32>,
+    },
+}
+
+impl Format {
+    pub fn of(path: Option<&Path>) -> Result<Self, WrongCall> {
+        match &*path.and_then(Path::extension).unwrap_or_default().to_string_lossy().to_lowercase() {
+            "parquet" | "parq" | "pq" => Ok(Self::Parquet),
+            "tsv" => Ok(Self::Delimited(b'\t')),
+            other @ ("xlsx" | "xls" | "json" | "jsonl" | "arff" | "gz" | "zst" | "zip") => {
+                Err(WrongCall(format!("--out cannot write .{other}; end its name in .csv, .tsv or .parquet")))
+            }
+            _ => Ok(Self::Delimited(b',')),
+        }
+    }
+
+    pub fn batch(self, cells: usize) -> Encoded {
+        match self {
+            Self::Delimited(delimiter) => Encoded::Delimited { bytes: Vec::with_capacity(12 * cells), delimiter },
+            Self::Parquet => Encoded::Parquet { texts: Vec::new(), numbers: Vec::new() },
+        }
+    }
+}
+
+/// Whether a spreadsheet would run the text. `-5` is only a number, and `+` only a sign.
+fn is_formula(text: &str) -> bool {
+    match text.trim_start().as_bytes() {
+        [b'=' | b'@', _, ..] => true,
+        [b'+' | b'-', rest @ ..] => {
+            !rest.iter().all(|byte| b",.0123456789".contains(byte)) && text.trim().parse::<f64>().is_err()
+        }
+        _ => false,
+    }
+}
+
+impl Encoded {
+    pub fn text(&mut self, text: &str) {
+        match self {
+            Self::Parquet { texts, .. } => texts.push(text.into()),
+            Self::Delimited { bytes, delimiter } => {
+                // In some countries a spreadsheet splits at semicolons, and a formula could follow one.
+                let is_quoted = text.bytes().any(|byte| b",;\t\"\r\n".contains(&byte));
+                bytes.extend(is_quoted.then_some(b'"'));
+                bytes.extend(is_formula(text).then_some(b'\''));
+                if is_quoted {
+                    bytes.extend(text.replace('"', "\"\"").bytes().chain([b'"']));
+                } else {
+                    bytes.extend_from_slice(text.as_bytes());
+                }
+                bytes.push(*delimiter);
+            }
+        }
+    }
+
+    /// NaN is an empty cell.
+    pub fn number(&mut self, number: f32) {
+        match self {
+            Self::Parquet { numbers, .. } => numbers.push(number),
+            Self::Delimited { bytes, delimiter } => {
+                if !number.is_nan() {
+                    bytes.extend_from_slice(zmij::Buffer::new().format(number).as_bytes());
+                }
+                bytes.push(*delimiter);
+            }
+        }
+    }
+
+    pub fn end_row(&mut self) {
+        if let Self::Delimited { bytes, .. } = self {
+            bytes.pop();
+            bytes.push(b'\n');
+        }
+    }
+}
+
+type Out<'a> = &'a mut (dyn Write + Send);
+
+pub enum Writer<'a> {
+    /// The header waits for the first rows, so that a file which is refused outright prints nothing.
+    Delimited {
+        out: Out<'a>,
+        header: Vec<u8>,
+    },
+    Parquet(Box<ParquetWriter<'a>>),
+}
+
+impl<'a> Writer<'a> {
+    pub fn new(out: Out<'a>, format: Format, columns: &[(String, Kind)]) -> anyhow::Result<Self> {
+        let mut header = format.batch(columns.len());
+        columns.iter().for_each(|(name, _)| header.text(name));
+        header.end_row();
+        Ok(match header {
+            Encoded::Delimited { bytes, .. } => Self::Delimited { out, header: bytes },
+            Encoded::Parquet { .. } => Self::Parquet(Box::new(ParquetWriter::new(out, columns)?)),
+        })
+    }
+
+    /// `batch` must come from the same format.
+    pub fn append(&mut self, batch: Encoded) -> anyhow::Result<()> {
+        match (self, batch) {
+            (Self::Delimited { out, header }, Encoded::Delimited { bytes, .. }) => {
+                out.write_all(&std::mem::take(header))?;
+                Ok(out.write_all(&bytes)?)
+            }
+            (Self::Parquet(writer), Encoded::Parquet { texts, numbers }) => writer.append(texts, numbers),
+            _ => unreachable!("a batch of another format"),
+        }
+    }
+
+    pub fn finish(self) -> anyhow::Result<()> {
+        match self {
+            Self::Delimited { out, header } => out.write_all(&header).and_then(|()| out.flush())?,
+            Self::Parquet(mut writer) => {
+                writer.write_group()?;
+                writer.file.close()?;
+            }
+        }
+        Ok(())
+    }
+}
+
+pub struct ParquetWriter<'a> {
+    file: SerializedFileWriter<Out<'a>>,
+    kinds: Vec<Kind>,
+    texts: Vec<ByteArray>,
+    numbers: Vec<f32>,
+}
+
+impl<'a> ParquetWriter<'a> {
+    fn new(out: Out<'a>, columns: &[(String, Kind)]) -> anyhow::Result<Self> {
+        let field = |(name, kind): &(String, Kind)| {
+            let field = match kind {
+                Kind::Text => Type::primitive_type_builder(name, PhysicalType::BYTE_ARRAY)
+                    .with_logical_type(Some(LogicalType::String)),
+                Kind::Number => Type::primitive_type_builder(name, PhysicalType::FLOAT),
+            };
+            field.with_repetition(Repetition::OPTIONAL).build().map(Arc::new)
+        };
+        let schema =
+            Type::group_type_builder("scores").with_fields(columns.iter().map(field).collect::<Result<_, _>>()?);
+        let properties = WriterProperties::builder().set_compression(Compression::SNAPPY).set_dictionary_enabled(false);
+        let file = SerializedFileWriter::new(out, Arc::new(schema.build()?), Arc::new(properties.build()))?;
+        Ok(Self {
+            file,
+            kinds: columns.iter().map(|(_, kind)| *kind).collect(),
+            texts: Vec::new(),
+            numbers: Vec::new(),
+        })
+    }
+
+    fn append(&mut self, texts: Vec<ByteArray>, numbers: Vec<f32>) -> anyhow::Result<()> {
+        self.texts.extend(texts);
+        self.numbers.extend(numbers);
+        if self.texts.len() + self.numbers.len() >= GROUP_CELLS { self.write_group() } else { Ok(()) }
+    }
+
+    fn write_group(&mut self) -> anyhow::Result<()> {
+        /// One column's values that are not missing, and for each row whether it has one.
+        fn column<T: Clone>(cells: &[T], place: usize, width: usize, is_there: fn(&T) -> bool) -> (Vec<T>, Vec<i16>) {
+            let cells = || cells.iter().skip(place).step_by(width);
+            (
+                cells().filter(|cell| is_there(cell)).cloned().collect(),
+                cells().map(|cell| is_there(cell).into()).collect(),
+            )
+        }
+        if self.texts.is_empty() && self.numbers.is_empty() {
+            return Ok(());
+        }
+        let count = |kinds: &[Kind], kind| kinds.iter().filter(|other| **other == kind).count();
+        let mut group = self.file.next_row_group()?;
+        for (position, &kind) in self.kinds.iter().enumerate() {
+            let (place, width) = (count(&self.kinds[..position], kind), count(&self.kinds, kind));
+            let mut writer = group.next_column()?.expect("the schema has a column for each kind");
+            if kind == Kind::Text {
+                let (values, levels) = column(&self.texts, place, width, |text| !text.is_empty());
+                writer.typed::<ByteArrayType>().write_batch(&values, Some(&levels), None)?;
+            } else {
+                let (values, levels) = column(&self.numbers, place, width, |number| !number.is_nan());
+                writer.typed::<FloatType>().write_batch(&values, Some(&levels), None)?;
+            }
+            writer.close()?;
+        }
+        group.close()?;
+        self.texts.clear();
+        self.numbers.clear();
+        Ok(())
+    }
+}

@@ -1,0 +1,166 @@
+//! Consecutive rows as a format gives them, before any cell has a type.
+
+use std::borrow::Cow;
+use std::fmt::{Display, Write};
+
+/// Cells of text, row by row.
+#[derive(Clone, Debug)]
+pub(crate) struct Grid {
+    text: String,
+    /// Where each cell starts, and one more. A byte that is no part of it follows each cell.
+    starts: Vec<u32>,
+    width: usize,
+    lines: RowLines,
+    /// The cells are as a file has them, so may have quotes around them or a carriage return after them.
+    is_raw: bool,
+}
+
+#[derive(Clone, Debug)]
+enum RowLines {
+    From(u64),
+    Listed(Vec<u64>),
+}
+
+impl Grid {
+    /// An empty grid to push cells into.
+    pub fn new(width: usize) -> Self {
+        Self { text: String::new(), starts: vec![0], width, lines: RowLines::Listed(Vec::new()), is_raw: false }
+    }
+
+    /// An index over a file's own text, with one row a line.
+    pub fn over(text: String, starts: Vec<u32>, width: usize, first_line: u64, is_raw: bool) -> Self {
+        Self { text, starts, width, lines: RowLines::From(first_line), is_raw }
+    }
+
+    /// One column, in which `None` is an empty cell.
+    pub fn of_column<T: Display>(cells: impl Iterator<Item = Option<T>>, first_line: u64) -> Self {
+        let mut grid = Self { lines: RowLines::From(first_line), ..Self::new(1) };
+        for cell in cells {
+            let _ = cell.map(|cell| write!(grid.text, "{cell}"));
+            grid.push_cell("");
+        }
+        grid
+    }
+
+    fn push_cell(&mut self, cell: &str) {
+        self.text.push_str(cell);
+        self.text.push('\n');
+        self.starts.push(self.text.len() as u32);
+    }
+
+    /// Cuts or pads the row to the grid's width.
+    pub fn push_row<'a>(&mut self, line: u64, cells: impl IntoIterator<Item = &'a str>) {
+        cells.into_iter().chain(std::iter::repeat("")).take(self.width).for_each(|cell| self.push_cell(cell));
+        if let RowLines::Listed(lines) = &mut self.lines {
+            lines.push(line);
+        }
+    }
+
+    pub fn rows(&self) -> usize {
+        (self.starts.len() - 1) / self.width.max(1)
+    }
+
+    #[inline(always)]
+    fn span(&self, cell: usize) -> (usize, usize) {
+        let (mut start, mut end) = (self.starts[cell] as usize, self.starts[cell + 1] as usize - 1);
+        if self.is_raw && start < end {
+            let bytes = self.text.as_bytes();
+            end -= usize::from(bytes[end - 1] == b'\r');
+            if bytes[start] == b'"' {
+                (start, end) = (start + 1, end - 1);
+            }
+        }
+        (start, end)
+    }
+}
+
+/// One column of a block, as text.
+pub struct Cells<'a> {
+    grid: Cow<'a, Grid>,
+    column: usize,
+}
+
+impl Cells<'_> {
+    /// The same text in every row.
+    pub(crate) fn constant(text: &str, rows: usize) -> Self {
+        Self { grid: Cow::Owned(Grid::of_column(std::iter::repeat_n(Some(text), rows), 1)), column: 0 }
+    }
+
+    /// The cell as it was written, without the quotes of its format.
+    #[inline]
+    pub fn get(&self, row: usize) -> &str {
+        let (start, end) = self.grid.span(row * self.grid.width + self.column);
+        &self.grid.text[start..end]
+    }
+
+    pub(crate) fn rows(&self) -> usize {
+        self.grid.rows()
+    }
+
+    pub(crate) fn line(&self, row: usize) -> u64 {
+        match &self.grid.lines {
+            RowLines::From(first) => first + row as u64,
+            RowLines::Listed(lines) => lines[row],
+        }
+    }
+
+    /// The text that the cells lie in, and each one's start and end.
+    #[inline(always)]
+    pub(crate) fn spans(&self) -> (&[u8], impl Iterator<Item = (usize, usize)>) {
+        let (grid, column) = (&*self.grid, self.column);
+        (grid.text.as_bytes(), (0..grid.rows()).map(move |row| grid.span(row * grid.width + column)))
+    }
+}
+
+/// One column of a format that stores columns.
+pub(crate) enum Stored {
+    Unread,
+    Whole(Vec<Option<i64>>),
+    Singles(Vec<Option<f32>>),
+    Doubles(Vec<Option<f64>>),
+    Text(Grid),
+}
+
+pub(crate) enum Block {
+    Rows(Grid),
+    Columns { first_row: u64, rows: usize, columns: Vec<Stored> },
+}
+
+impl Block {
+    pub fn rows(&self) -> usize {
+        match self {
+            Self::Rows(grid) => grid.rows(),
+            Self::Columns { rows, .. } => *rows,
+        }
+    }
+
+    /// The cells of at least the first `rows` rows, or of all that there are.
+    pub fn cells(&self, column: usize, rows: usize) -> Cells<'_> {
+        let (stored, first_row) = match self {
+            Self::Rows(grid) => return Cells { grid: Cow::Borrowed(grid), column },
+            Self::Columns { columns, first_row, .. } => (&columns[column], *first_row),
+        };
+        let grid = match stored {
+            Stored::Unread => return Cells::constant("", self.rows().min(rows)),
+            Stored::Whole(numbers) => Cow::Owned(Grid::of_column(numbers.iter().copied().take(rows), first_row)),
+            Stored::Singles(numbers) => Cow::Owned(Grid::of_column(numbers.iter().copied().take(rows), first_row)),
+            Stored::Doubles(numbers) => Cow::Owned(Grid::of_column(numbers.iter().copied().take(rows), first_row)),
+            Stored::Text(grid) => Cow::Borrowed(grid),
+        };
+        Cells { grid, column: 0 }
+    }
+
+    /// The column, if the format stores it as numbers.
+    pub fn numbers(&self, column: usize) -> Option<Vec<f32>> {
+        fn narrow<T: Copy>(numbers: &[Option<T>], narrow: impl Fn(T) -> f32) -> Vec<f32> {
+            numbers.iter().map(|number| number.map_or(f32::NAN, &narrow)).collect()
+        }
+        let Self::Columns { columns, .. } = self else { return None };
+        match &columns[column] {
+            Stored::Whole(numbers) => Some(narrow(numbers, |number| number as f64 as f32)),
+            Stored::Singles(numbers) => Some(narrow(numbers, |number| number)),
+            Stored::Doubles(numbers) => Some(narrow(numbers, |number| number as f32)),
+            Stored::Unread | Stored::Text(_) => None,
+        }
+    }
+}

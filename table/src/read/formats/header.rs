@@ -1,0 +1,97 @@
+//! Finds the header among the first rows of a file or sheet, below any titles, notes and group names.
+
+use super::Request;
+use super::records::Record;
+use crate::cell::{is_gap, trim};
+use crate::read::ReadError;
+use crate::read::part::{Heading, column_key};
+use crate::{parse_number, parse_time};
+
+/// How far down a header may be.
+pub(super) const HEAD_ROWS: usize = 100;
+
+pub(super) struct Header {
+    pub headings: Vec<Heading>,
+    /// The first row of the table: the header, or the data if there is no header.
+    pub row: usize,
+    pub is_doubtful: bool,
+}
+
+fn filled(row: &Record<'_>) -> usize {
+    row.iter().filter(|cell| !trim(cell).is_empty()).count()
+}
+
+/// The number of cells up to the last filled one.
+fn reach(row: &Record<'_>) -> usize {
+    row.iter().rposition(|cell| !trim(cell).is_empty()).map_or(0, |last| last + 1)
+}
+
+fn quantity(cell: &str) -> Option<f64> {
+    parse_number(cell).map(f64::from).or_else(|| parse_time(cell)).filter(|value| value.is_finite())
+}
+
+fn has_quantities(row: &Record<'_>) -> bool {
+    row.iter().any(|cell| quantity(cell).is_some())
+}
+
+fn median(values: impl Iterator<Item = usize>) -> usize {
+    let mut values: Vec<usize> = values.collect();
+    values.sort_unstable();
+    values.get(values.len() / 2).copied().unwrap_or(0)
+}
+
+/// Whether a row names at least half of the expected columns.
+pub(super) fn names_expected<'a>(cells: impl Iterator<Item = &'a str>, expected: &[String]) -> bool {
+    let keys: std::collections::HashSet<String> = cells.map(column_key).collect();
+    !expected.is_empty() && 2 * expected.iter().filter(|key| keys.contains(*key)).count() >= expected.len()
+}
+
+/// `rows` holds no blank row, and at least one other. The rows of a sheet stop at their last filled cell.
+pub(super) fn find(rows: &[Record<'_>], is_sheet: bool, request: Request<'_>) -> Result<Header, (usize, ReadError)> {
+    let later = || rows.iter().skip(rows.len() / 2);
+    let (usual_length, usually_filled) = (median(later().map(Vec::len)), median(later().map(filled)));
+    let is_wide = |row: &Record<'_>| 2 * filled(row) > usually_filled && (is_sheet || row.len() + 1 >= usual_length);
+    if request.options.no_header {
+        // Anything that might be a row stays one, and is an error if it does not fit.
+        let row = rows.iter().position(|row| is_sheet || row.len() > 1 || usual_length == 1).unwrap_or(0);
+        let width = if is_sheet { rows.iter().map(Vec::len).max().unwrap_or(0) } else { usual_length };
+        let widest = rows.iter().map(reach).max().unwrap_or(0);
+        let heading =
+            |position: usize| Heading { is_unnamed: position >= widest, ..Heading::named(&(position + 1).to_string()) };
+        return Ok(Header { headings: (0..width).map(heading).collect(), row, is_doubtful: false });
+    }
+    let is_expected = |row: &Record<'_>| names_expected(row.iter().map(|cell| &**cell), request.expected);
+    let first_wide = rows.iter().position(is_wide).unwrap_or(0);
+    let named = rows.iter().position(|row| is_wide(row) && is_expected(row));
+    let named = named.or_else(|| rows.iter().position(|row| filled(row) > 1 && is_expected(row)));
+    let row = named.unwrap_or_else(|| first_wide + rows_above_better_header(&rows[first_wide..]));
+    let names = &rows[row];
+    let is_confirmed = named.is_some() && request.expected.iter().any(|key| quantity(key).is_none());
+    // Years or wavelengths may name columns, but those come in order.
+    let quantities: Vec<f64> = names.iter().filter_map(|cell| quantity(cell)).collect();
+    if !is_confirmed && !quantities.is_sorted_by(|a, b| a < b) {
+        return Err((
+            row,
+            ReadError::new("this line looks like data, not column names; add a header or pass --no-header"),
+        ));
+    }
+    let is_word = |cell: &str| quantity(cell).is_none() && !is_gap(trim(cell));
+    let words_above_numbers = quantities.is_empty()
+        && rows
+            .get(row + 1)
+            .is_some_and(|below| names.iter().zip(below).any(|(a, b)| is_word(a) && quantity(b).is_some()));
+    let width = if is_sheet { rows[row..].iter().map(Vec::len).max().unwrap_or(0) } else { names.len() };
+    let heading = |position: usize| match names.get(position).map_or("", |name| trim(name)) {
+        "" | "Unnamed: 0" => {
+            Heading { is_unnamed: true, is_index: position == 0, ..Heading::named(&format!("column {}", position + 1)) }
+        }
+        name => Heading::named(name),
+    };
+    Ok(Header { headings: (0..width).map(heading).collect(), row, is_doubtful: !is_confirmed && !words_above_numbers })
+}
+
+/// 1 if a fuller row of words lies between the first row and the numbers, so that the first only groups the columns.
+fn rows_above_better_header(rows: &[Record<'_>]) -> usize {
+    let [first, second, third, ..] = rows else { return 0 };
+    usize::from(filled(second) > filled(first) && !has_quantities(second) && has_quantities(third))
+}

@@ -1,0 +1,139 @@
+//! JSON Lines: one object a line. A nested object's fields become columns such as `card.country`.
+
+use std::borrow::Cow;
+use std::sync::Arc;
+
+use foldhash::HashMap;
+use serde::Deserialize;
+use serde::de::{Deserializer, MapAccess, Visitor};
+use serde_json::value::RawValue;
+
+use crate::read::block::{Block, Grid};
+use crate::read::lines::{Lines, Passage, numbered};
+use crate::read::part::{Chunk, Chunks, Heading, Layout, Rows, column_key};
+use crate::read::{ReadError, limits};
+
+/// Anything deeper stays JSON text.
+const MOST_LEVELS: usize = 8;
+
+#[derive(Deserialize)]
+struct Text<'a>(#[serde(borrow)] Cow<'a, str>);
+
+/// Fields in their order, repeats included.
+struct Fields<'a>(Vec<(Text<'a>, &'a RawValue)>);
+
+impl<'a> Deserialize<'a> for Fields<'a> {
+    fn deserialize<D: Deserializer<'a>>(deserializer: D) -> Result<Self, D::Error> {
+        deserializer.deserialize_map(Fields(Vec::new()))
+    }
+}
+
+impl<'a> Visitor<'a> for Fields<'a> {
+    type Value = Self;
+
+    fn expecting(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        formatter.write_str("an object")
+    }
+
+    fn visit_map<A: MapAccess<'a>>(mut self, mut map: A) -> Result<Self, A::Error> {
+        while let Some(field) = map.next_entry()? {
+            self.0.push(field);
+        }
+        Ok(self)
+    }
+}
+
+/// Calls `visit` with the name and text of each cell in an object.
+fn for_each_cell<'a>(
+    object: &'a str,
+    parents: &[&str],
+    visit: &mut dyn FnMut(&str, Cow<'a, str>) -> Result<(), ReadError>,
+) -> Result<(), ReadError> {
+    let malformed =
+        |cause| ReadError::caused("the line is not a JSON object; write one whole object on each line", cause);
+    for (Text(key), value) in serde_json::from_str::<Fields<'a>>(object).map_err(malformed)?.0 {
+        let path = || [parents, &[&key]].concat();
+        let text = match value.get().as_bytes()[0] {
+            b'{' if parents.len() < MOST_LEVELS => {
+                for_each_cell(value.get(), &path(), visit)?;
+                continue;
+            }
+            b'"' => serde_json::from_str::<Text<'a>>(value.get()).map_err(malformed)?.0,
+            b'n' => "".into(),
+            _ => value.get().into(),
+        };
+        if parents.is_empty() { visit(&key, text)? } else { visit(&path().join("."), text)? }
+    }
+    Ok(())
+}
+
+#[derive(Default)]
+pub(super) struct Names {
+    headings: Vec<Heading>,
+    /// By each spelling that the file uses.
+    positions: HashMap<String, usize>,
+}
+
+/// Reads the whole file, since a field may first appear on its last line.
+pub(super) fn names(mut lines: Lines) -> Result<Names, ReadError> {
+    let (mut names, mut by_key) = (Names::default(), HashMap::default());
+    while let Some(passage) = lines.take_sparse(1)? {
+        let first_line = passage.first_line;
+        for (line, object) in numbered(&passage.into_text()?, first_line) {
+            let mut note = |name: &str, _| {
+                if !names.positions.contains_key(name) {
+                    let position = *by_key.entry(column_key(name)).or_insert_with(|| {
+                        names.headings.push(Heading::named(name));
+                        names.headings.len() - 1
+                    });
+                    names.positions.insert(name.to_owned(), position);
+                }
+                limits::check_columns(names.positions.len())
+            };
+            for_each_cell(object, &[], &mut note).map_err(|error| error.at_line(line))?;
+        }
+    }
+    Ok(names)
+}
+
+struct JsonLines {
+    lines: Lines,
+    names: Arc<Names>,
+}
+
+pub(super) fn open(lines: Lines, names: Names) -> (Layout, Rows) {
+    let layout = Layout { headings: names.headings.clone(), ..Layout::default() };
+    (layout, Rows::new(JsonLines { lines, names: Arc::new(names) }))
+}
+
+impl Chunks for JsonLines {
+    fn next(&mut self, _: &[bool]) -> Result<Option<Chunk>, ReadError> {
+        let names = self.names.clone();
+        let passage = self.lines.take_sparse(names.headings.len())?;
+        Ok(passage.map(|passage| Box::new(move || split(passage, &names).map(Block::Rows)) as Chunk))
+    }
+
+    fn guessed_encoding(&self) -> Option<&'static str> {
+        self.lines.guessed_encoding()
+    }
+}
+
+fn split(passage: Passage, names: &Names) -> Result<Grid, ReadError> {
+    let first_line = passage.first_line;
+    let text = passage.into_text()?;
+    let mut grid = Grid::new(names.headings.len());
+    let mut cells = vec![None; names.headings.len()];
+    for (line, object) in numbered(&text, first_line) {
+        cells.fill(None);
+        let mut place = |name: &str, text| {
+            let position = names.positions.get(name).ok_or_else(ReadError::changed_while_read)?;
+            match cells[*position].replace(text) {
+                Some(_) => Err(ReadError::new("the object has this field twice; remove one").in_column(name)),
+                None => Ok(()),
+            }
+        };
+        for_each_cell(object, &[], &mut place).map_err(|error| error.at_line(line))?;
+        grid.push_row(line, cells.iter().map(|cell| cell.as_deref().unwrap_or_default()));
+    }
+    Ok(grid)
+}

@@ -1,0 +1,85 @@
+//! The result of a PostgreSQL query, copied to a temporary CSV file so that the query runs only once.
+
+use std::error::Error;
+use std::fs::File;
+use std::io::{self, BufWriter};
+use std::time::Duration;
+
+use postgres::config::{Host, SslMode};
+use postgres::{Client, Config, NoTls};
+use tokio_postgres_rustls::MakeRustlsConnect;
+
+use crate::read::{ReadError, limits};
+
+/// The server's words can quote a cell, so they stay with the data's owner.
+fn failure(problem: &str, error: &(dyn Error + 'static)) -> ReadError {
+    let causes = std::iter::successors(Some(error), |&error| error.source());
+    ReadError::caused(problem, causes.last().unwrap_or(error))
+}
+
+pub(super) fn to_csv(address: &str, query: Option<&str>) -> Result<File, ReadError> {
+    let query =
+        query.ok_or_else(|| ReadError::new("say which rows to read, as in --query 'SELECT * FROM payments'"))?;
+    let query = query.trim_end_matches(|letter: char| letter == ';' || letter.is_whitespace());
+    let mut client = connect(address)?;
+    let failed = |error: postgres::Error| failure("the query failed; check --query", &error);
+    let mut transaction = client.build_transaction().read_only(true).start().map_err(failed)?;
+    transaction.batch_execute("SET LOCAL DateStyle = ISO; SET LOCAL extra_float_digits = 3").map_err(failed)?;
+    // Preparing it proves that the query is one whole statement, so it cannot reach outside the brackets below.
+    let statement = transaction.prepare(query).map_err(failed)?;
+    let count = statement.columns().len();
+    limits::check_columns(count)?;
+    if count == 0 {
+        return Err(ReadError::new("the query returns no columns; give --query a SELECT"));
+    }
+    let mut header = csv::Writer::from_writer(tempfile::tempfile()?);
+    header.write_record(statement.columns().iter().map(|column| column.name())).map_err(io::Error::from)?;
+    let mut file = BufWriter::new(header.into_inner().map_err(|error| error.into_error())?);
+    // Columns go by number, so no name is written into SQL. As text, a boolean is `true`, not `t`.
+    let aliases: Vec<String> = (0..count).map(|position| format!("c{position}")).collect();
+    let (casts, aliases) = (aliases.join("::text, "), aliases.join(", "));
+    let copy = format!("COPY (SELECT {casts}::text FROM (\n{query}\n) AS result ({aliases})) TO STDOUT (FORMAT csv)");
+    io::copy(&mut transaction.copy_out(&copy).map_err(failed)?, &mut file)
+        .map_err(|error| failure("the query failed before its last row; check --query", &error))?;
+    Ok(file.into_inner().map_err(io::Error::from)?)
+}
+
+fn connect(address: &str) -> Result<Client, ReadError> {
+    // The parser's own message could quote a password.
+    let mut config: Config = address.parse().map_err(|_| {
+        ReadError::new("the address is malformed; write postgres://USER@HOST:PORT/DATABASE?sslmode=require or disable")
+    })?;
+    if config.get_password().is_some() {
+        return Err(ReadError::new("other users can see a password in an address; put it in PGPASSWORD instead"));
+    }
+    if let Ok(password) = std::env::var("PGPASSWORD") {
+        config.password(password);
+    }
+    if config.get_connect_timeout().is_none() {
+        config.connect_timeout(Duration::from_secs(15));
+    }
+    if config.get_ssl_mode() == SslMode::Prefer {
+        // Whoever is on the way could turn a mere preference down, and read the rows.
+        let is_local =
+            config.get_hosts().iter().all(is_local) && config.get_hostaddrs().iter().all(|ip| ip.is_loopback());
+        config.ssl_mode(if is_local { SslMode::Disable } else { SslMode::Require });
+    }
+    if config.get_ssl_mode() == SslMode::Disable {
+        return config
+            .connect(NoTls)
+            .map_err(|error| failure("cannot connect; check the address and PGPASSWORD", &error));
+    }
+    let (tls, _) = MakeRustlsConnect::with_native_certs()
+        .map_err(|_| ReadError::new("no certificate authority is known; name the server's in SSL_CERT_FILE"))?;
+    config.connect(tls).map_err(|error| {
+        failure("cannot connect over TLS; check the address, PGPASSWORD, and the authority in SSL_CERT_FILE", &error)
+    })
+}
+
+fn is_local(host: &Host) -> bool {
+    match host {
+        Host::Tcp(name) => name == "localhost" || name.parse().is_ok_and(|ip: std::net::IpAddr| ip.is_loopback()),
+        #[cfg(unix)]
+        Host::Unix(_) => true,
+    }
+}

@@ -1,0 +1,174 @@
+//! A stream of bytes as passages of whole lines in UTF-8, which can then be parsed in parallel.
+
+use std::io::{Cursor, Read};
+
+use encoding_rs::{Encoding, UTF_8};
+use encoding_rs_io::DecodeReaderBytesBuilder;
+
+use super::limits::{self, MAX_LINE_BYTES};
+use super::source::Stream;
+use super::{ReadError, printable};
+
+/// Small enough that a passage and its index stay in a core's cache while each column is taken from them.
+pub(crate) const PASSAGE_BYTES: usize = 256 << 10;
+const ENCODING_SAMPLE_BYTES: usize = 32 << 10;
+
+pub(crate) struct Passage {
+    bytes: Vec<u8>,
+    pub first_line: u64,
+}
+
+impl Passage {
+    pub fn into_text(self) -> Result<String, ReadError> {
+        String::from_utf8(self.bytes).map_err(|error| not_utf8(error.as_bytes(), error.utf8_error(), self.first_line))
+    }
+}
+
+fn not_utf8(bytes: &[u8], error: std::str::Utf8Error, first_line: u64) -> ReadError {
+    ReadError::new("the text is not UTF-8, unlike what comes before; save it in one encoding, or pass --encoding")
+        .at_line(first_line + count_lines(&bytes[..error.valid_up_to()]))
+}
+
+/// Old Mac files end their lines in a carriage return alone.
+fn line_end_of(bytes: &[u8]) -> u8 {
+    if memchr::memchr(b'\n', bytes).is_some() { b'\n' } else { b'\r' }
+}
+
+fn count_lines(bytes: &[u8]) -> u64 {
+    memchr::memchr_iter(line_end_of(bytes), bytes).count() as u64
+}
+
+/// The length of the whole lines that `bytes` starts with.
+pub(crate) fn whole_lines(bytes: &[u8]) -> Option<usize> {
+    // A carriage return at the very end may be half of a line end.
+    let last_return = || memchr::memrchr(b'\r', bytes.split_last()?.1);
+    memchr::memrchr(b'\n', bytes).or_else(last_return).map(|position| position + 1)
+}
+
+pub(crate) struct Lines {
+    input: Stream,
+    pending: Vec<u8>,
+    /// The number of the line that `pending` starts with.
+    line: u64,
+    is_drained: bool,
+    /// Unknown while all has been ASCII, which reads the same in every candidate.
+    encoding: Option<&'static Encoding>,
+    was_told_encoding: bool,
+}
+
+impl Lines {
+    pub fn new(input: Stream, encoding: Option<&str>) -> Result<Self, ReadError> {
+        let was_told_encoding = encoding.is_some();
+        let mut lines =
+            Self { input, pending: Vec::new(), line: 1, is_drained: false, encoding: None, was_told_encoding };
+        if let Some(name) = encoding {
+            let unknown = format!("`{}` is not an encoding; try --encoding windows-1252 or utf-16", printable(name));
+            lines.decode_from(0, Encoding::for_label_no_replacement(name.as_bytes()).ok_or(ReadError::new(unknown))?);
+        }
+        lines.fill(PASSAGE_BYTES)?;
+        if lines.pending.starts_with("\u{feff}".as_bytes()) {
+            lines.pending.drain(.."\u{feff}".len());
+        }
+        Ok(lines)
+    }
+
+    /// The name of the encoding, if it had to be guessed from the text.
+    pub fn guessed_encoding(&self) -> Option<&'static str> {
+        self.encoding.map(Encoding::name).filter(|name| !self.was_told_encoding && !name.starts_with("UTF"))
+    }
+
+    pub fn line(&self) -> u64 {
+        self.line
+    }
+
+    fn read_more(&mut self, count: usize) -> Result<(), ReadError> {
+        self.pending.reserve(count);
+        self.is_drained =
+            self.is_drained || self.input.by_ref().take(count as u64).read_to_end(&mut self.pending)? < count;
+        Ok(())
+    }
+
+    fn fill(&mut self, size: usize) -> Result<(), ReadError> {
+        let start = self.pending.len();
+        self.read_more(size.saturating_sub(start))?;
+        if self.encoding.is_some() || self.pending[start..].is_ascii() {
+            return Ok(());
+        }
+        self.read_more(ENCODING_SAMPLE_BYTES)?;
+        let from = Encoding::ascii_valid_up_to(&self.pending).saturating_sub(256);
+        let mut sample = &self.pending[from..self.pending.len().min(from + ENCODING_SAMPLE_BYTES)];
+        if sample.len() == ENCODING_SAMPLE_BYTES {
+            // Ends the sample between two characters.
+            sample = &sample[..sample.iter().rposition(|&byte| byte < b'0').map_or(sample.len(), |last| last + 1)];
+        }
+        self.decode_from(
+            start,
+            Encoding::for_label(csv_nose::detect_encoding(sample).name.as_bytes()).unwrap_or(UTF_8),
+        );
+        self.fill(size)
+    }
+
+    fn decode_from(&mut self, start: usize, encoding: &'static Encoding) {
+        self.encoding = Some(encoding);
+        if encoding != UTF_8 {
+            let rest = std::mem::replace(&mut self.input, Box::new(std::io::empty()));
+            let encoded = Cursor::new(self.pending.split_off(start)).chain(rest);
+            self.input = Box::new(DecodeReaderBytesBuilder::new().encoding(Some(encoding)).build(encoded));
+            self.is_drained = false;
+        }
+    }
+
+    /// How many pending bytes come before the place where `cut` ends them, reading on until it finds one.
+    /// `cut` is also told whether it sees the end of the input.
+    fn measure(&mut self, mut size: usize, cut: impl Fn(&[u8], bool) -> Option<usize>) -> Result<usize, ReadError> {
+        loop {
+            self.fill(size)?;
+            let is_last = self.is_drained && self.pending.len() <= size;
+            match cut(&self.pending[..size.min(self.pending.len())], is_last) {
+                Some(length) => return Ok(length),
+                None if is_last => return Ok(self.pending.len()),
+                None if size >= MAX_LINE_BYTES => return Err(limits::line_too_long().at_line(self.line)),
+                None => size = MAX_LINE_BYTES.min(2 * size),
+            }
+        }
+    }
+
+    /// The next lines, which stay in place. Empty at the end.
+    pub fn peek(&mut self) -> Result<&str, ReadError> {
+        let length = self.measure(PASSAGE_BYTES, |bytes, is_last| whole_lines(bytes).filter(|_| !is_last))?;
+        std::str::from_utf8(&self.pending[..length]).map_err(|error| not_utf8(&self.pending, error, self.line))
+    }
+
+    /// Passes over whole lines that [`Lines::peek`] showed.
+    pub fn skip(&mut self, bytes: usize) {
+        self.line += count_lines(&self.pending[..bytes]);
+        self.pending.drain(..bytes);
+    }
+
+    /// Takes about `size` bytes, ending where `cut` says. Without a cut the last passage runs to the end.
+    pub fn take(
+        &mut self,
+        size: usize,
+        cut: impl Fn(&[u8], bool) -> Option<usize>,
+    ) -> Result<Option<Passage>, ReadError> {
+        let length = self.measure(size, cut)?;
+        let mut rest = Vec::with_capacity(size + 1);
+        rest.extend_from_slice(&self.pending[length..]);
+        let (mut bytes, first_line) = (std::mem::replace(&mut self.pending, rest), self.line);
+        bytes.truncate(length);
+        self.line += count_lines(&bytes);
+        Ok((length > 0).then_some(Passage { bytes, first_line }))
+    }
+
+    /// Takes lines of a format in which a short line may stand for `columns` cells.
+    pub fn take_sparse(&mut self, columns: usize) -> Result<Option<Passage>, ReadError> {
+        let size = (16 * limits::CHUNK_CELLS / columns.max(1)).min(PASSAGE_BYTES);
+        self.take(size, |bytes, is_last| whole_lines(bytes).filter(|_| !is_last))
+    }
+}
+
+/// Each line of `text` that is not blank, trimmed, with its number.
+pub(crate) fn numbered(text: &str, first_line: u64) -> impl Iterator<Item = (u64, &str)> {
+    let lines = text.split(char::from(line_end_of(text.as_bytes()))).map(str::trim);
+    (first_line..).zip(lines).filter(|(_, line)| !line.is_empty())
+}

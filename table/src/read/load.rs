@@ -1,0 +1,382 @@
+//! Reads a whole data set into memory, and infers its types.
+//!
+//! A column's type depends on all its cells, but holding them all as text would be slow. So a column whose first
+//! rows are numbers or times is parsed as such at once, and read again as text only if a later cell disagrees.
+
+use std::collections::{HashMap, HashSet};
+use std::path::Path;
+use std::sync::atomic::Ordering::Relaxed;
+
+use super::block::Block;
+use super::dictionary::{Dictionary, Spellings};
+use super::formats::{Opener, Request};
+use super::part::{Heading, Layout, Rows, column_key};
+use super::reading::{CellReader, Piece, Reading};
+use super::survey::{Habits, Survey};
+use super::{ReadError, ReadOptions, limits, printable, source};
+use crate::{Categories, Column, ColumnType, Table, Values};
+
+/// How many rows the first guess at each type looks at.
+const GUESS_ROWS: usize = 200;
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Loaded {
+    pub table: Table,
+    /// What the data's owner should know about how it was read. These name files and columns, never values.
+    pub notices: Vec<String>,
+}
+
+/// Reads `sources` as one data set, on the current rayon pool. Each is a file, a folder of parts, `-` for standard
+/// input, or a `postgres://` address.
+pub fn read_table(sources: &[impl AsRef<Path>], options: &ReadOptions) -> Result<Loaded, ReadError> {
+    let mut loader = Loader::new(options);
+    let mut openers: Vec<Opener> = source::list(sources, &mut loader.notices)?.into_iter().map(Opener::new).collect();
+    let expected = Vec::from_iter(options.label.as_deref().map(column_key));
+    let request = Request { options, expected: &expected, keeps_empty_rows: options.label.is_none() };
+    for opener in &mut openers {
+        loader.read_part(opener, request)?;
+    }
+    loader.read_doubtful_columns_again(&mut openers, request)?;
+    loader.finish()
+}
+
+/// The names in the headers of `sources`, each once. Unnamed columns are among them, under their made-up names.
+pub fn column_names(sources: &[impl AsRef<Path>], options: &ReadOptions) -> Result<Vec<String>, ReadError> {
+    let expected = Vec::from_iter(options.label.as_deref().map(column_key));
+    let request = Request { options, expected: &expected, keeps_empty_rows: false };
+    let (mut names, mut keys) = (Vec::new(), HashSet::new());
+    for source in source::list(sources, &mut Vec::new())? {
+        let (layout, _) = Opener::new(source).open(request)?;
+        layout.positions().map_err(|error| layout.place(error))?;
+        names.extend(
+            layout.headings.into_iter().map(|heading| heading.name).filter(|name| keys.insert(column_key(name))),
+        );
+    }
+    Ok(names)
+}
+
+enum Draft {
+    Ignored,
+    Numbers(Vec<f32>),
+    Times(Vec<f64>),
+    Text(Dictionary),
+    /// A cell did not fit the guess.
+    Doubtful,
+}
+
+impl Draft {
+    /// Adds missing cells until there are `rows`, and makes room for `expected` more.
+    fn pad(&mut self, rows: usize, expected: usize) {
+        fn pad<T: Copy>(cells: &mut Vec<T>, missing: T, rows: usize, expected: usize) {
+            cells.resize(rows, missing);
+            // Only an estimate, so no room for it is no error yet.
+            let _ = cells.try_reserve(expected);
+        }
+        match self {
+            Self::Numbers(numbers) => pad(numbers, f32::NAN, rows, expected),
+            Self::Times(times) => pad(times, f64::NAN, rows, expected),
+            Self::Text(dictionary) => pad(&mut dictionary.codes, Categories::MISSING, rows, expected),
+            Self::Ignored | Self::Doubtful => {}
+        }
+    }
+
+    fn append(&mut self, piece: Option<Piece>) -> Result<(), ReadError> {
+        fn extend<T: Copy>(cells: &mut Vec<T>, more: &[T]) -> Result<(), ReadError> {
+            cells.try_reserve(more.len()).map(|()| cells.extend_from_slice(more)).map_err(limits::out_of_memory)
+        }
+        match (&mut *self, piece) {
+            (Self::Numbers(numbers), Some(Piece::Numbers(more))) => extend(numbers, &more)?,
+            (Self::Times(times), Some(Piece::Times(more))) => extend(times, &more)?,
+            (Self::Text(dictionary), Some(Piece::Text(more))) => dictionary.append(more)?,
+            _ => *self = Self::Doubtful,
+        }
+        Ok(())
+    }
+
+    fn column_type(&self) -> Option<ColumnType> {
+        match self {
+            Self::Numbers(_) => Some(ColumnType::Number),
+            Self::Times(_) => Some(ColumnType::Time),
+            Self::Text(_) => Some(ColumnType::Category),
+            Self::Ignored | Self::Doubtful => None,
+        }
+    }
+}
+
+struct DraftColumn {
+    heading: Heading,
+    /// `None` until its first rows have been seen.
+    draft: Option<Draft>,
+    /// How many parts have it.
+    parts: usize,
+}
+
+/// A column of a part, the column of the table that it goes to, and how it is read.
+type Route = (usize, usize, Reading);
+
+struct Loader<'a> {
+    options: &'a ReadOptions,
+    reader: CellReader,
+    ignored: HashSet<String>,
+    categorical: HashSet<String>,
+    columns: Vec<DraftColumn>,
+    positions: HashMap<String, usize>,
+    rows: usize,
+    /// Each part's layout, and how many rows came before it.
+    parts: Vec<(Layout, usize)>,
+    stored_bytes: u64,
+    habits: Habits,
+    notices: Vec<String>,
+}
+
+impl<'a> Loader<'a> {
+    fn new(options: &'a ReadOptions) -> Self {
+        let keys = |names: &[String]| names.iter().map(|name| column_key(name)).collect();
+        Self {
+            options,
+            reader: CellReader::new(options, true),
+            ignored: keys(&options.ignore),
+            categorical: keys(&options.categorical),
+            columns: Vec::new(),
+            positions: HashMap::new(),
+            rows: 0,
+            parts: Vec::new(),
+            stored_bytes: 0,
+            habits: Habits::default(),
+            notices: Vec::new(),
+        }
+    }
+
+    fn is_label(&self, key: &str) -> bool {
+        self.options.label.as_deref().is_some_and(|label| column_key(label) == key)
+    }
+
+    /// The table's column for a heading, which is added if it is new.
+    fn target(&mut self, heading: &Heading) -> usize {
+        let key = column_key(&heading.name);
+        let is_text = self.is_label(&key) || self.categorical.contains(&key);
+        let is_ignored = !self.is_label(&key) && (self.ignored.contains(&key) || heading.is_index);
+        let target = *self.positions.entry(key).or_insert_with(|| {
+            let declared = if is_text { Some(ColumnType::Category) } else { heading.declared };
+            let heading = Heading { declared, ..heading.clone() };
+            self.columns.push(DraftColumn { heading, draft: is_ignored.then_some(Draft::Ignored), parts: 0 });
+            self.columns.len() - 1
+        });
+        self.columns[target].parts += 1;
+        target
+    }
+
+    fn read_part(&mut self, opener: &mut Opener, request: Request<'_>) -> Result<(), ReadError> {
+        let (mut layout, mut rows) = opener.open(request)?;
+        let routes = self.plan(&layout, &mut rows).map_err(|error| layout.place(error))?;
+        let first_row = self.rows;
+        self.rows = self.read_rows(opener, &layout, &mut rows, &routes, (self.parts.len(), first_row))?;
+        self.stored_bytes += opener.source.size().load(Relaxed);
+        let file = printable(&layout.file);
+        self.notices.extend(layout.notices.drain(..).map(|notice| format!("{file}: {notice}")));
+        self.notices.extend(rows.encoding_notice(&layout.file));
+        self.parts.push((layout, first_row));
+        Ok(())
+    }
+
+    /// Matches a part's columns to the table's, and guesses from its first rows how to read each.
+    fn plan(&mut self, layout: &Layout, rows: &mut Rows) -> Result<Vec<Route>, ReadError> {
+        let positions = layout.positions()?;
+        if let Some(label) = self.options.label.as_deref().filter(|label| !positions.contains_key(&column_key(label))) {
+            return Err(layout.no_such_column(label));
+        }
+        let targets: Vec<usize> = layout.headings.iter().map(|heading| self.target(heading)).collect();
+        limits::check_columns(self.columns.len())?;
+        limits::check_expansion(self.stored_bytes, self.rows as u64 * self.columns.len() as u64)?;
+        let is_read = |&target: &usize| !matches!(self.columns[target].draft, Some(Draft::Ignored | Draft::Doubtful));
+        rows.wanted = targets.iter().map(is_read).collect();
+        let read: Vec<usize> = (0..targets.len()).filter(|&column| rows.wanted[column]).collect();
+        let head = rows.head(1)?.first();
+        let survey = |&column: &usize| {
+            let cells = head.map(|block| layout.cells(block, column, GUESS_ROWS));
+            let spellings = cells.map(|cells| Spellings::of(&cells, GUESS_ROWS, 0, &self.reader.missing));
+            Survey::of(&spellings.unwrap_or_default().cells)
+        };
+        let surveys: Vec<Survey> = read.iter().map(survey).collect();
+        let mut habits = Habits::default();
+        for (survey, &column) in surveys.iter().zip(&read) {
+            if self.columns[targets[column]].heading.declared != Some(ColumnType::Category) {
+                habits.observe(survey, layout.locale);
+                self.habits.observe(survey, layout.locale);
+            }
+        }
+        // Room for the whole part at once saves copying each column as it grows.
+        let expected_rows = head.map_or(0, Block::rows) * layout.expected_chunks / 20 * 21;
+        let route = |(column, survey): (usize, Survey)| {
+            let DraftColumn { heading, draft, .. } = &mut self.columns[targets[column]];
+            let draft = draft.get_or_insert_with(|| match heading.declared.or(survey.column_type()) {
+                Some(ColumnType::Number) => Draft::Numbers(Vec::new()),
+                Some(ColumnType::Time) => Draft::Times(Vec::new()),
+                Some(ColumnType::Category) | None => Draft::Text(Dictionary::default()),
+            });
+            draft.pad(self.rows, expected_rows);
+            Some((column, targets[column], survey.reading(draft.column_type()?, &habits, self.options)))
+        };
+        Ok(read.into_iter().zip(surveys).filter_map(route).collect())
+    }
+
+    /// Appends a part's rows to the routes' columns, and returns how many rows those then have.
+    fn read_rows(
+        &mut self,
+        opener: &Opener,
+        layout: &Layout,
+        rows: &mut Rows,
+        routes: &[Route],
+        (part, mut row_count): (usize, usize),
+    ) -> Result<usize, ReadError> {
+        let (reader, columns) = (&self.reader, &mut self.columns);
+        let stored_bytes = opener.source.size();
+        let work = |block: &Block| {
+            let piece = |&(column, _, reading): &Route| reader.read(layout, block, column, reading, part).ok();
+            Ok((block.rows(), routes.iter().map(piece).collect::<Vec<_>>()))
+        };
+        let mut keep = |(block_rows, pieces): (usize, Vec<Option<Piece>>)| {
+            row_count += block_rows;
+            limits::check_cells(row_count, columns.len())?;
+            let cells = row_count as u64 * columns.len() as u64;
+            limits::check_expansion(self.stored_bytes + stored_bytes.load(Relaxed), cells)?;
+            for (&(_, target, _), piece) in routes.iter().zip(pieces) {
+                columns[target].draft.iter_mut().zip([piece]).try_for_each(|(draft, piece)| draft.append(piece))?;
+            }
+            Ok(())
+        };
+        rows.work_through(layout, work, |block| keep(block).map_err(|error| layout.place(error)))?;
+        Ok(row_count)
+    }
+
+    fn read_doubtful_columns_again(&mut self, openers: &mut [Opener], request: Request<'_>) -> Result<(), ReadError> {
+        let is_doubtful: Vec<bool> =
+            self.columns.iter().map(|column| matches!(column.draft, Some(Draft::Doubtful))).collect();
+        if !is_doubtful.contains(&true) {
+            return Ok(());
+        }
+        for (column, _) in self.columns.iter_mut().zip(&is_doubtful).filter(|(_, is_doubtful)| **is_doubtful) {
+            column.draft = Some(Draft::Text(Dictionary::default()));
+        }
+        for (part, opener) in openers.iter_mut().enumerate() {
+            let (layout, mut rows) = opener.open(request)?;
+            let (first_row, end) = (self.parts[part].1, self.parts.get(part + 1).map_or(self.rows, |next| next.1));
+            let target = |heading: &Heading| {
+                self.positions.get(&column_key(&heading.name)).copied().filter(|&target| is_doubtful[target])
+            };
+            let targets: Vec<Option<usize>> = layout.headings.iter().map(target).collect();
+            rows.wanted = targets.iter().map(Option::is_some).collect();
+            let routes: Vec<Route> =
+                (0..).zip(targets).filter_map(|(column, target)| Some((column, target?, Reading::Text))).collect();
+            for &(_, target, _) in &routes {
+                self.columns[target].draft.iter_mut().for_each(|draft| draft.pad(first_row, end - first_row));
+            }
+            if self.read_rows(opener, &layout, &mut rows, &routes, (part, first_row))? != end {
+                return Err(layout.place(ReadError::changed_while_read()));
+            }
+        }
+        Ok(())
+    }
+
+    fn finish(mut self) -> Result<Loaded, ReadError> {
+        // All columns of text are surveyed before any is typed, since each can show how the others are written.
+        let mut surveyed = Vec::new();
+        for DraftColumn { heading, draft, parts } in std::mem::take(&mut self.columns) {
+            let mut draft = draft.unwrap_or(Draft::Ignored);
+            draft.pad(self.rows, 0);
+            let content = match draft {
+                Draft::Numbers(numbers) => Content::Typed(Values::Numbers(numbers)),
+                Draft::Times(times) => Content::Typed(Values::Times(times)),
+                Draft::Ignored | Draft::Doubtful => Content::Ignored,
+                Draft::Text(dictionary) => {
+                    let spellings = dictionary.finish();
+                    let is_text = heading.declared == Some(ColumnType::Category);
+                    let survey = if is_text { Survey::default() } else { Survey::of(&spellings.cells) };
+                    self.habits.observe(&survey, self.parts[0].0.locale);
+                    Content::Text(spellings, survey)
+                }
+            };
+            surveyed.push((heading, parts, content));
+        }
+        let mut table = Table { rows: self.rows, columns: Vec::new() };
+        for (heading, parts, content) in surveyed {
+            let is_ignored = matches!(content, Content::Ignored);
+            let values = match content {
+                Content::Ignored => Values::Empty,
+                Content::Typed(values) => values,
+                Content::Text(spellings, survey) => self.settle(&heading, spellings, &survey)?,
+            };
+            let values = if has_no_value(&values) { Values::Empty } else { values };
+            if heading.is_index && is_ignored {
+                self.note(&heading, "has no name, so it is taken for row numbers and left out; name it to use it");
+            } else if !(heading.is_unnamed && values == Values::Empty) {
+                if parts < self.parts.len() && !is_ignored {
+                    self.note(
+                        &heading,
+                        &format!("is in only {parts} of the {} files, and missing in the rest", self.parts.len()),
+                    );
+                }
+                table.columns.push(Column { name: heading.name, values });
+            }
+        }
+        let absent = self.options.categorical.iter().filter(|name| !self.positions.contains_key(&column_key(name)));
+        self.notices
+            .extend(absent.map(|name| format!("--categorical names `{}`, which is not a column", printable(name))));
+        Ok(Loaded { table, notices: self.notices })
+    }
+
+    fn note(&mut self, heading: &Heading, notice: &str) {
+        self.notices.push(format!("column `{}` {notice}", printable(&heading.name)));
+    }
+
+    /// Types a column that was read as text.
+    fn settle(&mut self, heading: &Heading, spellings: Spellings, survey: &Survey) -> Result<Values, ReadError> {
+        let Some(column_type) = heading.declared.or(survey.column_type()) else {
+            if spellings.cells.names.iter().any(|name| crate::parse_category(name).is_some()) {
+                self.note(heading, "holds only words for a missing value; if they are real, pass --categorical");
+            }
+            return Ok(Values::Empty);
+        };
+        let reading = survey.reading(column_type, &self.habits, self.options);
+        match self.reader.convert(&spellings, reading) {
+            Some(Ok(values)) => return Ok(values),
+            Some(Err(_)) if heading.declared.is_none() && survey.is_few_open_dates(&self.habits) => {
+                self.note(
+                    heading,
+                    "holds a few dates of unknown order as text, so it is read as categories; see --dates",
+                );
+            }
+            Some(Err((place, error))) => {
+                return Err(self.parts[place.part].0.place(error.at_line(place.line).in_column(&heading.name)));
+            }
+            None => {}
+        }
+        if let Some(doubt) = survey.doubt().filter(|_| heading.declared.is_none()) {
+            self.note(heading, doubt);
+        }
+        // `NA` is Namibia or North America among codes like it, and otherwise how R writes a gap.
+        let is_code = |name: &String| {
+            (2..=5).contains(&name.len())
+                && name.bytes().all(|byte| byte.is_ascii_uppercase())
+                && !["NA", "NO", "YES", "TRUE", "FALSE", "NULL"].contains(&name.as_str())
+        };
+        let keeps_na =
+            self.categorical.contains(&column_key(&heading.name)) || spellings.cells.names.iter().any(is_code);
+        Ok(Values::Categories(spellings.into_categories(|name| name == "NA" && !keeps_na)))
+    }
+}
+
+enum Content {
+    Ignored,
+    Typed(Values),
+    Text(Spellings, Survey),
+}
+
+fn has_no_value(values: &Values) -> bool {
+    match values {
+        Values::Empty => true,
+        Values::Numbers(numbers) => numbers.iter().all(|number| number.is_nan()),
+        Values::Times(times) => times.iter().all(|time| time.is_nan()),
+        Values::Categories(categories) => categories.names.is_empty(),
+    }
+}

@@ -1,0 +1,124 @@
+//! Streams a data set whose types are known, as they are for a file to be scored.
+
+use std::path::Path;
+
+use super::block::{Block, Cells};
+use super::dictionary::Spellings;
+use super::formats::{Opener, Request};
+use super::part::{Layout, Rows, column_key};
+use super::reading::{CellReader, Piece, Reading};
+use super::survey::{Habits, Survey};
+use super::{ReadError, ReadOptions, printable, source};
+use crate::bins::Input;
+use crate::{ColumnType, Values};
+
+/// How many rows of a block are examined for the way that numbers and dates are written.
+const SAMPLE_ROWS: usize = 200;
+/// How many blocks may be held while looking for a cell that settles an ambiguous one.
+const MOST_BLOCKS_AHEAD: usize = 256;
+
+/// Consecutive rows.
+pub struct Batch<'a> {
+    pub rows: usize,
+    /// One for each of [`Scan::inputs`], of its type.
+    pub values: Vec<Values>,
+    /// One for each of [`Scan::verbatim`].
+    pub verbatim: Vec<Cells<'a>>,
+}
+
+/// The columns to take from a data set. Its others are never parsed.
+pub struct Scan<'a> {
+    pub options: &'a ReadOptions,
+    pub inputs: &'a [Input],
+    /// Columns that are wanted as they were written.
+    pub verbatim: &'a [String],
+}
+
+impl Scan<'_> {
+    /// Calls `work` on each batch in parallel, on the current rayon pool, and `keep` on the results in the rows' order.
+    /// Returns notices about how the data was read.
+    pub fn run<T: Send, E: From<ReadError> + Send>(
+        &self,
+        sources: &[impl AsRef<Path>],
+        work: impl Fn(Batch<'_>) -> T + Sync,
+        mut keep: impl FnMut(T) -> Result<(), E> + Send,
+    ) -> Result<Vec<String>, E> {
+        let names: Vec<&String> = self.inputs.iter().map(|input| &input.name).chain(self.verbatim).collect();
+        let expected: Vec<String> = names.iter().map(|name| column_key(name)).collect();
+        let request = Request { options: self.options, expected: &expected, keeps_empty_rows: true };
+        let (reader, mut notices) = (CellReader::new(self.options, false), Vec::new());
+        for mut opener in source::list(sources, &mut notices)?.into_iter().map(Opener::new) {
+            let (layout, mut rows) = opener.open(request)?;
+            opener.source.stop_copying();
+            let columns = find_columns(&layout, &names).map_err(|error| layout.place(error))?;
+            rows.wanted = vec![false; layout.headings.len()];
+            columns.iter().for_each(|&column| rows.wanted[column] = true);
+            let (typed, verbatim) = columns.split_at(self.inputs.len());
+            let readings = self.readings(&layout, &mut rows, typed, &reader).map_err(|error| layout.place(error))?;
+            let read_batch = |block: &Block| {
+                let values = typed.iter().zip(&readings).map(|(&column, &reading)| {
+                    Ok(match reader.read(&layout, block, column, reading, 0)? {
+                        Piece::Numbers(numbers) => Values::Numbers(numbers),
+                        Piece::Times(times) => Values::Times(times),
+                        Piece::Text(spellings) => Values::Categories(spellings.into_categories(|_| false)),
+                    })
+                });
+                let values = values.collect::<Result<_, ReadError>>()?;
+                let verbatim = verbatim.iter().map(|&column| layout.cells(block, column, usize::MAX)).collect();
+                Ok(work(Batch { rows: block.rows(), values, verbatim }))
+            };
+            rows.work_through(&layout, read_batch, &mut keep)?;
+            notices.extend(layout.notices.iter().map(|notice| format!("{}: {notice}", printable(&layout.file))));
+            notices.extend(rows.encoding_notice(&layout.file));
+        }
+        Ok(notices)
+    }
+
+    /// How each typed column is written. That is judged from the first rows, or from many if those leave a doubt.
+    fn readings(
+        &self,
+        layout: &Layout,
+        rows: &mut Rows,
+        columns: &[usize],
+        reader: &CellReader,
+    ) -> Result<Vec<Reading>, ReadError> {
+        let survey = |blocks: &[Block], first_rows: usize| {
+            let survey = |(&column, input): (&usize, &Input)| {
+                let mut survey = Survey::default();
+                for block in blocks.iter().filter(|_| input.column_type != ColumnType::Category) {
+                    let rows = if survey.is_empty() { first_rows } else { SAMPLE_ROWS };
+                    survey.add(&Spellings::of(&layout.cells(block, column, rows), rows, 0, &reader.missing).cells);
+                }
+                survey
+            };
+            columns.iter().zip(self.inputs).map(survey).collect::<Vec<Survey>>()
+        };
+        let readings = |surveys: &[Survey]| {
+            let mut habits = Habits::default();
+            surveys.iter().for_each(|survey| habits.observe(survey, layout.locale));
+            let reading = |(survey, input): (&Survey, &Input)| survey.reading(input.column_type, &habits, self.options);
+            surveys.iter().zip(self.inputs).map(reading).collect::<Vec<Reading>>()
+        };
+        let head = rows.head(1)?;
+        let surveys = survey(head, SAMPLE_ROWS);
+        let first_guess = readings(&surveys);
+        let fits = |block| {
+            columns
+                .iter()
+                .zip(&first_guess)
+                .all(|(&column, &reading)| reader.read(layout, block, column, reading, 0).is_ok())
+        };
+        if head.iter().all(fits) && (self.options.dates.is_some() || !surveys.iter().any(Survey::has_open_dates)) {
+            return Ok(first_guess);
+        }
+        Ok(readings(&survey(rows.head(MOST_BLOCKS_AHEAD)?, usize::MAX)))
+    }
+}
+
+fn find_columns(layout: &Layout, names: &[&String]) -> Result<Vec<usize>, ReadError> {
+    let positions = layout.positions()?;
+    names
+        .iter()
+        .map(|name| positions.get(&column_key(name)).copied().ok_or_else(|| layout.no_such_column(name)))
+        .collect()
+}
