@@ -11,7 +11,7 @@ use jam_table::{Batch, ColumnType, Scan, Values, category_key, printable};
 use rayon::prelude::*;
 use serde::Serialize;
 
-use super::scoring_flags::{ScoringFlags, score};
+use super::scoring_flags::{ScoringFlags, bins};
 use super::{ReadFlags, plain_table};
 
 /// How many classes a message names.
@@ -118,7 +118,7 @@ impl Evaluate {
                     Truth::Unknown
                 }
             });
-            (truths, score(scorer, &batch), unknown)
+            (truths, scorer.score_bins(&bins(scorer, &batch)), unknown)
         };
         let outcomes = Outcomes::new(classes.len());
         let mut tally = Tally { outcomes, unlabelled_rows: 0, unknown_class_rows: 0, unknown_classes: BTreeSet::new() };

@@ -5,6 +5,7 @@ use std::path::PathBuf;
 
 use anyhow::Context;
 use jam_model::{Model, Scorer};
+use jam_table::bins::BinMatrix;
 use jam_table::{Batch, Values};
 
 #[derive(clap::Args)]
@@ -29,8 +30,8 @@ impl ScoringFlags {
     }
 }
 
-/// Row by row, the probability of each class. The batch starts with the model's inputs.
-pub fn score(scorer: &Scorer, batch: &Batch<'_>) -> Vec<f32> {
+/// The bins of a batch that starts with the model's inputs.
+pub fn bins(scorer: &Scorer, batch: &Batch<'_>) -> BinMatrix {
     let columns: Vec<&Values> = batch.values.iter().take(scorer.inputs().len()).collect();
-    scorer.score_columns(&columns, batch.rows)
+    scorer.encoder().encode(&columns, batch.rows)
 }
