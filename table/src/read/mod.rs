@@ -17,6 +17,8 @@ mod reading;
 mod scan;
 mod source;
 mod survey;
+#[cfg(test)]
+mod tests;
 
 pub use block::Cells;
 pub use error::{ReadError, printable};
