@@ -89,6 +89,7 @@ impl Layout {
         let names = || self.headings.iter().map(|heading| heading.name.as_str());
         let absent = format!("there is no column `{}`", printable(name));
         let advice = match nearest_name(name, names()) {
+            _ if self.headings.len() == 1 => "only one column was found, so try --delimiter".to_owned(),
             _ if name.parse::<usize>().is_ok_and(|number| number <= self.headings.len()) => {
                 "if the first line is data, pass --no-header".to_owned()
             }

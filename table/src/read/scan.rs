@@ -86,7 +86,7 @@ impl Scan<'_> {
             let survey = |(&column, input): (&usize, &Input)| {
                 let mut survey = Survey::default();
                 for block in blocks.iter().filter(|_| input.column_type != ColumnType::Category) {
-                    let rows = if survey.is_empty() { first_rows } else { SAMPLE_ROWS };
+                    let rows = if survey.is_empty() || survey.has_open_dates() { first_rows } else { SAMPLE_ROWS };
                     survey.add(&Spellings::of(&layout.cells(block, column, rows), rows, 0, &reader.missing).cells);
                 }
                 survey

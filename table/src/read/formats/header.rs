@@ -67,19 +67,17 @@ pub(super) fn find(rows: &[Record<'_>], is_sheet: bool, request: Request<'_>) ->
     let row = named.unwrap_or_else(|| first_wide + rows_above_better_header(&rows[first_wide..]));
     let names = &rows[row];
     let is_confirmed = named.is_some() && request.expected.iter().any(|key| quantity(key).is_none());
+    let is_word = |cell: &str| quantity(cell).is_none() && !is_gap(trim(cell));
+    let below = rows.get(row + 1).into_iter().flatten();
+    let words_above_numbers = names.iter().zip(below).any(|(name, cell)| is_word(name) && quantity(cell).is_some());
     // Years or wavelengths may name columns, but those come in order.
     let quantities: Vec<f64> = names.iter().filter_map(|cell| quantity(cell)).collect();
-    if !is_confirmed && !quantities.is_sorted_by(|a, b| a < b) {
-        return Err((
-            row,
-            ReadError::new("this line looks like data, not column names; add a header or pass --no-header"),
-        ));
+    let is_series = quantities.is_sorted_by(|a, b| a < b) && (words_above_numbers || quantities.len() > 3);
+    if !(is_confirmed || quantities.is_empty() || is_series) {
+        let problem = "this line looks like data, not column names; add a header or pass --no-header";
+        return Err((row, ReadError::new(problem)));
     }
-    let is_word = |cell: &str| quantity(cell).is_none() && !is_gap(trim(cell));
-    let words_above_numbers = quantities.is_empty()
-        && rows
-            .get(row + 1)
-            .is_some_and(|below| names.iter().zip(below).any(|(a, b)| is_word(a) && quantity(b).is_some()));
+    let is_doubtful = !(is_confirmed || (words_above_numbers && quantities.is_empty()));
     let width = if is_sheet { rows[row..].iter().map(Vec::len).max().unwrap_or(0) } else { names.len() };
     let heading = |position: usize| match names.get(position).map_or("", |name| trim(name)) {
         "" | "Unnamed: 0" => {
@@ -87,7 +85,7 @@ pub(super) fn find(rows: &[Record<'_>], is_sheet: bool, request: Request<'_>) ->
         }
         name => Heading::named(name),
     };
-    Ok(Header { headings: (0..width).map(heading).collect(), row, is_doubtful: !is_confirmed && !words_above_numbers })
+    Ok(Header { headings: (0..width).map(heading).collect(), row, is_doubtful })
 }
 
 /// 1 if a fuller row of words lies between the first row and the numbers, so that the first only groups the columns.

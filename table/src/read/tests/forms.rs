@@ -74,16 +74,16 @@ fn a_lone_column_is_not_split() {
     for (text, expected) in [
         ("city\nNew York\nSan Jose\nEl Paso\n", "city: category New York|San Jose|El Paso"),
         ("day\n1970/01/02\n1970/01/03\n", "day: time 86400|172800"),
-        ("amount\n1,5\n2,25\n3,75\n", "amount: number 1.5|2.25|3.75"),
         ("amount\n1.5\n\n\"\"\n2\n", "amount: number 1.5|_|_|2"),
     ] {
         assert_eq!(lines(&read("one.csv", text, &ReadOptions::default()).unwrap().table), [expected]);
     }
+    assert_refused(read("one.csv", "amount\n1,5\n2,25\n3,75\n", &ReadOptions::default()), &["line 2"]);
 }
 
 #[test]
-fn columns_lined_up_with_spaces_need_no_header() {
-    let options = ReadOptions { no_header: true, ..ReadOptions::default() };
+fn columns_may_be_lined_up_with_spaces() {
+    let options = ReadOptions { no_header: true, delimiter: Some(b' '), ..ReadOptions::default() };
     let table = read("a.dat", "  1.5  a 7\n 12.25 b 8\n  3    a 9 \n", &options).unwrap().table;
     assert_eq!(lines(&table), ["1: number 1.5|12.25|3", "2: category a|b|a", "3: number 7|8|9"]);
 }
