@@ -5,6 +5,9 @@ use std::io::{self, Read, Seek, SeekFrom, Write};
 use std::path::Path;
 use std::sync::Mutex;
 
+use jam_proto::federation::wire::reply::Content;
+use jam_proto::federation::wire::{Failure, Hello, JobId, Reply};
+use prost::Message;
 use ring::digest::{SHA256, digest};
 use serde::{Deserialize, Serialize};
 
@@ -29,25 +32,40 @@ pub struct AuditLog(Mutex<File>);
 impl AuditLog {
     pub fn open(path: &Path) -> io::Result<Self> {
         let mut options = OpenOptions::new();
-        #[cfg(unix)]
         std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
         let mut file = options.read(true).append(true).create(true).open(path)?;
         end_torn_line(&mut file)?;
         Ok(Self(Mutex::new(file)))
     }
 
-    pub(crate) fn record(
-        &self,
-        job: Option<u64>,
-        question: &str,
-        kind: &str,
-        message: &[u8],
-        masked: bool,
-    ) -> io::Result<()> {
+    /// Records a reply and returns it. One that cannot be recorded stays home, and a failure goes in its place.
+    pub(crate) fn pass(&self, reply: Reply, asked: &str) -> Reply {
+        let (kind, masked) = match &reply.content {
+            Some(Content::Sums(sums)) => ("sums", sums.masked),
+            Some(Content::Description(_)) => ("description", false),
+            Some(Content::Members(_)) => ("members", false),
+            Some(Content::Notices(_)) => ("notices", false),
+            Some(Content::Comparison(_)) => ("comparison", false),
+            Some(Content::Failure(_)) => ("failure", false),
+            Some(Content::Ready(ready)) if !ready.key.is_empty() => ("public key", false),
+            Some(Content::Ready(_) | Content::Forgotten(_)) | None => ("acknowledgement", false),
+        };
+        let job = reply.ticket.map(|ticket| ticket.job);
+        let Err(error) = self.record(job, asked, kind, &reply.encode_to_vec(), masked) else { return reply };
+        let problem = format!("its audit log cannot be written, so it sends nothing: {error}");
+        tracing::error!("{problem}");
+        Reply { ticket: reply.ticket, content: Some(Content::Failure(Failure { problem })) }
+    }
+
+    pub(crate) fn record_hello(&self, hello: &Hello) -> io::Result<()> {
+        self.record(None, "none", "hello", &hello.encode_to_vec(), false)
+    }
+
+    fn record(&self, job: Option<u64>, question: &str, kind: &str, message: &[u8], masked: bool) -> io::Result<()> {
         let entry = AuditEntry {
             version: 1,
             time: format!("{:.3}", jiff::Timestamp::now()),
-            job: job.map(|number| format!("j-{number}")),
+            job: job.map(|number| if number == 0 { "dry run".into() } else { JobId { number }.to_string() }),
             question: question.into(),
             kind: kind.into(),
             bytes: message.len() as u64,

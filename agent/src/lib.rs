@@ -5,11 +5,14 @@
 mod audit;
 mod link;
 mod masks;
+mod renames;
 mod rows;
 mod terms;
 mod worker;
 
 pub use audit::{AuditEntry, AuditLog};
 pub use link::{Agent, AgentError};
-pub use rows::{Rows, Shard};
-pub use terms::{Rename, Terms};
+pub use renames::Rename;
+pub use rows::{Preview, Rows, Shard};
+pub use terms::Terms;
+pub use worker::Refusal;

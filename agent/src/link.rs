@@ -7,15 +7,12 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use jam_proto::federation::wire::agent_service_client::AgentServiceClient;
-use jam_proto::federation::wire::{
-    FromSite, Heartbeat, Hello, Reply, Request, ToSite, Welcome, from_site, reply, to_site,
-};
-use jam_proto::federation::{Address, Assembler, Envelope, LOCAL_SECRET_HEADER, dial, explain, state_version};
-use prost::Message;
+use jam_proto::federation::wire::{FromSite, Heartbeat, Hello, Reply, Request, ToSite, Welcome, from_site, to_site};
+use jam_proto::federation::{Assembler, DialError, Dialer, Envelope, LOCAL_SECRET_HEADER, unix_time};
 use tokio::sync::mpsc;
 use tokio::time::{MissedTickBehavior, sleep, timeout};
 use tokio_stream::wrappers::UnboundedReceiverStream;
-use tonic::{Code, Status, Streaming};
+use tonic::Streaming;
 
 use crate::worker::Worker;
 use crate::{AuditLog, Rows, Terms};
@@ -27,7 +24,7 @@ const LONGEST_PAUSE: Duration = Duration::from_secs(5);
 
 pub struct Agent {
     pub name: String,
-    pub coordinator: Address,
+    pub coordinator: Dialer,
     pub rows: Rows,
     pub terms: Terms,
     /// Agents of one owner have nothing to hide from each other's coordinator.
@@ -39,7 +36,7 @@ pub struct Agent {
 
 #[derive(Debug, thiserror::Error)]
 pub enum AgentError {
-    #[error("the coordinator refused this agent: {0}")]
+    #[error("this agent cannot join the coordinator: {0}")]
     Refused(String),
     #[error("the connection to the coordinator failed: {0}")]
     Disconnected(String),
@@ -47,14 +44,11 @@ pub enum AgentError {
     Io(#[from] std::io::Error),
 }
 
-impl From<Status> for AgentError {
-    fn from(status: Status) -> Self {
-        use Code::{AlreadyExists, FailedPrecondition, InvalidArgument, PermissionDenied, Unauthenticated};
-        match status.code() {
-            AlreadyExists | FailedPrecondition | InvalidArgument | PermissionDenied | Unauthenticated => {
-                Self::Refused(explain(&status))
-            }
-            _ => Self::Disconnected(explain(&status)),
+impl From<DialError> for AgentError {
+    fn from(error: DialError) -> Self {
+        match error {
+            DialError::Refused(problem) => Self::Refused(problem),
+            DialError::Unreachable(problem) => Self::Disconnected(problem),
         }
     }
 }
@@ -68,7 +62,7 @@ enum Event {
 }
 
 struct Link {
-    coordinator: Address,
+    coordinator: Dialer,
     hello: Hello,
     local_secret: Option<String>,
     audit: Option<Arc<AuditLog>>,
@@ -100,6 +94,7 @@ impl Agent {
             audit: audit.clone(),
             events,
         };
+        runtime.spawn(keep_renewing(link.coordinator.clone()));
         runtime.spawn(link.keep());
 
         let mut unsent: Option<(Reply, Outbound)> = None;
@@ -116,7 +111,8 @@ impl Agent {
             match event.expect("the link says why it stops") {
                 Event::Request(request, outbound) => {
                     let (reply, asked) = worker.handle(request);
-                    unsent = Some((audited(audit.as_deref(), reply, asked), outbound));
+                    let reply = if let Some(audit) = &audit { audit.pass(reply, asked) } else { reply };
+                    unsent = Some((reply, outbound));
                 }
                 Event::End => worker.end_job(),
                 Event::Stop(error) => return Err(error),
@@ -125,24 +121,17 @@ impl Agent {
     }
 }
 
-/// A reply that cannot be recorded stays home.
-fn audited(audit: Option<&AuditLog>, reply: Reply, asked: &str) -> Reply {
-    use reply::Content;
-    let Some(audit) = audit else { return reply };
-    let (kind, masked) = match &reply.content {
-        Some(Content::Sums(sums)) => ("sums", sums.masked),
-        Some(Content::Description(_)) => ("description", false),
-        Some(Content::Members(_)) => ("members", false),
-        Some(Content::Comparison(_)) => ("comparison", false),
-        Some(Content::Failure(_)) => ("failure", false),
-        Some(Content::Ready(ready)) if !ready.key.is_empty() => ("public key", false),
-        Some(Content::Ready(_) | Content::Forgotten(_)) | None => ("acknowledgement", false),
-    };
-    let job = reply.ticket.map(|ticket| ticket.job);
-    let Err(error) = audit.record(job, asked, kind, &reply.encode_to_vec(), masked) else { return reply };
-    let problem = format!("its audit log cannot be written, so it sends nothing: {error}");
-    tracing::error!("{problem}");
-    Reply { ticket: reply.ticket, content: Some(Content::Failure(jam_proto::federation::wire::Failure { problem })) }
+async fn keep_renewing(coordinator: Dialer) {
+    while let Ok(Some(credentials)) = coordinator.credentials() {
+        let life_left = credentials.expires.saturating_sub(unix_time());
+        if credentials.renew_after <= unix_time() {
+            match coordinator.renew_if_due().await {
+                Ok(()) => tracing::info!("certificate renewed"),
+                Err(error) => tracing::warn!(%error, seconds_left = life_left, "the certificate cannot be renewed yet"),
+            }
+        }
+        sleep((Duration::from_secs(life_left) / 20).clamp(PULSE, Duration::from_secs(3600))).await;
+    }
 }
 
 impl Link {
@@ -153,7 +142,7 @@ impl Link {
             let timed_out = || Err(AgentError::Disconnected("it does not answer".into()));
             let error = match timeout(GREETING_LIMIT, self.connect()).await.unwrap_or_else(|_| timed_out()) {
                 Ok((welcome, inbound, outbound)) => {
-                    tracing::info!(site = self.hello.site, coordinator = %self.coordinator, "connected");
+                    tracing::info!(site = self.hello.site, coordinator = %self.coordinator.address, "connected");
                     (pause, last_problem) = (FIRST_PAUSE, String::new());
                     longest_pause =
                         Duration::from_millis((welcome.patience_millis / 10).into()).clamp(FIRST_PAUSE, LONGEST_PAUSE);
@@ -163,7 +152,7 @@ impl Link {
             };
             let (AgentError::Disconnected(problem), None) = (&error, &self.local_secret) else { break error };
             if *problem != last_problem {
-                tracing::warn!(coordinator = %self.coordinator, problem, "not connected; trying again");
+                tracing::warn!(coordinator = %self.coordinator.address, problem, "not connected; trying again");
                 last_problem.clone_from(problem);
             }
             // Spread out, so that a coordinator which restarts is not met by every site at once.
@@ -174,19 +163,20 @@ impl Link {
     }
 
     async fn connect(&self) -> Result<(Welcome, Streaming<ToSite>, Outbound), AgentError> {
-        let channel = dial(&self.coordinator).await.map_err(|error| AgentError::Disconnected(explain(&error)))?;
+        let channel = self.coordinator.connect_without_pings().await?;
         if let Some(audit) = &self.audit {
-            let recorded = audit.record(None, "none", "hello", &self.hello.encode_to_vec(), false);
+            let recorded = audit.record_hello(&self.hello);
             recorded.map_err(|error| AgentError::Disconnected(format!("the audit log cannot be written: {error}")))?;
         }
         let (outbound, stream) = mpsc::unbounded_channel();
         let _ = outbound.send(from_site::Content::Hello(self.hello.clone()).into());
-        let mut request = state_version(tonic::Request::new(UnboundedReceiverStream::new(stream)))?;
+        let mut request = tonic::Request::new(UnboundedReceiverStream::new(stream));
         if let Some(secret) = self.local_secret.as_ref().and_then(|secret| secret.parse().ok()) {
             request.metadata_mut().insert(LOCAL_SECRET_HEADER, secret);
         }
-        let mut inbound = AgentServiceClient::new(channel).attend(request).await?.into_inner();
-        match inbound.message().await? {
+        let failure = |status| self.coordinator.failure(&status);
+        let mut inbound = AgentServiceClient::new(channel).attend(request).await.map_err(failure)?.into_inner();
+        match inbound.message().await.map_err(failure)? {
             Some(ToSite { content: Some(to_site::Content::Welcome(welcome)) }) => Ok((welcome, inbound, outbound)),
             _ => Err(AgentError::Disconnected("it sent no welcome".into())),
         }
@@ -216,7 +206,7 @@ impl Link {
             };
             silent = 0;
             let event = match message.map(|message| message.map(|message| assembler.push(message))) {
-                Err(status) => return status.into(),
+                Err(status) => return self.coordinator.failure(&status).into(),
                 Ok(None) => return AgentError::Disconnected("it closed the stream".into()),
                 Ok(Some(Err(malformed))) => return AgentError::Disconnected(malformed.to_string()),
                 Ok(Some(Ok(whole))) => match whole.and_then(|whole| whole.content) {

@@ -1,12 +1,17 @@
 //! A site's rows, as its owner offers them to one job.
 
+use std::collections::HashSet;
 use std::path::PathBuf;
 use std::str::FromStr;
 
-use jam_learn::JobSpec;
-use jam_table::{Loaded, ReadOptions, Table, read_table};
+use jam_learn::protocol::{Answer, Description, Question};
+use jam_learn::{JobSpec, Site};
+use jam_table::{
+    Categories, Column, Loaded, ReadOptions, Table, Values, column_names, name_key, nearest_name, printable, read_table,
+};
 
 use crate::Terms;
+use crate::renames::Renames;
 use crate::worker::Refusal;
 
 pub enum Rows {
@@ -16,23 +21,120 @@ pub enum Rows {
     Given(Table),
 }
 
+/// What a job would be told of a site.
+pub struct Preview {
+    pub description: Description,
+    /// The columns in the data that are not on offer.
+    pub withheld: Vec<String>,
+}
+
+/// Stands in for the label in a preview, when the owner allows any.
+const ANY_LABEL: &str = "(any label)";
+
 impl Rows {
+    /// The data's own names for its columns.
+    pub fn column_names(&self, terms: &Terms) -> Result<Vec<String>, Refusal> {
+        Ok(match self {
+            Self::Files { sources, options, .. } => {
+                let label = terms.label.as_deref().map(|label| Renames(&terms.renames).original(label));
+                column_names(sources, &ReadOptions { label, ..options.clone() })?
+            }
+            Self::Given(table) => table.columns.iter().map(|column| column.name.clone()).collect(),
+        })
+    }
+
+    /// Checks that the terms name only columns that exist, since a slip could offer or rename the wrong thing.
+    pub fn check(&self, terms: &Terms) -> Result<(), Refusal> {
+        let (names, renames) = (self.column_names(terms)?, Renames(&terms.renames));
+        let mut named = terms.columns.iter().flatten().chain(&terms.label);
+        match named.find(|name| !has(&names, &renames.original(name))) {
+            Some(absent) => Err(Refusal::Terms(format!("the data has {}", no_column(absent, &names)))),
+            None => Ok(()),
+        }
+    }
+
+    pub fn preview(&mut self, terms: &Terms) -> Result<Preview, Refusal> {
+        let mut spec = JobSpec { label: terms.label.clone().unwrap_or_else(|| ANY_LABEL.into()), ..JobSpec::default() };
+        spec.label = Renames(&terms.renames).renamed(&spec.label);
+        let withheld = self.withheld(terms)?;
+        let Loaded { mut table, mut notices } =
+            self.read(terms.label.is_some().then_some(&spec.label), &spec, terms)?;
+        if terms.label.is_none() {
+            let values = Values::Categories(Categories { codes: vec![0; table.rows], names: vec![ANY_LABEL.into()] });
+            table.columns.push(Column { name: ANY_LABEL.into(), values });
+        }
+        let mut site = Site::open("preview", table, &spec, &terms.renamed_policy())?;
+        let Answer::Description(mut description) = site.answer(&Question::Open(spec))? else {
+            return Err(Refusal::Panicked);
+        };
+        description.classes.retain(|class| class != ANY_LABEL);
+        description.notices.append(&mut notices);
+        Ok(Preview { description, withheld })
+    }
+
     pub(crate) fn load(&mut self, spec: &JobSpec, terms: &Terms) -> Result<Loaded, Refusal> {
+        let renames = Renames(&terms.renames);
+        let label = renames.original(&spec.label);
+        if let Some(allowed) =
+            terms.label.as_ref().filter(|allowed| name_key(&renames.original(allowed)) != name_key(&label))
+        {
+            let (allowed, asked) = (printable(&renames.renamed(allowed)), printable(&spec.label));
+            return Err(Refusal::Terms(format!("its owner allows only the label `{allowed}`, not `{asked}`")));
+        }
+        // Before any reading: a label that is some cell's value would make that cell's row the header.
+        if let Some(offered) = terms.offered().filter(|offered| !has(offered, &label)) {
+            let offered: Vec<String> = offered.iter().map(|name| renames.renamed(name)).collect();
+            return Err(Refusal::Terms(format!("it offers {}", no_column(&spec.label, &offered))));
+        }
+        self.read(Some(&spec.label), spec, terms)
+    }
+
+    fn withheld(&self, terms: &Terms) -> Result<Vec<String>, Refusal> {
+        let Some(offered) = terms.offered() else { return Ok(Vec::new()) };
+        let offered: HashSet<String> = offered.iter().map(|name| name_key(name)).collect();
+        Ok(self.column_names(terms)?.into_iter().filter(|name| !offered.contains(&name_key(name))).collect())
+    }
+
+    fn read(&mut self, label: Option<&String>, spec: &JobSpec, terms: &Terms) -> Result<Loaded, Refusal> {
+        // Never parsed, so that no error or notice can mention them.
+        let withheld = self.withheld(terms)?;
+        if !withheld.is_empty() {
+            tracing::info!(columns = ?withheld, "not on offer; --columns or --all-columns changes that");
+        }
         let (sources, options, shard) = match self {
             Self::Given(table) => return Ok(Loaded { table: std::mem::take(table), notices: Vec::new() }),
             Self::Files { sources, options, shard } => (sources, options, shard),
         };
-        let mut options = options.clone();
-        options.label = Some(spec.label.clone());
-        options.ignore.extend_from_slice(&spec.ignore);
-        options.categorical.extend(spec.categorical.iter().chain(&terms.policy.categorical).cloned());
+        let renames = Renames(&terms.renames);
+        let mut options = ReadOptions { label: label.map(|label| renames.original(label)), ..options.clone() };
+        options.ignore.extend(spec.ignore.iter().map(|name| renames.original(name)).chain(withheld));
+        options
+            .categorical
+            .extend(spec.categorical.iter().chain(&terms.policy.categorical).map(|name| renames.original(name)));
+        options.categorical.extend(renames.columns_of_categories());
         options.missing.extend_from_slice(&spec.missing);
         let mut loaded = read_table(sources, &options)?;
+        if let Some(offered) = terms.offered() {
+            let offered: HashSet<String> = offered.iter().map(|name| name_key(name)).collect();
+            loaded.table.columns.retain(|column| offered.contains(&name_key(&column.name)));
+        }
         if let Some(shard) = shard {
             loaded.table = loaded.table.select(&shard.rows(loaded.table.rows));
         }
+        renames.apply(&mut loaded.table)?;
         Ok(loaded)
     }
+}
+
+fn has(names: &[String], wanted: &str) -> bool {
+    let wanted = name_key(wanted);
+    names.iter().any(|name| name_key(name) == wanted)
+}
+
+fn no_column(wanted: &str, names: &[String]) -> String {
+    let nearest = nearest_name(wanted, names.iter().map(String::as_str));
+    let hint = nearest.map(|nearest| format!("; did you mean `{}`?", printable(nearest))).unwrap_or_default();
+    format!("no column `{}`{hint}", printable(wanted))
 }
 
 /// One of `count` equal shares of a data set.

@@ -1,10 +1,11 @@
 //! What a site's owner allows. No job can loosen it.
 
-use std::str::FromStr;
-
 use jam_learn::Policy;
 use serde::{Deserialize, Serialize};
 
+use crate::renames::{Rename, Renames};
+
+/// Columns are named as they are after the renames, or else as the data has them.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Terms {
     pub policy: Policy,
@@ -17,20 +18,15 @@ pub struct Terms {
     pub renames: Vec<Rename>,
 }
 
-/// `from` is a column, `COLUMN:CATEGORY`, or else a class of the job's label.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Rename {
-    pub from: String,
-    pub to: String,
-}
+impl Terms {
+    /// By the data's own names.
+    pub(crate) fn offered(&self) -> Option<Vec<String>> {
+        let named = self.columns.as_ref()?.iter().chain(&self.label);
+        Some(named.map(|name| Renames(&self.renames).original(name)).collect())
+    }
 
-impl FromStr for Rename {
-    type Err = &'static str;
-
-    fn from_str(text: &str) -> Result<Self, Self::Err> {
-        match text.rsplit_once('=').map(|(from, to)| (from.trim(), to.trim())) {
-            Some((from, to)) if !from.is_empty() && !to.is_empty() => Ok(Self { from: from.into(), to: to.into() }),
-            _ => Err("write it as COLUMN=NEW, CLASS=NEW or COLUMN:CATEGORY=NEW"),
-        }
+    pub(crate) fn renamed_policy(&self) -> Policy {
+        let categorical = self.policy.categorical.iter().map(|name| Renames(&self.renames).renamed(name)).collect();
+        Policy { categorical, ..self.policy.clone() }
     }
 }

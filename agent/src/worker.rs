@@ -141,14 +141,14 @@ impl Worker {
 
     fn ask(&mut self, attempt: &mut Attempt, question: &[u8], asked: &mut &'static str) -> Result<Answer, Refusal> {
         let question = Request::decode_question(question)?;
-        *asked = "question";
+        *asked = question.kind();
         let mut notices = Vec::new();
         if let Question::Open(spec) = &question {
             attempt.site = None;
             let loaded = self.rows.load(spec, &self.terms)?;
             tracing::info!(job = attempt.ticket.job, rows = loaded.table.rows, label = spec.label, "rows read");
             notices = loaded.notices;
-            attempt.site = Some(Site::open(&self.name, loaded.table, spec, &self.terms.policy)?);
+            attempt.site = Some(Site::open(&self.name, loaded.table, spec, &self.terms.renamed_policy())?);
         }
         let mut answer = attempt.site.as_mut().ok_or(Malformed("a question came out of turn"))?.answer(&question)?;
         if let Answer::Description(description) = &mut answer {

@@ -11,6 +11,7 @@ use std::process::{Child, Command, Stdio};
 use anyhow::Context;
 use jam_agent::{Agent, AgentError, Rows, Terms};
 use jam_learn::Policy;
+use jam_proto::federation::Dialer;
 use jam_table::Table;
 use serde::{Deserialize, Serialize};
 
@@ -100,7 +101,7 @@ impl LocalAgent {
         };
         let agent = Agent {
             name: self.site,
-            coordinator: coordinator.parse().map_err(anyhow::Error::msg)?,
+            coordinator: Dialer::new(Some(coordinator.parse().map_err(anyhow::Error::msg)?), None)?,
             rows,
             terms: Terms { policy, ..Terms::default() },
             wants_masks: false,

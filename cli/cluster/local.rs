@@ -9,7 +9,7 @@ use anyhow::{Context, bail};
 use jam_agent::Shard;
 use jam_coordinator::LocalCoordinator;
 use jam_learn::{JobSpec, Policy};
-use jam_model::Model;
+use jam_model::{Model, Summary};
 use jam_table::{ReadOptions, Table, Values, nearest_name, printable, read_table, site_name};
 
 use super::launcher::{Briefing, Children, Source};
@@ -47,6 +47,14 @@ pub fn train_locally(job: LocalJob) -> anyhow::Result<Model> {
     let mut model = running.coordinator.train(&job.spec, &running.roster, &mut |step| progress.show(step))?;
     model.summary.notices.extend(running.notices);
     Ok(model)
+}
+
+/// What the sites would agree on, with no training.
+pub fn survey_locally(job: LocalJob) -> anyhow::Result<Summary> {
+    let running = job.launch()?;
+    let mut summary = running.coordinator.survey(&job.spec, &running.roster)?;
+    summary.notices.extend(running.notices);
+    Ok(summary)
 }
 
 struct Running {
@@ -125,7 +133,7 @@ impl LocalJob {
 }
 
 /// Standard input and pipes, which only this process can read.
-fn is_stream(file: &Path) -> bool {
+pub fn is_stream(file: &Path) -> bool {
     let is_special = file.metadata().is_ok_and(|found| !found.is_file() && !found.is_dir());
     file == Path::new("-") || file.starts_with("/dev") && !file.starts_with("/dev/shm") || is_special
 }

@@ -1,16 +1,46 @@
 //! The commands that train, and that run or manage a federation.
 
+mod admin;
+mod agent;
+mod audit;
+mod client;
+mod coordinator;
 mod launcher;
 mod local;
 mod progress;
+mod remote;
+mod status;
+mod survey;
+mod terms;
 mod train;
+
+use std::io::Write;
+use std::time::Duration;
 
 pub use local::{LocalJob, train_locally};
 
 #[derive(clap::Subcommand)]
 pub enum Command {
-    /// Train a model from files, each of them one site, or across a coordinator's sites
+    /// Trains a model from files, each of them one site, or across a coordinator's sites
     Train(Box<train::Train>),
+    /// Runs the coordinator, which trains across its sites and serves the models
+    Coordinator(coordinator::Coordinator),
+    /// Runs one site's agent, beside its data
+    Agent(Box<agent::AgentCommand>),
+    /// Lists a coordinator's sites, models and jobs
+    Status(status::Status),
+    /// Cancels a job
+    Cancel(remote::Cancel),
+    /// Copies a model from a coordinator to a file
+    Fetch(remote::Fetch),
+    /// Prints a token that lets a site or a person join, or an API key for scoring
+    Invite(admin::InviteCommand),
+    /// Exchanges an analyst's or admin's invite for a credentials file
+    Join(admin::Join),
+    /// Withdraws the credentials of a site, a person or an API key, at once
+    Revoke(admin::Revoke),
+    /// Summarises what has left a site
+    Audit(audit::Audit),
     /// One site of `jam train FILE...`, which starts it
     #[command(hide = true)]
     LocalAgent(launcher::LocalAgent),
@@ -20,9 +50,35 @@ impl Command {
     pub fn run(self) -> anyhow::Result<()> {
         match self {
             Self::Train(command) => command.run(),
+            Self::Coordinator(command) => command.run(),
+            Self::Agent(command) => command.run(),
+            Self::Status(command) => command.run(),
+            Self::Cancel(command) => command.run(),
+            Self::Fetch(command) => command.run(),
+            Self::Invite(command) => command.run(),
+            Self::Join(command) => command.run(),
+            Self::Revoke(command) => command.run(),
+            Self::Audit(command) => command.run(),
             Self::LocalAgent(command) => command.run(),
         }
     }
+}
+
+fn print_text(text: &str) -> anyhow::Result<()> {
+    Ok(std::io::stdout().write_all(text.as_bytes())?)
+}
+
+fn print_json(document: &impl serde::Serialize) -> anyhow::Result<()> {
+    print_text(&(serde_json::to_string_pretty(document)? + "\n"))
+}
+
+fn duration(text: &str) -> Result<Duration, &'static str> {
+    let units = [("s", 1), ("m", 60), ("h", 3600), ("d", 86_400)];
+    let seconds = units
+        .iter()
+        .find_map(|(unit, seconds)| Some(text.strip_suffix(unit)?.parse::<u64>().ok()?.saturating_mul(*seconds)));
+    let seconds = seconds.filter(|seconds| (1..=3650 * 86_400).contains(seconds));
+    seconds.map(Duration::from_secs).ok_or("write it like 30s, 15m, 12h or 7d, from 1s to 3650d")
 }
 
 /// The calling thread counts as one of them, so work on a single thread is never handed over.
@@ -34,4 +90,13 @@ fn use_threads(threads: Option<std::num::NonZeroU16>) {
 
 fn thread_count(text: &str) -> Result<std::num::NonZeroU16, &'static str> {
     text.parse().ok().filter(|count: &std::num::NonZeroU16| count.get() <= 1024).ok_or("give a number from 1 to 1024")
+}
+
+/// Cells aligned on the left, or `None` if there are no rows.
+fn text_table<const N: usize>(header: [&str; N], rows: impl Iterator<Item = [String; N]>) -> Option<String> {
+    let mut table = comfy_table::Table::new();
+    let rows = rows.map(|row| row.map(|cell| jam_proto::federation::printable(&cell)));
+    table.load_style(comfy_table::presets::NOTHING).set_header(header).add_rows(rows);
+    table.column_iter_mut().for_each(|column| _ = column.set_padding((0, 3)));
+    (!table.is_empty()).then(|| table.trim_fmt())
 }

@@ -28,6 +28,16 @@ impl ProgressLine {
         Self { bar, has_total: Cell::new(false) }
     }
 
+    /// Says something once, above the line, or as a plain line if there is no terminal.
+    pub fn note(&self, text: &str) {
+        self.bar.suspend(|| eprintln!("{text}"));
+    }
+
+    pub fn show_waiting(&self) {
+        self.bar.set_prefix("Waiting");
+        self.bar.set_message("");
+    }
+
     pub fn show(&self, Progress { stage, done, total, log_loss }: Progress) {
         if self.bar.is_hidden() {
             return;

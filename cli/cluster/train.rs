@@ -1,6 +1,5 @@
 //! `jam train`: its flags, and what it prints.
 
-use std::io::Write;
 use std::num::NonZeroU16;
 use std::path::{Path, PathBuf};
 
@@ -8,20 +7,22 @@ use anyhow::{Context, bail};
 use jam_learn::{JobSpec, Meta, Policy, Settings, Share};
 use jam_model::Summary;
 
-use super::local::{Division, LocalJob, MAX_LOCAL_SITES, train_locally};
+use super::local::{Division, LocalJob, MAX_LOCAL_SITES, survey_locally, train_locally};
+use super::remote::{RemoteFlags, Stored};
+use super::{print_json, print_text};
 use crate::WrongCall;
 use crate::data::ReadFlags;
 
 #[derive(clap::Args)]
 pub struct Train {
     /// One file or folder for each site; `-` is standard input
-    #[arg(value_name = "FILE", required = true)]
+    #[arg(value_name = "FILE")]
     files: Vec<PathBuf>,
     /// The column to predict
     #[arg(long, env = "JAM_LABEL", value_name = "COLUMN")]
     label: String,
     /// Where to write the model
-    #[arg(long, value_name = "MODEL.jam", required = true)]
+    #[arg(long, value_name = "MODEL.jam")]
     out: Option<PathBuf>,
     /// The class that `score` is about [default: the rarer of two]
     #[arg(long, env = "JAM_POSITIVE", value_name = "VALUE", allow_negative_numbers = true)]
@@ -32,6 +33,9 @@ pub struct Train {
     /// Print the summary as JSON
     #[arg(long)]
     json: bool,
+    /// Show the columns and classes that the sites would agree on, and train nothing
+    #[arg(long)]
+    dry_run: bool,
 
     /// The learners to fit [default: chosen by the data's size]
     #[arg(long, env = "JAM_LEARNERS", value_name = "A,B", value_delimiter = ',', help_heading = "Learning")]
@@ -48,6 +52,8 @@ pub struct Train {
 
     #[command(flatten)]
     local: LocalFlags,
+    #[command(flatten, next_help_heading = "Across a coordinator's sites")]
+    remote: RemoteFlags,
     #[command(flatten)]
     read: ReadFlags,
 }
@@ -75,14 +81,47 @@ struct LocalFlags {
 impl Train {
     pub fn run(self) -> anyhow::Result<()> {
         let spec = self.spec()?;
+        self.check_call()?;
+        if self.dry_run {
+            let summary =
+                if self.files.is_empty() { self.remote.survey(&spec)? } else { survey_locally(self.local_job(spec))? };
+            return if self.json { print_json(&summary) } else { print_text(&super::survey::render(&summary)) };
+        }
         if let Some(out) = &self.out {
             check_writable(out, &self.files)?;
         }
-        let model = train_locally(self.local_job(spec))?;
+        let (model, stored) = match self.files.is_empty() {
+            true => self.remote.train(&spec).map(|(model, stored)| (model, Some(stored)))?,
+            false => (train_locally(self.local_job(spec))?, None),
+        };
         if let Some(out) = &self.out {
             model.save(out).map_err(|error| cannot_write(out, &error))?;
         }
-        self.print(&model.summary)
+        self.print(&model.summary, stored)
+    }
+
+    /// A flag that would do nothing is refused, since its user may be relying on it.
+    fn check_call(&self) -> Result<(), WrongCall> {
+        let wrong = |problem: &str| Err(WrongCall(problem.into()));
+        let LocalFlags { sites, site_column, share, cohort, threads: _ } = &self.local;
+        let for_files = ReadFlags { categorical: Vec::new(), missing: Vec::new(), ..self.read.clone() };
+        if !self.files.is_empty() {
+            if self.remote.was_typed() {
+                return wrong("give either data files, or --coordinator with --name and --min-sites, but not both");
+            } else if self.out.is_none() && !self.dry_run {
+                return wrong("say where to write the model, as in --out model.jam");
+            }
+        } else if !self.remote.client.is_given() {
+            return wrong("give one data file for each site, or a --coordinator whose sites hold the data");
+        } else if sites.is_some() || site_column.is_some() {
+            return wrong("--sites and --site-column divide files; a coordinator's sites are its agents");
+        } else if share.is_some() || cohort.is_some() {
+            return wrong("--share and --cohort are for each site's owner to set, on `jam agent`");
+        } else if let Some(flag) = for_files.to_arguments().first() {
+            let flag = flag.split('=').next().unwrap_or_default();
+            return wrong(&format!("{flag} says how files are read, so it belongs on `jam agent`"));
+        }
+        Ok(())
     }
 
     fn spec(&self) -> anyhow::Result<JobSpec> {
@@ -115,25 +154,34 @@ impl Train {
         LocalJob { files: self.files.clone(), spec, policy, division, read: self.read.clone(), threads: *threads }
     }
 
-    fn print(&self, summary: &Summary) -> anyhow::Result<()> {
-        let mut stdout = std::io::stdout().lock();
+    fn print(&self, summary: &Summary, stored: Option<Stored>) -> anyhow::Result<()> {
+        #[derive(serde::Serialize)]
+        struct Report<'a> {
+            #[serde(flatten)]
+            stored: Option<Stored>,
+            #[serde(flatten)]
+            summary: &'a Summary,
+        }
         if self.json {
-            return Ok(writeln!(stdout, "{}", serde_json::to_string_pretty(summary)?)?);
+            return print_json(&Report { stored, summary });
         }
-        write!(stdout, "{}", crate::models::summary::render(summary))?;
+        let mut text = crate::models::summary::render(summary) + "\n";
+        if let Some(Stored { name, version, .. }) = stored {
+            text += &format!("The coordinator has it as {name}, version {version}.\n");
+        }
         if let Some(out) = &self.out {
-            writeln!(stdout, "\nSaved {0}. Next: jam predict {0} FILE", out.display())?;
+            text += &format!("Saved {0}. Next: jam predict {0} FILE\n", out.display());
         }
-        Ok(())
+        print_text(&text)
     }
 }
 
-fn cannot_write(out: &Path, error: &std::io::Error) -> anyhow::Error {
+pub fn cannot_write(out: &Path, error: &std::io::Error) -> anyhow::Error {
     anyhow::anyhow!("{}: the model cannot be written there: {}", out.display(), error.kind())
 }
 
 /// Finds out before the training, not after it.
-fn check_writable(out: &Path, inputs: &[PathBuf]) -> anyhow::Result<()> {
+pub fn check_writable(out: &Path, inputs: &[PathBuf]) -> anyhow::Result<()> {
     let real = out.canonicalize().unwrap_or_else(|_| out.to_owned());
     if inputs.iter().any(|input| input.canonicalize().is_ok_and(|input| input == real)) {
         bail!(WrongCall(format!("--out {} is one of the data files; name another file", out.display())));

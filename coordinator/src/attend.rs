@@ -3,29 +3,45 @@
 use std::sync::Arc;
 
 use jam_proto::federation::wire::agent_service_server::AgentService;
-use jam_proto::federation::wire::{FromSite, Heartbeat, Hello, ToSite, Welcome, from_site, to_site};
+use jam_proto::federation::wire::{FromSite, Heartbeat, Hello, Role, ToSite, Welcome, from_site, to_site};
 use jam_proto::federation::{Assembler, check_site_name};
 use tokio::sync::mpsc;
 use tokio::time::{MissedTickBehavior, timeout};
 use tokio_stream::wrappers::UnboundedReceiverStream;
 use tonic::{Request, Response, Status, Streaming};
 
+use crate::identity::Access;
 use crate::sites::{Link, Sites};
+use crate::store::Store;
 
-pub struct Attendance(pub Arc<Sites>);
+pub struct Attendance {
+    pub sites: Arc<Sites>,
+    pub access: Access,
+    /// Where a lasting coordinator remembers its sites.
+    pub store: Option<Arc<Store>>,
+}
 
 #[tonic::async_trait]
 impl AgentService for Attendance {
     type AttendStream = UnboundedReceiverStream<Result<ToSite, Status>>;
 
     async fn attend(&self, request: Request<Streaming<FromSite>>) -> Result<Response<Self::AttendStream>, Status> {
-        let (sites, mut inbound) = (self.0.clone(), request.into_inner());
+        let (sites, (metadata, extensions, mut inbound)) = (self.sites.clone(), request.into_parts());
+        let admit = || self.access.admit(metadata.as_ref(), &extensions, &[Role::Site]);
+        let caller = admit()?;
         let first = timeout(sites.patience.limit, inbound.message()).await;
         let Ok(Ok(Some(FromSite { content: Some(from_site::Content::Hello(hello)) }))) = first else {
             return Err(Status::aborted("the stream did not start with a hello"));
         };
         check_site_name(&hello.site).map_err(Status::invalid_argument)?;
+        if let Some(caller) = caller.filter(|caller| caller.name != hello.site) {
+            return Err(Status::permission_denied(format!("these credentials are for site {}", caller.name)));
+        }
         refuse_twin(&sites, &hello).await?;
+        let remember = |store: &Arc<Store>| store.execute("INSERT OR IGNORE INTO sites VALUES (?)", [&hello.site]);
+        if let Some(Err(error)) = self.store.as_ref().map(remember) {
+            tracing::error!(site = hello.site, %error, "the site cannot be remembered");
+        }
 
         let (outbound, stream) = mpsc::unbounded_channel();
         let link = Arc::new(Link::new(hello, outbound));
@@ -35,6 +51,8 @@ impl AgentService for Attendance {
         };
         link.send(to_site::Content::Welcome(welcome).into());
         sites.arrive(link.clone());
+        // A revocation since the first check found no link to close.
+        admit().inspect_err(|refusal| sites.evict(&link.hello.site, refusal.clone()))?;
         tracing::info!(site = link.hello.site, "site connected");
         tokio::spawn(listen(sites, link, inbound));
         Ok(Response::new(stream.into()))

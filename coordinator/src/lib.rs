@@ -3,9 +3,18 @@
 //! This crate never sees a training row, and does not know the agent's code.
 
 mod attend;
+mod control;
 mod exchange;
+mod identity;
+mod jobs;
 mod local;
+mod registry;
+mod server;
 mod sites;
+mod store;
 mod training;
 
+pub use identity::TlsOptions;
 pub use local::LocalCoordinator;
+pub use server::{CoordinatorOptions, serve};
+pub use store::StateError;

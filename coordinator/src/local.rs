@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use jam_learn::{JobError, JobSpec, Progress};
-use jam_model::Model;
+use jam_model::{Model, Summary};
 use jam_proto::federation::wire::agent_service_server::AgentServiceServer;
 use jam_proto::federation::{FRAME_BYTES, LOCAL_SECRET_HEADER, WINDOW_BYTES, require_version};
 use subtle::ConstantTimeEq;
@@ -16,6 +16,7 @@ use tonic::transport::server::TcpIncoming;
 use tonic::{Request, Status};
 
 use crate::attend::Attendance;
+use crate::identity::Access;
 use crate::sites::{Patience, Sites};
 use crate::training::Training;
 
@@ -47,7 +48,8 @@ impl LocalCoordinator {
             .initial_stream_window_size(WINDOW_BYTES)
             .initial_connection_window_size(WINDOW_BYTES)
             .max_frame_size(FRAME_BYTES);
-        let service = AgentServiceServer::with_interceptor(Attendance(sites.clone()), admit);
+        let attendance = Attendance { sites: sites.clone(), access: Access::default(), store: None };
+        let service = AgentServiceServer::with_interceptor(attendance, admit);
         runtime.spawn(server.serve_with_incoming(service, incoming.with_nodelay(Some(true))));
         Ok(Self { runtime, sites, address, secret })
     }
@@ -67,6 +69,11 @@ impl LocalCoordinator {
         progress: &mut dyn FnMut(Progress),
     ) -> Result<Model, JobError> {
         self.training(roster).train(spec, progress)
+    }
+
+    /// What the sites would agree on, with no training.
+    pub fn survey(&self, spec: &JobSpec, roster: &[String]) -> Result<Summary, JobError> {
+        self.training(roster).survey(spec)
     }
 
     fn training(&self, roster: &[String]) -> Training<'_> {

@@ -147,8 +147,30 @@ impl Sites {
     /// Notes that `link` has closed, after `silent` heartbeats without a word.
     pub fn depart(self: &Arc<Self>, link: &Arc<Link>, silent: u32) {
         let remaining = if self.patience.sites_return { self.patience.heartbeats().saturating_sub(silent) } else { 0 };
-        let is_current = |presence: Option<&Presence>| matches!(presence, Some(Presence::Connected(current)) if Arc::ptr_eq(current, link));
-        self.await_return(&link.hello.site, remaining, is_current);
+        self.await_return(&link.hello.site, remaining, |presence| match presence {
+            Some(Presence::Connected(current)) => Arc::ptr_eq(current, link),
+            _ => false,
+        });
+    }
+
+    /// Gives a site time to reconnect to a coordinator that has just started.
+    pub fn expect(self: &Arc<Self>, name: &str) {
+        self.await_return(name, self.patience.heartbeats(), |presence| presence.is_none());
+    }
+
+    /// Makes a site lost at once.
+    pub fn evict(&self, name: &str, reason: Status) {
+        let mut evicted = None;
+        self.presence.send_modify(|all| evicted = all.remove(name));
+        if let Some(Presence::Connected(link)) = evicted {
+            link.close(reason);
+        }
+    }
+
+    pub fn dismiss_all(&self) {
+        for link in self.connected().iter().filter_map(|name| self.link(name)) {
+            link.close(Status::unavailable("the coordinator is stopping"));
+        }
     }
 
     fn await_return(self: &Arc<Self>, name: &str, heartbeats: u32, applies: impl FnOnce(Option<&Presence>) -> bool) {

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use jam_learn::{Federation, JobError, JobSpec, Progress, run_job};
-use jam_model::{Model, SiteState, SiteSummary};
+use jam_model::{Model, SiteState, SiteSummary, Summary};
 use jam_proto::federation::wire::{End, Ticket, to_site};
 use tokio::runtime::Runtime;
 use tokio::sync::watch;
@@ -28,17 +28,15 @@ impl Training<'_> {
     /// Blocks, so it must not be called from async code.
     pub fn train(&self, spec: &JobSpec, progress: &mut dyn FnMut(Progress)) -> Result<Model, JobError> {
         let (mut model, lost) = self.persevere(|names, federation| run_job(spec, names, federation, progress))?;
-        let lost = lost.into_iter().map(|name| SiteSummary {
-            name,
-            rows: 0,
-            state: SiteState::Lost,
-            bytes_sent: 0,
-            alone: None,
-            together: None,
-        });
-        model.summary.sites.extend(lost);
-        model.summary.sites.sort_by(|a, b| a.name.cmp(&b.name));
+        note_lost(&mut model.summary, lost);
         Ok(model)
+    }
+
+    pub fn survey(&self, spec: &JobSpec) -> Result<Summary, JobError> {
+        let (mut summary, lost) =
+            self.persevere(|names, federation| run_job(spec, names, federation, &mut drop).map(|model| model.summary))?;
+        note_lost(&mut summary, lost);
+        Ok(summary)
     }
 
     /// Runs `work` until an attempt ends without a setback. Returns the sites that were lost too.
@@ -93,4 +91,10 @@ impl Training<'_> {
         };
         JobError::Site { site, problem }
     }
+}
+
+fn note_lost(summary: &mut Summary, lost: Vec<String>) {
+    let site = |name| SiteSummary { name, rows: 0, state: SiteState::Lost, bytes_sent: 0, alone: None, together: None };
+    summary.sites.extend(lost.into_iter().map(site));
+    summary.sites.sort_by(|a, b| a.name.cmp(&b.name));
 }

@@ -16,8 +16,9 @@ mod service;
 mod warnings;
 
 pub use catalog::{Archive, Catalog};
+pub use jam_proto::federation::crypto_provider;
 pub use limits::lower_thread_priority;
-pub use listener::{Listener, ListenerOptions, Peer, crypto_provider, stop_signal};
+pub use listener::{Listener, ListenerOptions, Peer, stop_signal};
 pub use score_log::ScoreLog;
 pub use service::{Gate, Service, bearer_key};
 pub use tokio_rustls::rustls;

@@ -19,7 +19,6 @@ use tokio::sync::watch;
 use tokio::task::JoinSet;
 use tokio::time::{Instant, sleep, timeout};
 use tokio_rustls::TlsAcceptor;
-use tokio_rustls::rustls::crypto::{self, CryptoProvider};
 use tokio_rustls::rustls::{ServerConfig, pki_types::CertificateDer};
 use tower::ServiceExt;
 
@@ -136,12 +135,6 @@ pub fn stop_signal() -> io::Result<impl Future<Output = ()>> {
             _ = terminate.recv() => {}
         }
     })
-}
-
-/// The cryptography for every TLS configuration.
-#[expect(deprecated, reason = "ring has no post-quantum key exchange, but builds with only a C compiler")]
-pub fn crypto_provider() -> Arc<CryptoProvider> {
-    crypto::ring::default_provider().into()
 }
 
 /// The usual soft limit of 1,024 is below the limit on connections.

@@ -25,6 +25,7 @@ impl From<Answer> for reply::Content {
         match answer {
             Answer::Sums(_) => Self::Ready(wire::Ready::default()),
             Answer::Description(description) => Self::Description(description.into()),
+            Answer::Notices(notices) => Self::Notices(wire::Notices { notices }),
             Answer::Members(offers) => Self::Members(wire::Members { offers: offers.iter().map(Into::into).collect() }),
             Answer::Comparison(comparison) => Self::Comparison(wire::Comparison {
                 alone: comparison.and_then(|comparison| comparison.alone).map(Into::into),
@@ -43,6 +44,7 @@ impl TryFrom<reply::Content> for Answer {
         Ok(match content {
             Content::Ready(_) => Self::Sums(Vec::new()),
             Content::Description(description) => Self::Description(description.try_into()?),
+            Content::Notices(message) => Self::Notices(message.notices.iter().map(|text| printable(text)).collect()),
             Content::Members(members) => {
                 Self::Members(members.offers.into_iter().map(TryInto::try_into).collect::<Result<_, _>>()?)
             }

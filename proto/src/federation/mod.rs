@@ -1,14 +1,18 @@
 //! Between the coordinator, its sites' agents and its users.
 
 mod answers;
+mod credentials;
 mod dial;
 mod names;
 mod parts;
 mod sums;
+mod tls;
 
-pub use dial::{Address, dial, explain};
+pub use credentials::{Credentials, Invite, unix_time, write_secret};
+pub use dial::{Address, Connection, DialError, Dialer};
 pub use names::{check_model_name, check_site_name, printable};
 pub use parts::{Assembler, Envelope, PART_BYTES};
+pub use tls::{OWN_CLIENT_PROTOCOL, crypto_provider};
 use tonic::metadata::MetadataValue;
 use tonic::{Request, Status};
 
@@ -34,7 +38,7 @@ pub const LOCAL_SECRET_HEADER: &str = "jam-secret";
 pub struct Malformed(pub &'static str);
 
 /// A client's interceptor.
-pub fn state_version<T>(mut request: Request<T>) -> Result<Request<T>, Status> {
+fn state_version(mut request: Request<()>) -> Result<Request<()>, Status> {
     request.metadata_mut().insert(VERSION_HEADER, MetadataValue::from(PROTOCOL_VERSION));
     Ok(request)
 }

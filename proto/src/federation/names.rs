@@ -1,5 +1,8 @@
 //! Names and text that arrive from another party.
 
+use super::wire::job::State;
+use super::wire::{JobId, Role};
+
 const MAX_NAME_CHARS: usize = 64;
 const MAX_TEXT_CHARS: usize = 2000;
 
@@ -26,4 +29,54 @@ pub fn check_model_name(name: &str) -> Result<String, String> {
 /// `text` as one line of bounded length, which can neither forge a log entry nor steer a terminal.
 pub fn printable(text: &str) -> String {
     text.chars().take(MAX_TEXT_CHARS).map(|letter| if letter.is_control() { ' ' } else { letter }).collect()
+}
+
+impl Role {
+    const NAMES: [(&str, Self); 4] =
+        [("site", Self::Site), ("analyst", Self::Analyst), ("scorer", Self::Scorer), ("admin", Self::Admin)];
+
+    pub fn name(self) -> &'static str {
+        Self::NAMES.iter().find(|(_, role)| *role == self).map_or("unknown", |(name, _)| name)
+    }
+}
+
+impl std::str::FromStr for Role {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        let found = Self::NAMES.iter().find(|(name, _)| *name == text);
+        found.map(|(_, role)| *role).ok_or("choose from site, analyst, scorer and admin")
+    }
+}
+
+impl State {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Unspecified => "unknown",
+            Self::Queued => "queued",
+            Self::Running => "running",
+            Self::Done => "done",
+            Self::Failed => "failed",
+            Self::Cancelled => "cancelled",
+        }
+    }
+
+    pub fn has_ended(self) -> bool {
+        !matches!(self, Self::Queued | Self::Running)
+    }
+}
+
+impl std::fmt::Display for JobId {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(formatter, "j-{}", self.number)
+    }
+}
+
+impl std::str::FromStr for JobId {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        let number = text.strip_prefix("j-").unwrap_or(text).parse();
+        number.map(|number| Self { number }).map_err(|_| "write it as `jam status` does, such as j-7")
+    }
 }

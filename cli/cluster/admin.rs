@@ -1,0 +1,124 @@
+//! `jam invite`, `jam join` and `jam revoke`.
+
+use std::io::IsTerminal;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use anyhow::{Context, bail};
+use jam_proto::federation::wire::identity_service_client::IdentityServiceClient;
+use jam_proto::federation::wire::{Holder, InviteRequest, RevokeRequest, Role};
+use jam_proto::federation::{Address, Dialer, Invite, check_site_name, printable, write_secret};
+
+use super::client::{ClientFlags, block_on};
+use super::print_text;
+use crate::WrongCall;
+
+#[derive(clap::Args)]
+pub struct InviteCommand {
+    /// The name of the site, person or application
+    #[arg(value_parser = check_site_name)]
+    name: String,
+    /// `site`, `analyst` (trains and scores), `scorer` (an API key) or `admin`
+    #[arg(long, value_name = "ROLE", default_value = "site")]
+    role: Role,
+    /// How long the token stays valid; an API key lasts until it is revoked [default: 3d]
+    #[arg(long, value_name = "TIME", value_parser = super::duration)]
+    expires: Option<Duration>,
+    /// The address at which the invited will reach the coordinator [default: the one that this command uses]
+    #[arg(long, value_name = "URL")]
+    url: Option<Address>,
+    /// Write the token to this file, for its owner's eyes only, and do not print it
+    #[arg(long, value_name = "FILE")]
+    out: Option<PathBuf>,
+    /// Do nothing, and succeed, if the name already holds credentials
+    #[arg(long)]
+    if_new: bool,
+    #[command(flatten)]
+    client: ClientFlags,
+}
+
+impl InviteCommand {
+    pub fn run(self) -> anyhow::Result<()> {
+        if self.role == Role::Scorer && self.expires.is_some() {
+            bail!(WrongCall("an API key does not expire; end it with `jam revoke`".into()));
+        } else if self.url.as_ref().is_some_and(|url| !url.is_secure()) {
+            bail!(WrongCall("--url must start with https://".into()));
+        }
+        let token = self.client.run(async |client| {
+            let holder = Some(Holder { name: self.name.clone(), role: self.role.into() });
+            let request =
+                InviteRequest { holder, valid_seconds: self.expires.map_or(3 * 86_400, |time| time.as_secs()) };
+            let secret = match IdentityServiceClient::new(client.connection.clone()).invite(request).await {
+                Err(status) if self.if_new && status.code() == tonic::Code::AlreadyExists => return Ok(None),
+                outcome => client.reply(outcome)?.secret,
+            };
+            if self.role == Role::Scorer {
+                return Ok(Some(secret));
+            }
+            let authority =
+                client.dialer.credentials()?.context("an invite needs --credentials")?.authority()?.to_vec();
+            let coordinator = self.url.as_ref().unwrap_or(&client.dialer.address).to_string();
+            Ok(Some(Invite { coordinator, authority, secret }.token()))
+        })?;
+        let Some(line) = token.map(|token| token + "\n") else { return Ok(()) };
+        match &self.out {
+            Some(out) => write_secret(out, &line).with_context(|| format!("{} cannot be written", out.display()))?,
+            None => print_text(&line)?,
+        }
+        if std::io::stderr().is_terminal() {
+            eprintln!(
+                "{}",
+                match self.role {
+                    Role::Site => "\nIt works once. At the site: jam agent --invite TOKEN --state DIR --data FILE",
+                    Role::Scorer => "\nIt is shown only now. Send it as `Authorization: Bearer KEY`.",
+                    _ => "\nIt works once. Its holder runs: jam join TOKEN --credentials me.pem",
+                }
+            );
+        }
+        Ok(())
+    }
+}
+
+#[derive(clap::Args)]
+pub struct Join {
+    /// What `jam invite` printed
+    #[arg(env = "JAM_INVITE", hide_env_values = true)]
+    token: String,
+    /// Where to write the credentials
+    #[arg(long, env = "JAM_CREDENTIALS", value_name = "FILE")]
+    credentials: PathBuf,
+    /// The coordinator [default: the one in the invite]
+    #[arg(long, env = "JAM_COORDINATOR", value_name = "URL")]
+    coordinator: Option<Address>,
+}
+
+impl Join {
+    pub fn run(self) -> anyhow::Result<()> {
+        let (invite, path) = (self.token.parse().map_err(anyhow::Error::msg)?, self.credentials.display());
+        if self.credentials.exists() {
+            bail!("{path} already exists; remove it, or name another file");
+        }
+        let joined = block_on(Dialer::enrol(&invite, self.coordinator, &self.credentials))??;
+        let (name, role) = (printable(&joined.name), joined.role);
+        print_text(&format!("Joined as {name}, with the role {role}. Next: jam status --credentials {path}\n"))
+    }
+}
+
+#[derive(clap::Args)]
+pub struct Revoke {
+    /// The name that was invited
+    #[arg(value_parser = check_site_name)]
+    name: String,
+    #[command(flatten)]
+    client: ClientFlags,
+}
+
+impl Revoke {
+    pub fn run(self) -> anyhow::Result<()> {
+        self.client.run(async |client| {
+            let request = RevokeRequest { name: self.name.clone() };
+            Ok(client.reply(IdentityServiceClient::new(client.connection.clone()).revoke(request).await)?)
+        })?;
+        print_text(&format!("Revoked {}.\n", self.name))
+    }
+}

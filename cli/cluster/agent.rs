@@ -1,0 +1,178 @@
+//! `jam agent`.
+
+use std::fs::{DirBuilder, File};
+use std::num::NonZeroU16;
+use std::os::unix::fs::DirBuilderExt;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use anyhow::{Context, bail};
+use jam_agent::{Agent, AuditLog, Rows, Shard};
+use jam_proto::federation::{Address, Credentials, DialError, Dialer, Invite, check_site_name};
+
+use super::client::block_on;
+use super::terms::{Kept, TermsFlags};
+use super::{print_text, survey};
+use crate::WrongCall;
+use crate::data::ReadFlags;
+
+pub const AUDIT_FILE: &str = "audit.jsonl";
+const CREDENTIALS_FILE: &str = "site.pem";
+
+#[derive(clap::Args)]
+pub struct AgentCommand {
+    /// The site's files or folders, or a postgres:// address; they are read afresh for each job
+    #[arg(long, env = "JAM_DATA", hide_env_values = true, value_name = "FILE", num_args = 1.., required = true)]
+    data: Vec<PathBuf>,
+    /// The folder for its key, terms and audit log
+    #[arg(long, env = "JAM_STATE", value_name = "DIR")]
+    state: Option<PathBuf>,
+    /// What `jam invite` printed; only the first start needs it
+    #[arg(long, env = "JAM_INVITE", hide_env_values = true, value_name = "TOKEN")]
+    invite: Option<String>,
+    /// A file that holds the invite
+    #[arg(long, env = "JAM_INVITE_FILE", value_name = "FILE", conflicts_with = "invite")]
+    invite_file: Option<PathBuf>,
+    /// The coordinator [default: the one in the invite]
+    #[arg(long, env = "JAM_COORDINATOR", value_name = "URL")]
+    coordinator: Option<Address>,
+    /// The site's name, for an --insecure coordinator
+    #[arg(long, env = "JAM_SITE", value_name = "NAME", value_parser = check_site_name)]
+    site: Option<String>,
+    /// Take only share I of N of the rows
+    #[arg(long, env = "JAM_SHARD", value_name = "I/N")]
+    shard: Option<Shard>,
+    /// Print what the site would offer, and connect to nothing
+    #[arg(long)]
+    dry_run: bool,
+    /// [default: one for each core]
+    #[arg(long, env = "JAM_THREADS", value_name = "N", value_parser = super::thread_count)]
+    threads: Option<NonZeroU16>,
+    #[command(flatten)]
+    terms: TermsFlags,
+    #[command(flatten)]
+    read: ReadFlags,
+}
+
+impl AgentCommand {
+    pub fn run(self) -> anyhow::Result<()> {
+        if self.data.iter().any(|source| super::local::is_stream(source)) {
+            bail!(WrongCall("an agent reads its data afresh for each job, so --data cannot be a pipe".into()));
+        }
+        super::use_threads(self.threads);
+        let invite = self.invite()?;
+        let credentials = self.state.as_ref().map(|state| state.join(CREDENTIALS_FILE));
+        let credentials = credentials.filter(|path| invite.is_some() || path.exists());
+        let uninvited =
+            if self.dry_run || credentials.is_some() { None } else { Some(self.uninvited(invite.is_some())?) };
+
+        let _lock = self.state.as_deref().filter(|_| !self.dry_run).map(claim).transpose()?;
+        let mut kept = Kept::load(self.state.as_deref())?;
+        let mut rows =
+            Rows::Files { sources: self.data, options: kept.reading(&self.read)?.options(), shard: self.shard };
+        let is_insecure = self.coordinator.as_ref().is_some_and(|address| !address.is_secure());
+        kept.amend(self.terms, &rows, !is_insecure)?;
+        if self.dry_run {
+            return print_text(&survey::render_offer(&kept.terms, &rows.preview(&kept.terms)?));
+        }
+
+        crate::serving::start_logs();
+        exit_on_signal()?;
+        let mut audit = None;
+        if let Some(state) = &self.state {
+            kept.save(state)?;
+            let path = state.join(AUDIT_FILE);
+            audit = Some(AuditLog::open(&path).with_context(|| format!("{} cannot be written", path.display()))?);
+        }
+        let (name, coordinator) = match (uninvited, credentials) {
+            (Some(uninvited), _) => uninvited,
+            (None, path) => invited(&path.unwrap_or_default(), invite, self.coordinator, self.site)?,
+        };
+        let terms = kept.terms;
+        tracing::info!(
+            site = name,
+            share = terms.policy.share.name(),
+            cohort = terms.policy.cohort,
+            min_peers = terms.min_peers,
+            label = terms.label,
+            columns = terms.columns.as_ref().map(Vec::len),
+            "terms"
+        );
+        let wants_masks = self.shard.is_none() || terms.min_peers > 0;
+        let Err(error) = Agent { name, coordinator, rows, terms, wants_masks, audit, local_secret: None }.run();
+        Err(error.into())
+    }
+
+    fn invite(&self) -> anyhow::Result<Option<Invite>> {
+        let read = |path: &PathBuf| std::fs::read_to_string(path).with_context(|| path.display().to_string());
+        let token = self.invite_file.as_ref().map(read).transpose()?.or(self.invite.clone());
+        token.map(|token| token.parse()).transpose().map_err(anyhow::Error::msg)
+    }
+
+    /// The name and coordinator of an agent without credentials.
+    fn uninvited(&self, has_invite: bool) -> anyhow::Result<(String, Dialer)> {
+        let wrong = |problem: &str| WrongCall(problem.into());
+        if has_invite {
+            bail!(wrong("--invite needs --state DIR, where the agent keeps its key"));
+        }
+        let address = self.coordinator.clone().filter(|address| !address.is_secure()).ok_or_else(|| {
+            wrong(
+                "a first start needs --invite TOKEN and --state DIR, or --coordinator http://... if that is --insecure",
+            )
+        })?;
+        let name = self.site.clone().or(self.shard.map(|shard| format!("shard-{}", shard.index)));
+        Ok((name.ok_or_else(|| wrong("name the site, as in --site north"))?, Dialer::new(Some(address), None)?))
+    }
+}
+
+/// The name and coordinator of an agent with credentials, which it first obtains if its invite is a new one.
+fn invited(
+    path: &Path,
+    invite: Option<Invite>,
+    address: Option<Address>,
+    site: Option<String>,
+) -> anyhow::Result<(String, Dialer)> {
+    let spent = Credentials::load(path).ok().and_then(|credentials| credentials.invite);
+    if let Some(invite) = invite.filter(|invite| Some(invite.fingerprint()) != spent) {
+        let mut pause = Duration::from_millis(100);
+        while let Err(error) = block_on(Dialer::enrol(&invite, address.clone(), path))? {
+            let DialError::Unreachable(problem) = error else { bail!(error) };
+            tracing::warn!(problem, "not enrolled yet; trying again");
+            std::thread::sleep(pause);
+            pause = (2 * pause).min(Duration::from_secs(10));
+        }
+    }
+    let dialer = Dialer::new(address, Some(path.to_owned()))?;
+    let name = dialer.credentials()?.map(|credentials| credentials.name).unwrap_or_default();
+    if site.is_some_and(|site| site != name) {
+        bail!(WrongCall(format!("this agent was invited as site {name}; drop --site")));
+    }
+    Ok((name, dialer))
+}
+
+/// Makes the folder, and keeps other agents out of it for as long as the result lives.
+fn claim(state: &Path) -> anyhow::Result<File> {
+    let open = || {
+        DirBuilder::new()
+            .recursive(true)
+            .mode(0o700)
+            .create(state)
+            .and_then(|()| File::create(state.join("agent.lock")))
+    };
+    let lock = open().with_context(|| format!("--state {}", state.display()))?;
+    lock.try_lock()
+        .ok()
+        .with_context(|| format!("another agent is using {}; give each its own --state", state.display()))?;
+    Ok(lock)
+}
+
+/// An agent has nothing to save. Without this it would ignore SIGTERM as a container's first process.
+fn exit_on_signal() -> anyhow::Result<()> {
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_io().build()?;
+    let stop = runtime.block_on(async { jam_scoring::stop_signal() })?;
+    std::thread::spawn(move || {
+        runtime.block_on(stop);
+        std::process::exit(0);
+    });
+    Ok(())
+}

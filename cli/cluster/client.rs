@@ -1,0 +1,75 @@
+//! Calling a coordinator from the command line.
+
+use std::path::PathBuf;
+
+use jam_model::Model;
+use jam_proto::federation::wire::ModelVersion;
+use jam_proto::federation::wire::control_service_client::ControlServiceClient;
+use jam_proto::federation::{Address, Connection, DialError, Dialer};
+use tonic::{Response, Status};
+
+#[derive(Clone, clap::Args)]
+pub struct ClientFlags {
+    /// The coordinator [default: the one in the credentials]
+    #[arg(long, env = "JAM_COORDINATOR", value_name = "URL")]
+    pub coordinator: Option<Address>,
+    /// The coordinator's admin.pem, a file from `jam join`, or the site.pem in an agent's --state
+    #[arg(long, env = "JAM_CREDENTIALS", value_name = "FILE")]
+    pub credentials: Option<PathBuf>,
+}
+
+impl ClientFlags {
+    pub fn is_given(&self) -> bool {
+        self.coordinator.is_some() || self.credentials.is_some()
+    }
+
+    /// Connects, renewing the credentials if that is due, and runs `work` on a runtime of its own.
+    pub fn run<T>(&self, work: impl AsyncFnOnce(&Client) -> anyhow::Result<T>) -> anyhow::Result<T> {
+        if !self.is_given() {
+            anyhow::bail!(crate::WrongCall(
+                "say which coordinator, with --credentials FILE or --coordinator URL".into()
+            ));
+        }
+        block_on(async { work(&self.connect().await?).await })?
+    }
+
+    pub async fn connect(&self) -> Result<Client, DialError> {
+        let dialer = Dialer::new(self.coordinator.clone(), self.credentials.clone())?;
+        let connection = dialer.connect().await?;
+        if let Err(error) = dialer.renew_if_due().await {
+            eprintln!("warning: the credentials are due for renewal, which failed: {error}");
+        }
+        Ok(Client { dialer, connection })
+    }
+}
+
+pub fn block_on<T>(work: impl Future<Output = T>) -> std::io::Result<T> {
+    Ok(tokio::runtime::Builder::new_current_thread().enable_all().build()?.block_on(work))
+}
+
+pub struct Client {
+    pub dialer: Dialer,
+    pub connection: Connection,
+}
+
+impl Client {
+    pub fn control(&self) -> ControlServiceClient<Connection> {
+        ControlServiceClient::new(self.connection.clone()).max_decoding_message_size(64 << 20)
+    }
+
+    /// The reply, or its failure in the user's terms.
+    pub fn reply<T>(&self, outcome: Result<Response<T>, Status>) -> Result<T, DialError> {
+        outcome.map(Response::into_inner).map_err(|status| self.dialer.failure(&status))
+    }
+
+    /// With no version, the one being served.
+    pub async fn fetch(&self, name: &str, version: Option<u32>) -> Result<Model, DialError> {
+        let mut parts = self.reply(self.control().fetch(ModelVersion { name: name.into(), version }).await)?;
+        let mut bytes = Vec::new();
+        while let Some(part) = parts.message().await.map_err(|status| self.dialer.failure(&status))? {
+            bytes.extend_from_slice(&part.data);
+        }
+        Model::from_bytes(&bytes)
+            .map_err(|error| DialError::Refused(format!("the coordinator's model {name}: {error}")))
+    }
+}

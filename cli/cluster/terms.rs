@@ -1,0 +1,121 @@
+//! An agent's terms, from its flags and from what it kept of its earlier starts.
+//!
+//! They are kept so that a start without a flag never shares more than the start before it.
+
+use std::path::Path;
+
+use anyhow::{Context, bail};
+use clap::Parser;
+use jam_agent::{Rename, Rows, Terms};
+use jam_learn::Share;
+use jam_proto::federation::write_secret;
+use serde::{Deserialize, Serialize};
+
+use crate::data::ReadFlags;
+
+const FILE: &str = "terms.json";
+const VERSION: u32 = 1;
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "What the site allows (kept in --state until changed)")]
+pub struct TermsFlags {
+    /// What may leave: `all`, `sums` (no models of its own) or `models` (no sums for joint members) [default: all]
+    #[arg(long, env = "JAM_SHARE", value_name = "WHAT")]
+    share: Option<Share>,
+    /// The fewest rows that a model's part or a category's name may describe; 1 turns this off [default: 5]
+    #[arg(long, env = "JAM_COHORT", value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]
+    cohort: Option<u32>,
+    /// Send sums only when masked with this many other sites [default: 1 if invited, else 0]
+    #[arg(long, env = "JAM_MIN_PEERS", value_name = "N")]
+    min_peers: Option<u32>,
+    /// The columns to offer, the label among them [default: those that the data has at the first start]
+    #[arg(long, env = "JAM_COLUMNS", value_name = "A,B", value_delimiter = ',')]
+    columns: Option<Vec<String>>,
+    /// Offer every column that the data has now
+    #[arg(long, conflicts_with = "columns")]
+    all_columns: bool,
+    /// The only label that a job may have; '' allows any again
+    #[arg(long, env = "JAM_LABEL", value_name = "COLUMN")]
+    label: Option<String>,
+    /// COLUMN=NEW renames a column, and COLUMN:CLASS=NEW a class or category (repeatable); '' renames nothing again
+    #[arg(long, env = "JAM_RENAME", value_name = "OLD=NEW")]
+    rename: Vec<String>,
+}
+
+/// What an agent keeps between starts.
+#[derive(Default, PartialEq, Serialize, Deserialize)]
+pub struct Kept {
+    version: u32,
+    pub terms: Terms,
+    /// Only if the owner chose it, since the default follows from how the agent connects.
+    chosen_min_peers: Option<u32>,
+    /// As arguments.
+    reading: Vec<String>,
+}
+
+#[derive(Parser)]
+struct Reading {
+    #[command(flatten)]
+    flags: ReadFlags,
+}
+
+impl Kept {
+    pub fn load(state: Option<&Path>) -> anyhow::Result<Self> {
+        let Some(path) = state.map(|state| state.join(FILE)).filter(|path| path.exists()) else {
+            return Ok(Self { version: VERSION, ..Self::default() });
+        };
+        let read = || anyhow::Ok(serde_json::from_slice::<Self>(&std::fs::read(&path)?)?);
+        let kept =
+            read().with_context(|| format!("{}: repair it, or remove it and give the terms again", path.display()))?;
+        if kept.version > VERSION {
+            bail!("{}: a newer release of jam wrote it; upgrade jam", path.display());
+        }
+        Ok(kept)
+    }
+
+    /// Writes only a change, so that an agent starts on a full disk too.
+    pub fn save(&self, state: &Path) -> anyhow::Result<()> {
+        let path = state.join(FILE);
+        if path.exists() && Self::load(Some(state))? == *self {
+            return Ok(());
+        }
+        let text = serde_json::to_string_pretty(self)? + "\n";
+        write_secret(&path, &text).with_context(|| format!("{} cannot be written", path.display()))
+    }
+
+    /// The flags that were given replace the kept ones of the same name.
+    pub fn reading(&mut self, given: &ReadFlags) -> anyhow::Result<ReadFlags> {
+        let name_of = |argument: &String| argument.split('=').next().map(str::to_owned);
+        let given = given.to_arguments();
+        self.reading.retain(|kept| !given.iter().any(|given| name_of(given) == name_of(kept)));
+        self.reading.extend(given);
+        let arguments = std::iter::once("jam").chain(self.reading.iter().map(String::as_str));
+        let mut flags = Reading::try_parse_from(arguments).with_context(|| format!("{FILE} is damaged"))?.flags;
+        flags.categorical.retain(|name| !name.is_empty());
+        self.reading = flags.to_arguments();
+        self.terms.policy.categorical.clone_from(&flags.categorical);
+        Ok(flags)
+    }
+
+    pub fn amend(&mut self, flags: TermsFlags, rows: &Rows, is_invited: bool) -> anyhow::Result<()> {
+        let terms = &mut self.terms;
+        terms.policy.share = flags.share.unwrap_or(terms.policy.share);
+        terms.policy.cohort = flags.cohort.unwrap_or(terms.policy.cohort);
+        self.chosen_min_peers = flags.min_peers.or(self.chosen_min_peers);
+        terms.min_peers = self.chosen_min_peers.unwrap_or(is_invited.into());
+        if !flags.rename.is_empty() {
+            let names = rows.column_names(&Terms::default())?;
+            let renames = flags.rename.iter().filter(|text| !text.is_empty()).map(|text| Rename::parse(text, &names));
+            terms.renames =
+                renames.collect::<Result<_, _>>().map_err(|problem| anyhow::anyhow!("--rename: {problem}"))?;
+        }
+        if let Some(label) = flags.label {
+            terms.label = Some(label).filter(|label| !label.is_empty());
+        }
+        // Kept columns are not checked, since a later export may rightly lack one.
+        rows.check(&Terms { columns: flags.columns.clone(), ..terms.clone() })?;
+        let named = flags.columns.or(terms.columns.take().filter(|_| !flags.all_columns));
+        terms.columns = Some(named.map_or_else(|| rows.column_names(terms), Ok)?);
+        Ok(())
+    }
+}

@@ -1,0 +1,223 @@
+//! Who is who: invites, certificates, API keys and roles.
+//!
+//! TLS checks that a certificate comes from the coordinator's authority. Its holder and role are then looked up by
+//! its digest, so revoking is forgetting, and applies to the next call on any connection.
+
+mod authority;
+mod service;
+mod tls;
+
+use std::collections::HashMap;
+use std::sync::{Arc, RwLock};
+use std::time::Duration;
+
+use axum::http::{Extensions, HeaderMap};
+use base64::Engine;
+use jam_proto::federation::wire::{Certificate, Holder, Role};
+use jam_proto::federation::{Credentials, unix_time};
+use jam_scoring::{Peer, bearer_key};
+use ring::digest::{SHA256, digest};
+use rusqlite::OptionalExtension;
+pub use service::Enrolment;
+pub use tls::{ServerCertificates, TlsOptions};
+use tonic::{Request, Status};
+
+use self::authority::Authority;
+use crate::store::{StateError, Store};
+
+const ADMIN: &str = "admin";
+
+type Digest = [u8; 32];
+
+fn digest_of(bytes: &[u8]) -> Digest {
+    digest(&SHA256, bytes).as_ref().try_into().expect("SHA-256 has 32 bytes")
+}
+
+fn new_secret() -> String {
+    let mut random = [0; 24];
+    getrandom::fill(&mut random).expect("the system has a source of randomness");
+    format!("jam_{}", base64::engine::general_purpose::URL_SAFE_NO_PAD.encode(random))
+}
+
+struct Grant {
+    holder: Holder,
+    expires: Option<i64>,
+}
+
+impl Grant {
+    fn is_valid(&self) -> bool {
+        self.expires.is_none_or(|expires| (unix_time() as i64) < expires)
+    }
+}
+
+/// Decides who may call. Without identities, as under `--insecure`, everyone may.
+#[derive(Clone, Default)]
+pub struct Access(pub Option<Arc<Identities>>);
+
+impl Access {
+    /// The caller, who must have one of `roles`. `None` if there are no identities.
+    pub fn require<T>(&self, request: &Request<T>, roles: &[Role]) -> Result<Option<Holder>, Status> {
+        self.admit(request.metadata().as_ref(), request.extensions(), roles)
+    }
+
+    pub fn admit(
+        &self,
+        headers: &HeaderMap,
+        extensions: &Extensions,
+        roles: &[Role],
+    ) -> Result<Option<Holder>, Status> {
+        let Some(identities) = &self.0 else { return Ok(None) };
+        let certificate = extensions.get::<Peer>().and_then(|peer| peer.certificates.first());
+        let shown = certificate.map(|certificate| certificate.as_ref()).or(bearer_key(headers).map(str::as_bytes));
+        let shown = shown.ok_or_else(|| {
+            Status::unauthenticated(
+                "this call needs a client certificate, or an API key as `Authorization: Bearer KEY`",
+            )
+        })?;
+        // A certificate is no secret, so its digest must never open a door as a key.
+        let holder = identities.holder(shown).filter(|holder| certificate.is_some() != (holder.role() == Role::Scorer));
+        let holder = holder.ok_or_else(|| {
+            Status::unauthenticated("these credentials are unknown, expired or revoked; ask the admin for new ones")
+        })?;
+        if !roles.contains(&holder.role()) {
+            let allowed = roles.iter().map(|role| role.name()).collect::<Vec<_>>().join(" or ");
+            let (name, role) = (&holder.name, holder.role().name());
+            return Err(Status::permission_denied(format!(
+                "this needs the role {allowed}, and {name} has the role {role}"
+            )));
+        }
+        Ok(Some(holder))
+    }
+}
+
+pub struct Identities {
+    store: Arc<Store>,
+    authority: Authority,
+    /// The address that `admin.pem` carries.
+    url: String,
+    /// A copy of the table of credentials, since every scoring call consults it.
+    grants: RwLock<HashMap<Digest, Grant>>,
+    /// Held across each change, so that a renewal cannot slip past a revocation.
+    changing: std::sync::Mutex<()>,
+}
+
+impl Identities {
+    pub fn open(store: Arc<Store>, lifetime: Duration, url: String) -> Result<Self, StateError> {
+        let authority = Authority::open(&store.folder, lifetime)?;
+        let identities = Self { store, authority, url, grants: RwLock::default(), changing: Default::default() };
+        identities.reload()?;
+        identities.refresh_admin()?;
+        Ok(identities)
+    }
+
+    fn reload(&self) -> Result<(), StateError> {
+        let grants = self.store.rows("SELECT digest, name, role, expires FROM credentials", (), |row| {
+            let (digest, name, role, expires) = row.try_into()?;
+            Ok((digest, Grant { holder: Holder { name, role }, expires }))
+        })?;
+        *self.grants.write().expect("no holder panics") = grants.into_iter().collect();
+        Ok(())
+    }
+
+    fn holder(&self, shown: &[u8]) -> Option<Holder> {
+        let grants = self.grants.read().expect("no holder panics");
+        grants.get(&digest_of(shown)).filter(|grant| grant.is_valid()).map(|grant| grant.holder.clone())
+    }
+
+    /// Everyone with valid credentials, by name.
+    pub fn holders(&self) -> Vec<Holder> {
+        let grants = self.grants.read().expect("no holder panics");
+        let mut holders: Vec<_> =
+            grants.values().filter(|grant| grant.is_valid()).map(|grant| grant.holder.clone()).collect();
+        holders.sort_by(|a, b| a.name.cmp(&b.name));
+        holders.dedup();
+        holders
+    }
+
+    fn grant(&self, shown: &[u8], holder: &Holder, expires: Option<u64>) -> Result<(), StateError> {
+        self.store.change(|database| {
+            database.execute("DELETE FROM credentials WHERE expires <= ?", [unix_time() as i64])?;
+            let row = (digest_of(shown), &holder.name, holder.role, expires.map(|expires| expires as i64));
+            database.execute("INSERT INTO credentials VALUES (?, ?, ?, ?)", row)
+        })?;
+        self.reload()
+    }
+
+    fn certify(&self, holder: &Holder, public_key: &[u8]) -> Result<Certificate, StateError> {
+        let (der, certificate) = self.authority.issue_client(holder, public_key)?;
+        self.grant(&der, holder, Some(certificate.expires))?;
+        tracing::info!(name = holder.name, role = holder.role().name(), "certificate issued");
+        Ok(certificate)
+    }
+
+    /// Writes a new `admin.pem` if it is absent, revoked or due for renewal.
+    pub fn refresh_admin(&self) -> Result<(), StateError> {
+        let _changing = self.changing.lock();
+        let path = self.store.folder.join("admin.pem");
+        let is_good = |admin: &Credentials| {
+            let is_known = admin.certificate().is_ok_and(|certificate| self.holder(&certificate).is_some());
+            is_known && unix_time() < admin.renew_after && admin.coordinator == self.url
+        };
+        if Credentials::load(&path).as_ref().is_ok_and(is_good) {
+            return Ok(());
+        }
+        let key = authority::new_key();
+        let certificate =
+            self.certify(&Holder { name: ADMIN.into(), role: Role::Admin.into() }, key.public_key_raw())?;
+        Credentials::new(self.url.clone(), &key, certificate).save(&path).map_err(StateError::in_file(&path))
+    }
+
+    /// For a scorer, its API key. For anyone else, a secret that replaces their earlier invites.
+    fn invite(&self, holder: &Holder, valid_seconds: u64) -> Result<String, Status> {
+        let _changing = self.changing.lock();
+        let name = &holder.name;
+        if self.holders().iter().any(|other| other.name == *name) {
+            let advice = "choose another name, or run `jam revoke` first";
+            return Err(Status::already_exists(format!("{name} already holds credentials; {advice}")));
+        }
+        let secret = new_secret();
+        self.store.change(|database| {
+            database.execute("DELETE FROM invites WHERE name = ?", [name])?;
+            if holder.role() != Role::Scorer {
+                let expires = i64::try_from(unix_time().saturating_add(valid_seconds)).unwrap_or(i64::MAX);
+                let row = (digest_of(secret.as_bytes()), name, holder.role, expires);
+                database.execute("INSERT INTO invites VALUES (?, ?, ?, ?, NULL)", row)?;
+            }
+            Ok(())
+        })?;
+        if holder.role() == Role::Scorer {
+            self.grant(secret.as_bytes(), holder, None)?;
+        }
+        tracing::info!(name, role = holder.role().name(), "invited");
+        Ok(secret)
+    }
+
+    fn enrol(&self, secret: &str, public_key: &[u8]) -> Result<Certificate, Status> {
+        let _changing = self.changing.lock();
+        let spend = "UPDATE invites SET public_key = ?2
+                     WHERE digest = ?1 AND expires > ?3 AND (public_key IS NULL OR public_key = ?2) RETURNING name, role";
+        let holder = self.store.change(|database| {
+            let invite = (digest_of(secret.as_bytes()), public_key, unix_time() as i64);
+            database.query_row(spend, invite, |row| Ok(Holder { name: row.get(0)?, role: row.get(1)? })).optional()
+        })?;
+        let holder = holder.ok_or_else(|| {
+            Status::permission_denied(
+                "the invite has been used, replaced or revoked, or has expired; ask for a new one",
+            )
+        })?;
+        Ok(self.certify(&holder, public_key)?)
+    }
+
+    /// Returns whether the name had credentials or an invite.
+    fn revoke(&self, name: &str) -> Result<bool, StateError> {
+        let changing = self.changing.lock();
+        let forgotten = self.store.change(|database| {
+            let forget = |table| database.execute(&format!("DELETE FROM {table} WHERE name = ?"), [name]);
+            Ok(forget("credentials")? + forget("invites")? + forget("sites")?)
+        })?;
+        self.reload()?;
+        drop(changing);
+        self.refresh_admin()?;
+        Ok(forgotten > 0)
+    }
+}

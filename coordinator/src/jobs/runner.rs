@@ -1,0 +1,154 @@
+//! Runs the queue's jobs one at a time, on a thread of its own.
+
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::{Arc, Mutex};
+use std::time::{Duration, Instant};
+
+use jam_learn::{JobError, JobSpec, Progress};
+use jam_model::{Model, Summary};
+use jam_proto::federation::wire::job::State;
+use tokio::runtime::Runtime;
+use tokio::sync::watch;
+
+use super::{Entry, Jobs};
+use crate::registry::Registry;
+use crate::sites::Sites;
+use crate::training::Training;
+
+/// A job that was under way each time the coordinator stopped may well be what stops it.
+const MAX_STARTS: u32 = 10;
+const PROGRESS_PERIOD: Duration = Duration::from_millis(100);
+
+pub struct Runner {
+    pub runtime: Arc<Runtime>,
+    pub jobs: Arc<Jobs>,
+    pub sites: Arc<Sites>,
+    pub registry: Arc<Registry>,
+    /// An agent serves one job at a time, so a dry run takes its turn too.
+    pub turn: Mutex<()>,
+    pub stopping: watch::Receiver<bool>,
+}
+
+impl Runner {
+    pub fn run(&self) {
+        jam_scoring::lower_thread_priority();
+        while !*self.stopping.borrow() {
+            let entry = self.runtime.block_on(self.next());
+            let _turn = self.turn.lock();
+            let outcome = self.start(&entry).and_then(|roster| self.train(&entry, roster));
+            self.finish(&entry, outcome);
+        }
+    }
+
+    /// Blocks.
+    pub fn survey(
+        &self,
+        spec: &JobSpec,
+        min_sites: usize,
+        cancelled: watch::Receiver<bool>,
+    ) -> Result<Summary, JobError> {
+        let _turn = self.turn.lock();
+        let roster = self.sites.connected();
+        if roster.len() < min_sites {
+            return Err(JobError::Data(shortfall(min_sites, roster.len())));
+        }
+        Training { runtime: &self.runtime, sites: &self.sites, job: 0, roster, min_sites, cancelled }.survey(spec)
+    }
+
+    /// The oldest job that has enough sites. One that waits for more holds up no other.
+    async fn next(&self) -> Arc<Entry> {
+        let mut presence = self.sites.watch();
+        loop {
+            let known = presence.borrow_and_update().len();
+            let connected = self.sites.connected().len();
+            let mut chosen: Option<Arc<Entry>> = None;
+            for entry in self.jobs.unfinished() {
+                let waits_for = if entry.roster.is_none() && connected < entry.min_sites {
+                    shortfall(entry.min_sites, connected)
+                } else if entry.roster.is_none() && entry.is_inherited && connected < known {
+                    "it waits for sites to reconnect".into()
+                } else if chosen.is_some() {
+                    String::new()
+                } else {
+                    chosen = Some(entry);
+                    continue;
+                };
+                entry.status.send_if_modified(|job| {
+                    !job.state().has_ended() && std::mem::replace(&mut job.detail, waits_for) != job.detail
+                });
+            }
+            if let Some(entry) = chosen {
+                return entry;
+            }
+            tokio::select! {
+                _ = presence.changed() => {}
+                () = self.jobs.submitted.notified() => {}
+            }
+        }
+    }
+
+    fn start(&self, entry: &Entry) -> Result<Option<Vec<String>>, String> {
+        let _changing = self.jobs.changing.lock();
+        let roster = entry.roster.clone().unwrap_or_else(|| self.sites.connected());
+        if entry.has_ended() || roster.len() < entry.min_sites {
+            return Ok(None);
+        }
+        if entry.starts >= MAX_STARTS {
+            return Err(format!(
+                "the coordinator stopped {MAX_STARTS} times while it ran; see if it ran out of memory"
+            ));
+        }
+        let row = (i32::from(State::Running), serde_json::json!(roster).to_string(), entry.number() as i64);
+        let update = "UPDATE jobs SET state = ?, roster = ?, starts = starts + 1 WHERE number = ?";
+        self.jobs.store.execute(update, row).map_err(|error| error.to_string())?;
+        entry.announce(State::Running, String::new(), None);
+        Ok(Some(roster))
+    }
+
+    fn train(&self, entry: &Entry, roster: Option<Vec<String>>) -> Result<Option<Model>, String> {
+        let Some(roster) = roster else { return Ok(None) };
+        let spec =
+            serde_json::from_str(&entry.spec).map_err(|error| format!("its settings cannot be read: {error}"))?;
+        let (job, min_sites, cancelled) = (entry.number(), entry.min_sites, entry.cancelled.subscribe());
+        let training = Training { runtime: &self.runtime, sites: &self.sites, job, roster, min_sites, cancelled };
+        let mut shown = None;
+        let mut show = |progress: Progress| {
+            if shown
+                .is_none_or(|(stage, time): (_, Instant)| stage != progress.stage || time.elapsed() > PROGRESS_PERIOD)
+            {
+                shown = Some((progress.stage, Instant::now()));
+                entry.status.send_modify(|job| job.progress = serde_json::json!(progress).to_string());
+            }
+        };
+        match catch_unwind(AssertUnwindSafe(|| training.train(&spec, &mut show))) {
+            Ok(outcome) => outcome.map(Some).map_err(|error| error.to_string()),
+            Err(_) => Err("the coordinator met an internal error; see its log".into()),
+        }
+    }
+
+    fn finish(&self, entry: &Entry, outcome: Result<Option<Model>, String>) {
+        let _changing = self.jobs.changing.lock();
+        // Sites that a shutdown sends away are not lost, so the job stays as it is for the next start.
+        let Some(outcome) = outcome.transpose().filter(|_| !entry.has_ended() && !*self.stopping.borrow()) else {
+            return;
+        };
+        let name = entry.status.borrow().name.clone();
+        let stored = outcome.and_then(|model| {
+            let added = self.registry.add(&name, entry.number(), &model);
+            added.map_err(|error| format!("the coordinator cannot store the model: {error}"))
+        });
+        match stored {
+            Ok(version) => entry.announce(State::Done, String::new(), Some(version)),
+            Err(problem) => {
+                if let Err(error) = self.jobs.record(entry, State::Failed, &problem) {
+                    tracing::error!(job = entry.number(), %error, "the failure is not stored; a restart runs the job again");
+                }
+                entry.announce(State::Failed, problem, None);
+            }
+        }
+    }
+}
+
+fn shortfall(needed: usize, connected: usize) -> String {
+    format!("it needs {needed} connected site{}, and has {connected}", if needed == 1 { "" } else { "s" })
+}
