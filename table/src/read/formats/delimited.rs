@@ -43,14 +43,18 @@ fn is_blank(cells: &[std::borrow::Cow<'_, str>]) -> bool {
     cells.iter().all(|cell| trim(cell).is_empty())
 }
 
-fn sniff_delimiter(head: &str, extension: &str) -> u8 {
+fn sniff_delimiter(head: &str, extension: &str, expected: &[String]) -> u8 {
     if let Some(&[delimiter, b'\r' | b'\n', ..]) = head.strip_prefix("sep=").map(str::as_bytes) {
         return delimiter;
     }
     if extension == "tsv" && head.contains('\t') {
         return b'\t';
     }
-    let lines = head.split(['\n', '\r']).filter(|line| !line.is_empty()).take(SNIFFED_LINES);
+    let lines = head.split(['\n', '\r']).filter(|line| !line.is_empty());
+    // Titles would mislead the sniffer, so it starts at the line that names the expected columns.
+    let is_header = |line: &str| header::names_expected(line.split([',', ';', '\t', '|', '"']), expected);
+    let titles = lines.clone().take(header::HEAD_ROWS).position(is_header).unwrap_or(0);
+    let lines = lines.skip(titles).take(SNIFFED_LINES);
     let mut sample = String::new();
     for (count, line) in lines.enumerate() {
         if count < 3 || sample.len() < SNIFFED_BYTES {
@@ -69,7 +73,9 @@ pub(super) fn open(
 ) -> Result<(Layout, Rows), ReadError> {
     let head = lines.peek()?;
     let delimiter = match origin {
-        Origin::Text => request.options.delimiter.unwrap_or_else(|| sniff_delimiter(head, &source.extension())),
+        Origin::Text => {
+            request.options.delimiter.unwrap_or_else(|| sniff_delimiter(head, &source.extension(), request.expected))
+        }
         Origin::Sheet | Origin::Query => b',',
     };
     // For each row that is not blank: its line, and where it starts and ends.

@@ -43,6 +43,25 @@ impl<'a> Visitor<'a> for Fields<'a> {
     }
 }
 
+/// The text of a passage, with `null` for the `NaN` and `Infinity` that Python writes although JSON has neither.
+fn strict_json(passage: Passage) -> Result<String, ReadError> {
+    let text = passage.into_text()?;
+    if !text.contains("NaN") && !text.contains("Infinity") {
+        return Ok(text);
+    }
+    let (mut strict, mut is_string) = (String::with_capacity(text.len()), false);
+    for piece in text.split_inclusive(['"', '\n']) {
+        if is_string {
+            strict.push_str(piece);
+        } else {
+            strict.push_str(&piece.replace("NaN", "null").replace("-Infinity", "null").replace("Infinity", "null"));
+        }
+        let is_escaped = piece.bytes().rev().skip(1).take_while(|&byte| byte == b'\\').count() % 2 == 1;
+        is_string = piece.ends_with('"') && (!is_string || is_escaped);
+    }
+    Ok(strict)
+}
+
 /// Calls `visit` with the name and text of each cell in an object.
 fn for_each_cell<'a>(
     object: &'a str,
@@ -79,7 +98,7 @@ pub(super) fn names(mut lines: Lines) -> Result<Names, ReadError> {
     let (mut names, mut by_key) = (Names::default(), HashMap::default());
     while let Some(passage) = lines.take_sparse(1)? {
         let first_line = passage.first_line;
-        for (line, object) in numbered(&passage.into_text()?, first_line) {
+        for (line, object) in numbered(&strict_json(passage)?, first_line) {
             let mut note = |name: &str, _| {
                 if !names.positions.contains_key(name) {
                     let position = *by_key.entry(column_key(name)).or_insert_with(|| {
@@ -120,7 +139,7 @@ impl Chunks for JsonLines {
 
 fn split(passage: Passage, names: &Names) -> Result<Grid, ReadError> {
     let first_line = passage.first_line;
-    let text = passage.into_text()?;
+    let text = strict_json(passage)?;
     let mut grid = Grid::new(names.headings.len());
     let mut cells = vec![None; names.headings.len()];
     for (line, object) in numbered(&text, first_line) {

@@ -60,6 +60,8 @@ fn json_lines() {
         {"amount": null, "age": 77, "online": true, "fraud": "no"}
         {"amount": "15000", "city": "Zürich", "at": "2023-12-31 23:59", "fraud": "yes"}"#;
     assert_reads_as_clean("a.txt", text);
+    let python = read("a.jsonl", r#"{"a": NaN, "b": "\"NaN\" Infinity\\", "c": -Infinity}"#, &ReadOptions::default());
+    assert_eq!(lines(&python.unwrap().table), ["a: empty", r#"b: category "NaN" Infinity\"#, "c: empty"]);
     let nested = read("a.jsonl", "{\"a\": 1}\n{\"card\": {\"country\": \"DE\"}}\n", &ReadOptions::default());
     assert_eq!(lines(&nested.unwrap().table), ["a: number 1|_", "card.country: category _|DE"]);
 }

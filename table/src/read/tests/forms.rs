@@ -54,6 +54,7 @@ fn an_accent_may_first_appear_far_down() {
 #[test]
 fn whatever_surrounds_the_table() {
     assert_reads_as_clean("title.csv", format!("fraud\nPayments, March,,,,\n\n{CLEAN}"));
+    assert_reads_as_clean("notes.csv", format!("{}{GERMAN}", "Payments, March, all shops\n".repeat(30)));
     assert_reads_as_clean("groups.csv", format!(",X1,X2,X3,X4,Y\n{CLEAN}"));
     assert_reads_as_clean("blank.csv", CLEAN.replacen("no\n", "no\n\n   \n,,,,,\n", 1) + ",,,,,\n,,,,,\n\n");
     assert_reads_as_clean("columns.csv", CLEAN.replace('\n', ",,\n"));
