@@ -135,7 +135,7 @@ impl Evaluate {
             }
             anyhow::Ok(())
         };
-        let scan = Scan { options: &self.read.options(), inputs: &inputs, verbatim: &[] };
+        let scan = Scan { options: &self.read.options_for(scorer.summary()), inputs: &inputs, verbatim: &[] };
         super::print_notices(&scan.run(&self.scoring.files, work, keep)?);
         Ok(tally)
     }

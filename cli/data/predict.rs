@@ -72,7 +72,8 @@ impl Predict {
     fn write(&self, scorer: &Scorer, format: Format, out: &mut (dyn Write + Send)) -> anyhow::Result<()> {
         let columns = self.columns(scorer)?;
         let mut writer = Writer::new(out, format, &columns)?;
-        let scan = Scan { options: &self.read.options(), inputs: scorer.inputs(), verbatim: &self.keep };
+        let scan =
+            Scan { options: &self.read.options_for(scorer.summary()), inputs: scorer.inputs(), verbatim: &self.keep };
         let encode = |batch: Batch<'_>| self.encode(scorer, &batch, format.batch(batch.rows * columns.len()));
         let notices = scan.run(&self.scoring.files, encode, |encoded| writer.append(encoded))?;
         super::print_notices(&notices);

@@ -59,6 +59,11 @@ impl ReadFlags {
         }
     }
 
+    /// For rows that a model is to score, in which its own spellings of a missing cell count too.
+    pub fn options_for(&self, model: &jam_model::Summary) -> ReadOptions {
+        ReadOptions { missing: [&self.missing[..], &model.missing].concat(), ..self.options() }
+    }
+
     /// The arguments that give a child process these flags.
     pub fn to_arguments(&self) -> Vec<String> {
         let Self { no_header, categorical, missing, delimiter, decimal, dates, encoding, sheet, query } = self;

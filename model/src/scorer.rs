@@ -23,7 +23,7 @@ impl Scorer {
         let weighted = model.stack.members.iter().filter(|member| member.weight != 0.0);
         Self {
             summary: model.summary.clone(),
-            encoder: Encoder::new(model.encoding.clone()),
+            encoder: Encoder::new(model.encoding.clone()).with_missing(&model.summary.missing),
             bias: model.stack.bias.clone(),
             stack: Stack { bias: model.stack.bias.clone(), members: weighted.clone().cloned().collect() },
             explainer: OnceLock::new(),

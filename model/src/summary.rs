@@ -15,6 +15,9 @@ pub struct Summary {
     pub seed: u64,
     pub round_trips: u64,
     pub columns: Vec<ColumnSummary>,
+    /// What `--missing` named in training, which is missing in scoring too.
+    #[serde(default)]
+    pub missing: Vec<String>,
     /// `None` if no rows were held out.
     pub validation: Option<Validation>,
     /// Every candidate, a pruned one with weight 0.

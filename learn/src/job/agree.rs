@@ -75,6 +75,7 @@ pub fn agree(spec: &JobSpec, sites: &mut Sites<'_>) -> Result<Agreement, JobErro
         rows: class_rows.iter().sum(),
         class_rows,
         seed: spec.seed,
+        missing: spec.missing.clone(),
         columns: encoding.inputs.iter().map(column_summary).collect(),
         sites: sites.names.iter().zip(&descriptions).map(site_summary).collect(),
         ..Summary::default()

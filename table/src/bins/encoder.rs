@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use super::{BinMatrix, Bins, Encoding, FIRST_CATEGORY_BIN, MISSING_BIN, OTHER_BIN, TimePart};
-use crate::{Values, canonical_category};
+use crate::{Values, canonical_category, parse_number};
 
 /// One value of a row that arrives by itself.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -25,6 +25,8 @@ enum Lookup {
 pub struct Encoder {
     encoding: Encoding,
     lookups: Vec<Lookup>,
+    /// Each spelling of a missing cell, and the number that it stands for.
+    missing: Vec<(String, Option<f32>)>,
 }
 
 impl Encoder {
@@ -38,7 +40,17 @@ impl Encoder {
             }
             Bins::Categories { names } => Lookup::Names(names.iter().cloned().zip(FIRST_CATEGORY_BIN..=255).collect()),
         };
-        Self { lookups: encoding.features.iter().map(|feature| lookup(&feature.bins)).collect(), encoding }
+        Self {
+            lookups: encoding.features.iter().map(|feature| lookup(&feature.bins)).collect(),
+            encoding,
+            missing: Vec::new(),
+        }
+    }
+
+    /// Makes single cells that hold one of `spellings` missing, as reading a file makes those of its columns.
+    pub fn with_missing(self, spellings: &[String]) -> Self {
+        let missing = spellings.iter().map(|text| (canonical_category(text).to_owned(), parse_number(text))).collect();
+        Self { missing, ..self }
     }
 
     pub fn encoding(&self) -> &Encoding {
@@ -68,6 +80,11 @@ impl Encoder {
 
     /// Bins one cell of `input` into `row` of the matrix.
     pub fn encode_cell(&self, input: usize, cell: Cell<'_>, matrix: &mut BinMatrix, row: usize) {
+        let is_missing = |(text, number): &(String, Option<f32>)| match cell {
+            Cell::Category(name) => name == text,
+            _ => number.map(Cell::Number) == Some(cell),
+        };
+        let cell = if self.missing.iter().any(is_missing) { Cell::Missing } else { cell };
         for feature in self.encoding.features_of(input) {
             let bin = match (&self.lookups[feature], cell) {
                 (Lookup::Edges(None, edges), Cell::Number(number)) => search(edges, &[number])[0],

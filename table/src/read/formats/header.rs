@@ -62,8 +62,14 @@ pub(super) fn find(rows: &[Record<'_>], is_sheet: bool, request: Request<'_>) ->
     }
     let is_expected = |row: &Record<'_>| names_expected(row.iter().map(|cell| &**cell), request.expected);
     let first_wide = rows.iter().position(is_wide).unwrap_or(0);
-    let named = rows.iter().position(|row| is_wide(row) && is_expected(row));
-    let named = named.or_else(|| rows.iter().position(|row| filled(row) > 1 && is_expected(row)));
+    // A row of data may hold the label's name, and its cells must not become names, which leave the site.
+    let can_be_header = |row: usize| {
+        let rivals = rows[..row].iter().filter(|above| filled(above) >= filled(&rows[row])).count();
+        let is_over_numbers = rivals <= 2 && rows.get(row + 1).is_some_and(has_quantities);
+        row <= first_wide || (!has_quantities(&rows[row]) && (rivals == 0 || is_over_numbers))
+    };
+    let mut naming = (0..rows.len()).filter(|&row| is_expected(&rows[row]) && can_be_header(row));
+    let named = naming.clone().find(|&row| is_wide(&rows[row])).or_else(|| naming.find(|&row| filled(&rows[row]) > 1));
     let row = named.unwrap_or_else(|| first_wide + rows_above_better_header(&rows[first_wide..]));
     let names = &rows[row];
     let is_confirmed = named.is_some() && request.expected.iter().any(|key| quantity(key).is_none());

@@ -58,6 +58,13 @@ fn what_may_leave_a_site_holds_no_cell() {
 }
 
 #[test]
+fn a_row_that_holds_the_labels_name_is_not_the_header() {
+    for text in ["name,verdict\nann,fraud\nbob,fine\n", "name,age,verdict\nann,40,fine\nbob,31,fraud\ncy,77,fine\n"] {
+        assert_refused(read("a.csv", text, &labelled()), &["no column `fraud`"]);
+    }
+}
+
+#[test]
 fn a_cell_cannot_steer_the_terminal() {
     assert_refused(read("a.csv", "a,fraud\n1,no\n2,no\n\"\x1b[2J\nx\",yes\n", &labelled()), &["`\\u{1b}[2J\\nx`"]);
 }

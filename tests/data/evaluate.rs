@@ -1,0 +1,52 @@
+use super::*;
+
+#[test]
+fn the_figures_follow_their_definitions() {
+    let sandbox = with_model();
+    let scores = sandbox.run("predict model.jam rows.csv --keep fraud");
+    let rows: Vec<(f64, bool)> = numbers(&scores, "score")
+        .into_iter()
+        .zip(column(&scores, "fraud").iter().map(|class| *class == "yes"))
+        .collect();
+    let mean = |values: Vec<f64>| values.iter().sum::<f64>() / values.len() as f64;
+    let scores_of = |kind: bool| rows.iter().filter(move |row| row.1 == kind).map(|row| row.0);
+    let wins = |positive: f64| {
+        scores_of(false).map(move |negative| 0.5 + f64::from(positive.total_cmp(&negative) as i8) / 2.0)
+    };
+    let precision_at =
+        |least: f64| mean(rows.iter().filter(|row| row.0 >= least).map(|row| f64::from(row.1)).collect());
+    let expected = [
+        (
+            "log_loss",
+            mean(rows.iter().map(|&(score, is_fraud)| -if is_fraud { score } else { 1.0 - score }.ln()).collect()),
+        ),
+        ("accuracy", mean(rows.iter().map(|&(score, is_fraud)| f64::from((score > 0.5) == is_fraud)).collect())),
+        ("roc_auc", mean(scores_of(true).flat_map(wins).collect())),
+        ("average_precision", mean(scores_of(true).map(precision_at).collect())),
+    ];
+    let found = sandbox.json("evaluate model.jam rows.csv");
+    for (name, figure) in expected {
+        // Scores are printed as the shortest text that is the same `f32`.
+        assert!((found[name].as_f64().unwrap() - figure).abs() < 1e-6, "{name}: {figure} in {found}");
+    }
+    assert!(sandbox.run("evaluate model.jam rows.csv").contains(&format!("{:.4}", expected[0].1)));
+}
+
+#[test]
+fn rows_without_a_known_class_are_counted_apart() {
+    let sandbox = with_model();
+    let rows = |classes: &[&str]| {
+        classes
+            .iter()
+            .fold("amount,age,city,channel,fraud\n".to_owned(), |text, class| text + "20,50,Oslo,shop," + class + "\n")
+    };
+    sandbox.write("mixed.csv", rows(&["NO ", "", "disputed"]));
+    let found = sandbox.json("evaluate model.jam mixed.csv");
+    let figures =
+        ["rows", "unlabelled_rows", "unknown_class_rows", "accuracy", "roc_auc"].map(|name| found[name].as_f64());
+    assert_eq!(figures, [Some(2.0), Some(1.0), Some(1.0), Some(0.5), None]);
+    sandbox.write("coded.csv", rows(&["0", "1"]));
+    sandbox.refused("evaluate model.jam coded.csv", 1, &["`0`, `1`", "`no`, `yes`"]);
+    sandbox.write("blank.csv", rows(&[""]));
+    sandbox.refused("evaluate model.jam blank.csv", 1, &["no row has a class"]);
+}
