@@ -1,12 +1,32 @@
 //! The commands that read a model alone.
 
+mod export;
+mod inspect;
 pub mod summary;
 
+use std::path::Path;
+
+use anyhow::Context;
+use jam_model::Model;
+
 #[derive(clap::Subcommand)]
-pub enum Command {}
+pub enum Command {
+    /// Shows what a model was trained on and what it is made of, or prints one of its members
+    Inspect(inspect::Arguments),
+    /// Writes a model in a format that other programs can score
+    Export(export::Arguments),
+}
 
 impl Command {
     pub fn run(self) -> anyhow::Result<()> {
-        match self {}
+        match self {
+            Self::Inspect(arguments) => inspect::run(&arguments),
+            Self::Export(arguments) => export::run(&arguments),
+        }
     }
+}
+
+/// Reads a model file, with its name in any error.
+pub fn load(path: &Path) -> anyhow::Result<Model> {
+    Model::load(path).with_context(|| path.display().to_string())
 }

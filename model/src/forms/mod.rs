@@ -15,6 +15,7 @@ pub use prototypes::{Prototype, Prototypes};
 pub use router::Router;
 pub use rules::{Condition, Rule, RuleList};
 use serde::{Deserialize, Serialize};
+pub(crate) use trees::Branch;
 pub use trees::{Link, Split, Tree, Trees};
 pub use view::{OneHot, Scale, View};
 

@@ -14,7 +14,25 @@ pub struct Split {
     pub moves: BinSet,
 }
 
+/// Where one side of a split leads, by number.
+#[derive(Clone, Copy)]
+pub(crate) enum Branch {
+    Split(usize),
+    Leaf(usize),
+}
+
 impl Split {
+    /// For each of the [checked](Split::check_all) `splits`, where the rows go that stay and that move.
+    pub(crate) fn branches(splits: &[Self]) -> Vec<[Branch; 2]> {
+        let mut next: Vec<Branch> = (0..=splits.len()).map(Branch::Leaf).collect();
+        let mut branches = vec![[Branch::Leaf(0); 2]; splits.len()];
+        for (index, split) in splits.iter().enumerate().rev() {
+            branches[index] =
+                [std::mem::replace(&mut next[split.leaf as usize], Branch::Split(index)), next[index + 1]];
+        }
+        branches
+    }
+
     /// Whether `splits` form a tree over `shape`'s features.
     pub fn check_all(splits: &[Self], shape: Shape<'_>) -> Result<(), Unsound> {
         splits.iter().enumerate().try_for_each(|(index, split)| {

@@ -17,7 +17,7 @@ use crate::bins::Cell;
 use crate::{ColumnType, canonical_category};
 
 /// Spellings of "no value" that are never a category of their own.
-const NEVER_A_VALUE: [&str; 19] = [
+pub const NEVER_A_VALUE: [&str; 19] = [
     "", "?", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NaT", "NULL", "null", "(null)", "\\N", "#DIV/0!", "#VALUE!",
     "#REF!", "#NAME?", "#NUM!", "#NULL!",
 ];

@@ -1,0 +1,27 @@
+//! `jam export`.
+
+use std::path::PathBuf;
+
+use anyhow::Context;
+use jam_model::write_atomically;
+
+use crate::WrongCall;
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    /// A model file from `jam train --out`
+    model: PathBuf,
+    /// Where to write the whole model, its encoding included, for ONNX Runtime
+    #[arg(long, value_name = "FILE")]
+    onnx: PathBuf,
+}
+
+pub fn run(Arguments { model, onnx }: &Arguments) -> anyhow::Result<()> {
+    let bytes = super::load(model)?.to_onnx().with_context(|| model.display().to_string())?;
+    if onnx.canonicalize().is_ok_and(|onnx| model.canonicalize().is_ok_and(|model| model == onnx)) {
+        return Err(
+            WrongCall(format!("--onnx would overwrite the model {}; name another file", model.display())).into()
+        );
+    }
+    write_atomically(onnx, |out| out.write_all(&bytes)).with_context(|| format!("cannot write {}", onnx.display()))
+}

@@ -1,0 +1,53 @@
+use std::process::Command;
+
+use jam_table::Values;
+
+use super::*;
+use crate::Scorer;
+use crate::fixtures::Fixture;
+use crate::forms::{AdditiveTable, Form, Link, Trees};
+
+#[test]
+fn a_column_named_as_the_output_is_refused() {
+    let mut model = Fixture::new(3, 2, 1).model(Vec::new());
+    assert!(model.to_onnx().is_ok());
+    model.encoding.inputs[1].name = OUTPUT.into();
+    assert_eq!(model.to_onnx(), Err(OnnxError::UnusableName(OUTPUT.into())));
+}
+
+#[test]
+#[ignore = "needs Python with onnxruntime; .ci/onnx runs it"]
+fn onnx_runtime_gives_the_same_scores_for_every_form() {
+    let folder = tempfile::tempdir().unwrap();
+    for seed in 0..6 {
+        let mut fixture = Fixture::new(5, 2 + seed as usize % 3, seed);
+        let mut forms = fixture.every_form([0.5, 9.0][seed as usize % 2]);
+        let (base, stump) = (vec![0.5; fixture.classes], fixture.tree(0, None, -1.0..1.0));
+        let trees = |trees| Form::Trees(Trees { link: Link::Logits, base: base.clone(), trees });
+        forms.extend([trees(vec![stump]), trees(Vec::new()), Form::Additive(AdditiveTable::constant(base.clone()))]);
+        let mut model = fixture.model(forms);
+        model.stack.members[seed as usize].classifier.log_prior[0] = None;
+        model.encoding.inputs[1].name = "_7".into();
+
+        let (drawn, rows) = (fixture.rows(500), 0..500);
+        let names = ["", "new", "a0", "b0", "c0", "d0", "a1", "b1", "c1", "d1", "b0"];
+        let name = |row| names[usize::from(drawn.bin(row, 0) + drawn.bin(row, 1))];
+        let number = |row, feature| [f32::NAN, -3.0, 1.5, 2.6, 4.5, 9.0][usize::from(drawn.bin(row, feature))];
+        let mut columns =
+            vec![Values::Categories(rows.clone().map(|row| Some(name(row)).filter(|name| !name.is_empty())).collect())];
+        columns.extend((2..6).map(|feature| Values::Numbers(rows.clone().map(|row| number(row, feature)).collect())));
+        let expected = Scorer::new(&model).score_columns(&columns.iter().collect::<Vec<_>>(), 500);
+
+        let line =
+            |row| (2..6).fold(name(row).to_owned(), |line, feature| format!("{line},{}", number(row, feature))) + "\n";
+        let [onnx, csv] = ["model.onnx", "rows.csv"].map(|name| folder.path().join(name));
+        std::fs::write(&csv, "x0,_7,x2,x3,x4\n".to_owned() + &rows.map(line).collect::<String>()).unwrap();
+        std::fs::write(&onnx, model.to_onnx().unwrap()).unwrap();
+        let script = concat!(env!("CARGO_MANIFEST_DIR"), "/../tests/models/onnx_runtime.py");
+        let output = Command::new("python3").arg(script).args([onnx, csv]).output().unwrap();
+        assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+        let found: Vec<f32> = serde_json::from_slice(&output.stdout).unwrap();
+        let worst = found.iter().zip(&expected).map(|(a, b)| (a - b).abs()).fold(0.0, f32::max);
+        assert!(found.len() == expected.len() && worst < 2e-5, "seed {seed}: {worst}");
+    }
+}

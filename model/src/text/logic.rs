@@ -1,0 +1,79 @@
+//! Trees and rules, written out in full.
+
+use super::bins::condition;
+use super::{Reader, counted, printable};
+use crate::BinSet;
+use crate::forms::{Branch, Condition, Link, Rule, RuleList, Split, Tree, Trees};
+
+impl Reader<'_> {
+    /// One line for each side of each test, indented by depth.
+    pub(super) fn tree(&self, form: &Trees, tree: &Tree) -> Vec<String> {
+        let leaf = |leaf: usize| {
+            let (values, cover) = (&tree.values[leaf * tree.width()..][..tree.width()], tree.covers[leaf]);
+            match tree.class {
+                Some(class) => format!("{:+.3} for {}", values[0], self.class(class.into())),
+                None if form.trees.len() > 1 && form.link == Link::Logits => format!("{values:+.3?}"),
+                None => self
+                    .verdict(values.iter().zip(&form.base).map(|(value, base)| form.link.logit(value + base)), cover),
+            }
+        };
+        if tree.splits.is_empty() {
+            return vec![format!("always: {}", leaf(0))];
+        }
+        let branches = Split::branches(&tree.splits);
+        let (mut lines, mut path) = (Vec::new(), Vec::<Condition>::new());
+        let mut waiting = vec![(0, 1, 0), (0, 0, 0)];
+        while let Some((split, side, depth)) = waiting.pop() {
+            let Split { feature, moves, .. } = tree.splits[split];
+            let bins = [moves.complement(), moves][side];
+            path.truncate(depth);
+            let earlier = path.iter().filter(|earlier| earlier.feature == feature);
+            let possible =
+                earlier.fold(BinSet::starting_at(0), |possible, earlier| possible.intersection(earlier.bins));
+            path.push(Condition { feature, bins });
+            let test = "|   ".repeat(depth) + &condition(self.feature(feature), bins, possible);
+            match branches[split][side] {
+                Branch::Leaf(number) => lines.push(format!("{test}: {}", leaf(number))),
+                Branch::Split(next) => {
+                    lines.push(test);
+                    waiting.extend([(next, 1, depth + 1), (next, 0, depth + 1)]);
+                }
+            }
+        }
+        lines
+    }
+
+    pub(super) fn rules(&self, form: &RuleList) -> Vec<String> {
+        let mut lines =
+            vec![format!("{}, of which the first that fits decides.", counted(form.rules.len() as u64, "rule"))];
+        lines.extend([CHANCES.into(), String::new()]);
+        for (Rule { conditions, logits, cover }, number) in form.rules.iter().zip(1..) {
+            let text = |own: &Condition| condition(self.feature(own.feature), own.bins, BinSet::starting_at(0));
+            let verdict = self.verdict(logits.iter().copied(), *cover);
+            lines.push(if conditions.is_empty() {
+                format!("{number:>3}. otherwise: {verdict}")
+            } else {
+                format!("{number:>3}. if {}: {verdict}", conditions.iter().map(text).collect::<Vec<_>>().join(" and "))
+            });
+        }
+        lines
+    }
+
+    /// The likeliest class and its chance, moved from the member's own mix of classes to that of all sites' rows.
+    fn verdict(&self, logits: impl Iterator<Item = f32>, cover: f32) -> String {
+        let rows = |class: usize| self.model.summary.class_rows.get(class).map_or(1.0, |&rows| rows as f64);
+        let moved = |(class, (logit, prior)): (usize, (f32, &Option<f32>))| {
+            prior.map_or(f64::NEG_INFINITY, |prior| f64::from(logit - prior) + rows(class).ln())
+        };
+        let logits: Vec<f64> = logits.zip(&self.classifier.log_prior).enumerate().map(moved).collect();
+        let best = (0..logits.len()).rev().max_by(|&a, &b| logits[a].total_cmp(&logits[b])).unwrap_or(0);
+        let chance = 100.0 / logits.iter().map(|logit| (logit - logits[best]).exp()).sum::<f64>();
+        format!("{} {chance:.1}% ({})", self.class(best), counted(cover.round() as u64, "row"))
+    }
+
+    pub(super) fn class(&self, class: usize) -> String {
+        printable(&self.model.summary.classes[class])
+    }
+}
+
+pub(super) const CHANCES: &str = "Chances are for all sites' mix of classes; rows are those that it learned from.";
