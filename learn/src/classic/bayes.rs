@@ -15,6 +15,10 @@ use super::histogram::{Column, Histogram, Row};
 use super::{logs, prior};
 use crate::{Context, Examples};
 
+/// Added to the weight found in a cell and to the weight expected there.
+const SMOOTHING: f32 = 0.5;
+/// Past this many entries the weakest terms are left out, since every site is sent the table.
+const MOST_ENTRIES: usize = 200_000;
 /// The blocks of rows on which the temperature is fitted.
 const TEMPERING_BLOCKS: usize = 8;
 
@@ -27,19 +31,32 @@ pub(super) fn fit(examples: &Examples<'_>, context: &Context<'_>) -> Option<Form
 
 pub(super) fn untempered(examples: &Examples<'_>, cohort: u32) -> AdditiveTable {
     let (rows, prior) = (Row::all(examples), prior(examples));
-    let width = (3.0 / math::exp(math::ln(rows.len() as f32) / 4.0)).max(0.2);
-    let smoothing = 1.0;
+    let width = (1.5 / math::exp(math::ln(rows.len() as f32) / 4.0)).max(0.2);
+
     let mut histogram = Histogram::new(prior.len());
-    let term = |column: &Column| {
+    let measure = |column: &Column| {
         let feature = &examples.shape.features[column.feature as usize];
         let cells = cells_of_bins(feature, width);
         histogram.fill(column, &rows, prior.len());
         let groups = |class| protected(single_cells(&histogram, class, feature, &cells), feature.is_ordered(), cohort);
-        let by_cell = log_ratios(&(0..prior.len()).map(groups).collect::<Vec<_>>(), feature, &cells, smoothing);
-        let logits = by_cell.iter().flat_map(|by_cell| cells.iter().map(|&cell| by_cell[cell])).collect();
-        Term { feature: column.feature, logits }
+        let groups: Vec<Vec<Group>> = (0..prior.len()).map(groups).collect();
+        let by_cell = log_ratios(&groups, feature, &cells);
+        let information = |(groups, by_cell): (&Vec<Group>, &Vec<f32>)| -> f32 {
+            groups.iter().map(|group| group.weight * by_cell[group.cells.start]).sum()
+        };
+        (groups.iter().zip(&by_cell).map(information).sum::<f32>(), column.feature, cells, by_cell)
     };
-    let terms = Column::all(examples).iter().map(term).collect();
+    let mut measured: Vec<_> = Column::all(examples).iter().map(measure).collect();
+    measured.sort_by(|a, b| b.0.total_cmp(&a.0));
+    let (mut terms, mut entries) = (Vec::new(), 0);
+    for (_, feature, cells, by_cell) in measured {
+        let logits: Vec<f32> = by_cell.iter().flat_map(|by_cell| cells.iter().map(|&cell| by_cell[cell])).collect();
+        entries += logits.len();
+        terms.push(Term { feature, logits });
+        if entries >= MOST_ENTRIES {
+            break;
+        }
+    }
     AdditiveTable { base: logs(&prior), terms }
 }
 
@@ -98,7 +115,7 @@ fn protected(mut groups: Vec<Group>, is_ordered: bool, cohort: u32) -> Vec<Group
 }
 
 /// Class by class and cell by cell, the log of the weight found over the weight expected if class did not matter.
-fn log_ratios(classes: &[Vec<Group>], feature: &Feature, cells: &[usize], smoothing: f32) -> Vec<Vec<f32>> {
+fn log_ratios(classes: &[Vec<Group>], feature: &Feature, cells: &[usize]) -> Vec<Vec<f32>> {
     let mut shares = vec![0.0; cells[cells.len() - 1] + 1];
     cells.iter().zip(&feature.shares).for_each(|(&cell, share)| shares[cell] += share);
     let mut margin = vec![0.0; shares.len()];
@@ -112,7 +129,7 @@ fn log_ratios(classes: &[Vec<Group>], feature: &Feature, cells: &[usize], smooth
         let class_share = groups.iter().map(|group| group.weight).sum::<f32>() / total;
         let entries = |group: &Group| {
             let expected = class_share * margin[group.cells.clone()].iter().sum::<f32>();
-            std::iter::repeat_n(math::ln((group.weight + smoothing) / (expected + smoothing)), group.cells.len())
+            std::iter::repeat_n(math::ln((group.weight + SMOOTHING) / (expected + SMOOTHING)), group.cells.len())
         };
         groups.iter().flat_map(entries).collect()
     };

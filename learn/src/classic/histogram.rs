@@ -43,12 +43,13 @@ pub(super) struct Row {
 
 impl Row {
     pub fn all(examples: &Examples<'_>) -> Vec<Self> {
-        let row = |((&class, weight), index): ((&u8, &f32), u32)| Self {
-            index,
-            class,
-            mark: ((weight * WEIGHT_UNIT).round() as u64).max(1) << COUNT_BITS | 1,
-        };
+        let row = |((&class, weight), index): ((&u8, &f32), u32)| Self { index, class, mark: mark_of(*weight) };
         examples.labels.iter().zip(&examples.weights).zip(0..).map(row).collect()
+    }
+
+    /// The same row with its weight multiplied by `factor`.
+    pub fn scaled(self, factor: f32) -> Self {
+        Self { mark: mark_of(self.weight() * factor), ..self }
     }
 
     pub fn weight(self) -> f32 {
@@ -66,6 +67,10 @@ impl Row {
         rows.into_iter().for_each(|row| marks[usize::from(row.class)] += row.mark);
         marks.into_iter().map(weight_of).collect()
     }
+}
+
+fn mark_of(weight: f32) -> Mark {
+    ((weight * WEIGHT_UNIT).round() as u64).max(1) << COUNT_BITS | 1
 }
 
 fn weight_of(mark: Mark) -> f32 {

@@ -20,7 +20,7 @@ pub(crate) const LEARNERS: &[Learner] = &[
         settings: &[],
         method: Method::Direct {
             fit: |examples, context| fit_if_possible(tree::fit, examples, context),
-            most_rows: |shape| rows_within(240_000, shape),
+            most_rows: |shape| rows_within(300_000, shape),
         },
     },
     Learner {
@@ -37,7 +37,7 @@ pub(crate) const LEARNERS: &[Learner] = &[
         about: "nearest neighbours among the means of small groups of rows",
         settings: &[Setting {
             key: "k",
-            about: "how many neighbours vote (10)",
+            about: "how many neighbours vote (5)",
             least: 1.0,
             most: Prototypes::MAX_NEIGHBOURS as f64,
             whole: true,
@@ -53,14 +53,15 @@ pub(crate) const LEARNERS: &[Learner] = &[
         settings: &[],
         method: Method::Direct {
             fit: |examples, context| fit_if_possible(rules::fit, examples, context),
-            most_rows: |shape| rows_within(120_000, shape),
+            most_rows: |shape| rows_within(100_000, shape),
         },
     },
 ];
 
-/// The rows that make about `cells` cells, but enough to learn from however wide they are.
+/// The rows that cost about as much as `cells` cells of two classes, but enough to learn from however wide they are.
 fn rows_within(cells: usize, shape: Shape<'_>) -> usize {
-    (cells / shape.features.len().max(1)).clamp(500, cells / 12)
+    let cost_of_a_row = shape.features.len().max(12) * (shape.classes + 10) / 12;
+    (cells / cost_of_a_row).max(500).max(20 * shape.classes)
 }
 
 /// Answers for a learner when there is nothing to learn, or nothing that may be told.

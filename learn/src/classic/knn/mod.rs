@@ -6,13 +6,18 @@ mod relevance;
 
 use clusters::{CHUNK, Chunk, Point};
 use jam_model::forms::{Form, Prototype, Prototypes, View};
-use jam_table::bins::BinMatrix;
+use jam_table::bins::{BLOCK_ROWS, BinMatrix};
 
 use super::histogram::Row;
 use super::prior;
 use crate::{Context, Examples};
 
-const DEFAULT_NEIGHBOURS: f64 = 10.0;
+const DEFAULT_NEIGHBOURS: f64 = 5.0;
+/// About how many prototypes a large site offers. Every site scores them all, so they are few.
+const PROTOTYPES: usize = 256;
+/// But a cohort below the usual one keeps this many rows as finely as it allows.
+const FINELY_KEPT_ROWS: usize = 1280;
+const LEAST_PROTOTYPES_A_CLASS: usize = 4;
 
 pub(super) fn fit(examples: &Examples<'_>, context: &Context<'_>) -> Option<Form> {
     let cohort = context.cohort.max(1) as usize;
@@ -20,7 +25,7 @@ pub(super) fn fit(examples: &Examples<'_>, context: &Context<'_>) -> Option<Form
     Row::all(examples).into_iter().for_each(|row| by_class[usize::from(row.class)].push(row));
     // A class that is too small for a prototype must not shape the view either.
     by_class.iter_mut().filter(|rows| rows.len() < cohort).for_each(Vec::clear);
-    let view = relevance::relevant_view(examples, &by_class.concat());
+    let view = relevance::relevant_view(examples, &by_class.concat(), context.cohort);
     if view.width() == 0 {
         return None;
     }
@@ -29,10 +34,10 @@ pub(super) fn fit(examples: &Examples<'_>, context: &Context<'_>) -> Option<Form
     let by_class: Vec<Vec<Point<'_>>> = by_class.iter().map(|rows| distinct_points(rows, &coordinates)).collect();
 
     let all = by_class.iter().map(Vec::len).sum::<usize>();
-    let most = 256usize.max(1280 / cohort);
+    let most = PROTOTYPES.max(FINELY_KEPT_ROWS / cohort);
     let mut prototypes = Vec::new();
     for (mut points, class) in by_class.into_iter().zip(0..=u8::MAX).filter(|(points, _)| points.len() >= cohort) {
-        let count = (points.len() * most / all).max(4).min(points.len() / cohort);
+        let count = (points.len() * most / all).max(LEAST_PROTOTYPES_A_CLASS).min(points.len() / cohort);
         clusters::divide(&mut points, count, cohort, &mut |cluster| {
             let point = clusters::mean(cluster).as_flattened()[..view.width()].to_vec();
             prototypes.push(Prototype { point, class, vote: cluster.iter().map(|point| point.weight).sum() });
@@ -43,7 +48,8 @@ pub(super) fn fit(examples: &Examples<'_>, context: &Context<'_>) -> Option<Form
     }
     let mean_vote = prototypes.iter().map(|prototype| prototype.vote).sum::<f32>() / prototypes.len() as f32;
     let neighbours = context.settings.get("knn", "k").unwrap_or(DEFAULT_NEIGHBOURS) as u32;
-    let base = prior(examples).iter().map(|share| share * mean_vote * 0.5).collect();
+    // The classes' overall shares vote like one more prototype.
+    let base = prior(examples).iter().map(|share| share * mean_vote).collect();
     Some(Form::Prototypes(Prototypes { view, neighbours: neighbours.min(prototypes.len() as u32), prototypes, base }))
 }
 
@@ -51,7 +57,7 @@ pub(super) fn fit(examples: &Examples<'_>, context: &Context<'_>) -> Option<Form
 fn project(view: &View, bins: &BinMatrix) -> Vec<Chunk> {
     let chunks = view.width().div_ceil(CHUNK);
     let mut coordinates = vec![[0.0; CHUNK]; bins.rows() * chunks];
-    for (index, rows) in coordinates.chunks_mut(jam_table::bins::BLOCK_ROWS * chunks).enumerate() {
+    for (index, rows) in coordinates.chunks_mut(BLOCK_ROWS * chunks).enumerate() {
         let block = bins.block(index);
         for (dimension, numbers) in view.project(block).chunks(block.rows).enumerate() {
             rows.chunks_mut(chunks).zip(numbers).for_each(|(row, &number)| row.as_flattened_mut()[dimension] = number);

@@ -21,6 +21,10 @@ use crate::{Context, Examples};
 const POSITIVE: u8 = 1;
 /// More than this for one class are neither readable nor quick to optimise.
 const MOST_RULES_A_CLASS: usize = 32;
+/// The default class is lightened until it outweighs the class before it no more than this, or to a tenth.
+const MOST_ODDS: f32 = 2.5;
+/// A rule's chances lean to the classes' overall shares as if by this many more rows.
+const SMOOTHING_ROWS: f32 = 2.0;
 
 #[derive(Clone, Copy)]
 struct Condition {
@@ -52,19 +56,21 @@ pub(super) fn fit(examples: &Examples<'_>, context: &Context<'_>) -> Option<Form
     let possible_conditions = columns.iter().map(possible_conditions).sum::<usize>() as f32;
     let mut random = Xoshiro256PlusPlus::seed_from_u64(context.seed);
 
-    let strength = 2.0;
     let rule = |conditions: &[Condition], rows: &[Row]| {
         let weights = Row::class_weights(rows, prior.len());
-        let logits = logs(&smoothed(&weights, &prior, strength));
+        let logits = logs(&smoothed(&weights, &prior, SMOOTHING_ROWS));
         Rule { conditions: merged(conditions, &columns), logits, cover: weights.iter().sum() }
     };
     let (mut rules, mut left) = (Vec::new(), Row::all(examples));
     for &class in &classes[..classes.len() - 1] {
         let mut rows = left.clone();
-        // What the rules of earlier classes missed is beyond help, and counts against every later rule.
+        // Rows that the rules of earlier classes missed count against every later rule.
         rows.iter_mut().for_each(|row| row.class = u8::from(usize::from(row.class) == class));
         if rows.iter().all(|row| row.class != POSITIVE) {
             continue;
+        }
+        if class == classes[classes.len() - 2] {
+            lighten_negatives(&mut rows);
         }
         let most_rules = MOST_RULES_A_CLASS.min(RuleList::MAX_RULES - 1 - rules.len());
         for conditions in Ripper::new(&columns, context, rows, possible_conditions, most_rules, &mut random).learn() {
@@ -78,6 +84,14 @@ pub(super) fn fit(examples: &Examples<'_>, context: &Context<'_>) -> Option<Form
     }
     rules.push(rule(&[], &left));
     Some(Form::Rules(RuleList { rules }))
+}
+
+/// A rule must be right more often than not, and none for a rare class may be. So against the default class, which
+/// has no rules to lose, a false alarm costs less than a miss (Cohen's loss ratio).
+fn lighten_negatives(rows: &mut [Row]) {
+    let weights = Row::class_weights(&*rows, 2);
+    let factor = (MOST_ODDS * weights[1] / weights[0]).clamp(0.1, 1.0);
+    rows.iter_mut().filter(|row| row.class != POSITIVE).for_each(|row| *row = row.scaled(factor));
 }
 
 /// One for each category, or two for each number.

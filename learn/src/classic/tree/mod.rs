@@ -15,17 +15,24 @@ use crate::{Context, Examples};
 
 const MOST_DEPTH: usize = 40;
 const LEAST_LEAF_WEIGHT: f32 = 2.0;
+const LEAST_LEAF_SHARE: f32 = 0.001;
+/// As in RIPPER, the model's own length is halved, since many trees mean the same.
+const MODEL_DISCOUNT: f32 = 0.5;
+/// A node's shares lean to its parent's as if by this many more rows.
+const SMOOTHING_ROWS: f32 = 2.0;
+/// A test on this many rows is half trusted.
+const SHRINKAGE_ROWS: f32 = 15.0;
 
 pub(super) fn fit(examples: &Examples<'_>, context: &Context<'_>) -> Option<Form> {
     let (columns, classes) = (Column::all(examples), examples.shape.classes);
     let mut rows = Row::all(examples);
     let total = examples.weights.iter().sum::<f32>();
-    let splitter = Splitter::new(classes, context.cohort.max(1), LEAST_LEAF_WEIGHT.max(total / 1000.0));
-    let root = Grower { examples, context, columns: &columns, splitter, t: [1.0, 1.0] }.grow(&mut rows, 0);
+    let splitter = Splitter::new(classes, context.cohort.max(1), LEAST_LEAF_WEIGHT.max(total * LEAST_LEAF_SHARE));
+    let root = Grower { examples, context, columns: &columns, splitter }.grow(&mut rows, 0);
 
     let mut tree = Tree { splits: Vec::new(), class: None, values: vec![0.0; classes], covers: vec![0.0] };
     let prior = prior(examples);
-    root.flatten(0, &prior, &prior, &columns, &mut tree, [10.0, 2.0]);
+    root.flatten(0, &prior, &prior, &columns, &mut tree);
     Some(Form::Trees(Trees { link: Link::Logits, base: vec![0.0; classes], trees: vec![tree] }))
 }
 
@@ -44,7 +51,6 @@ struct Grower<'a> {
     context: &'a Context<'a>,
     columns: &'a [Column],
     splitter: Splitter,
-    t: [f32; 2],
 }
 
 impl Grower<'_> {
@@ -52,12 +58,12 @@ impl Grower<'_> {
     fn grow(&mut self, rows: &mut [Row], depth: usize) -> Node {
         let (class_weights, present) = self.renumber_classes(rows);
         let weight: f32 = present.iter().sum();
-        let parameters = self.t[0] * 0.5 * (present.len().max(2) - 1) as f32 * math::ln(1.0 + weight);
+        let parameters = 0.5 * (present.len().max(2) - 1) as f32 * math::ln(1.0 + weight);
         let leaf = Node {
             class_weights,
             branches: None,
             errors: pessimistic_errors(weight, weight - present[0]),
-            length: information(&present) + parameters,
+            length: information(&present) + MODEL_DISCOUNT * parameters,
         };
         if depth == MOST_DEPTH || self.context.is_stopped() {
             return leaf;
@@ -73,8 +79,8 @@ impl Grower<'_> {
         }
         let children = <[_; 2]>::from(rows.split_at_mut(staying)).map(|rows| self.grow(rows, depth + 1));
         let errors = children[0].errors + children[1].errors;
-        let naming = self.t[1] * math::ln(self.columns.len() as f32 * 4.0);
-        let length = children[0].length + children[1].length + naming;
+        let naming = math::ln(4.0 * self.columns.len() as f32);
+        let length = children[0].length + children[1].length + MODEL_DISCOUNT * naming;
         if leaf.errors <= errors + 0.1 && leaf.length <= length {
             return leaf;
         }
@@ -99,7 +105,7 @@ impl Grower<'_> {
 impl Node {
     /// Writes the subtree over `leaf` of `tree`. Each step from a node's own class `shares` to its child's counts for
     /// less in the `estimate` the fewer rows it rests on (hierarchical shrinkage, after Agarwal et al. 2022).
-    fn flatten(&self, leaf: usize, shares: &[f32], estimate: &[f32], columns: &[Column], tree: &mut Tree, t: [f32; 2]) {
+    fn flatten(&self, leaf: usize, shares: &[f32], estimate: &[f32], columns: &[Column], tree: &mut Tree) {
         let (weight, classes) = (self.class_weights.iter().sum::<f32>(), shares.len());
         let Some((test, children)) = &self.branches else {
             tree.values[leaf * classes..][..classes].copy_from_slice(&logs(estimate));
@@ -109,11 +115,11 @@ impl Node {
         tree.splits.push(Split { leaf: leaf as u32, feature: columns[test.column].feature, moves: test.moves });
         tree.covers.push(0.0);
         tree.values.resize(tree.covers.len() * classes, 0.0);
-        let trust = weight / (weight + t[0]);
+        let trust = weight / (weight + SHRINKAGE_ROWS);
         for (child, leaf) in children.iter().zip([leaf, tree.splits.len()]) {
-            let child_shares = smoothed(&child.class_weights, shares, t[1]);
+            let child_shares = smoothed(&child.class_weights, shares, SMOOTHING_ROWS);
             let stepped = |class: usize| estimate[class] + trust * (child_shares[class] - shares[class]);
-            child.flatten(leaf, &child_shares, &(0..classes).map(stepped).collect::<Vec<_>>(), columns, tree, t);
+            child.flatten(leaf, &child_shares, &(0..classes).map(stepped).collect::<Vec<_>>(), columns, tree);
         }
     }
 }

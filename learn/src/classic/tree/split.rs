@@ -1,6 +1,6 @@
 //! Chooses the test that divides a node's rows.
 
-use jam_model::{BinSet, vectorised};
+use jam_model::{BinSet, math, vectorised};
 use jam_table::bins::MISSING_BIN;
 
 use crate::classic::histogram::{Column, Histogram, Row, RunningTotals, bins_above, first_highest};
@@ -8,6 +8,8 @@ use crate::classic::{information, x_ln_x};
 
 /// Categories are lined up by the rate of each of this many of the node's heaviest classes.
 const MOST_ORDERS: usize = 4;
+/// About what choosing the side of one more category gains by chance.
+const NATS_A_CATEGORY: f32 = 0.35;
 
 #[derive(Clone, Copy)]
 pub(super) struct Test {
@@ -39,19 +41,12 @@ pub(super) struct Splitter {
     totals: RunningTotals,
     order: Vec<u8>,
     floor: Floor,
-    t: [f32; 4],
 }
 
 impl Splitter {
     pub fn new(classes: usize, least_rows: u32, least_weight: f32) -> Self {
         let floor = Floor { rows: least_rows, weight: least_weight };
-        Self {
-            histogram: Histogram::new(classes),
-            totals: RunningTotals::new(),
-            order: Vec::new(),
-            floor,
-            t: [1.0, 0.35, 1.0, 1.0],
-        }
+        Self { histogram: Histogram::new(classes), totals: RunningTotals::new(), order: Vec::new(), floor }
     }
 
     /// The highest gain ratio among the tests of at least average gain. Classes are numbered from the heaviest.
@@ -75,7 +70,7 @@ impl Splitter {
             }));
         }
         let average = tests.iter().map(|test| test.gain).sum::<f32>() / tests.len() as f32;
-        let ratio = |test: &Test| test.gain / test.split_information.powf(self.t[0]);
+        let ratio = |test: &Test| test.gain / test.split_information;
         let contenders = tests.into_iter().filter(|test| test.gain >= 0.999 * average);
         contenders.reduce(|best, test| if ratio(&test) > ratio(&best) { test } else { best })
     }
@@ -109,13 +104,13 @@ impl Splitter {
                 best = Some((cut, moves));
             }
         }
-        let naming = self.t[2] * jam_model::math::ln((held.len() - 1) as f32);
+        let naming = math::ln((held.len() - 1) as f32);
         best.map(|(cut, moves)| (Cut { gain: cut.gain - naming, ..cut }, moves))
     }
 
     /// Categories of too few rows move as one, along with those that the node lacks.
     fn subset(&mut self, class_weights: &[f32]) -> Option<(Cut, BinSet)> {
-        let pool = self.histogram.pool_bins_under(self.floor.rows.max(self.t[3] as u32));
+        let pool = self.histogram.pool_bins_under(self.floor.rows);
         let held = self.histogram.held();
         let orders = if class_weights.len() == 2 || held.len() == 2 { 1 } else { class_weights.len().min(MOST_ORDERS) };
         let mut best: Option<(Cut, BinSet)> = None;
@@ -135,8 +130,7 @@ impl Splitter {
                 best = Some((cut, if first_stays { second } else { first }.iter().copied().collect()));
             }
         }
-        // What choosing each further category's side gains by chance.
-        let naming = self.t[1] * (held.len() as f32 - 2.0);
+        let naming = NATS_A_CATEGORY * (held.len() as f32 - 2.0);
         best.map(|(cut, moves)| (Cut { gain: cut.gain - naming, ..cut }, moves))
     }
 }
