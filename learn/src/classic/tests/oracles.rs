@@ -41,7 +41,9 @@ fn the_tree_is_small_and_as_accurate_as_smartcores() {
     let theirs = DecisionTreeClassifier::fit(&numbers(&train), &wide(&train.labels), parameters).unwrap();
     let form = train.fit("tree");
     assert!(test.accuracy(&form) >= agreement(&narrow(theirs.predict(&numbers(&test)).unwrap()), &test.labels) - 0.005);
-    assert!(matches!(form, Form::Trees(form) if form.trees[0].splits.len() <= 6));
+    let Form::Trees(form) = form else { panic!("not trees") };
+    // The pattern takes three tests.
+    assert!(form.trees[0].splits.len() <= 6, "{}", form.trees[0].splits.len());
 }
 
 #[test]

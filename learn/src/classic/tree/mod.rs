@@ -16,8 +16,6 @@ use crate::{Context, Examples};
 const MOST_DEPTH: usize = 40;
 const LEAST_LEAF_WEIGHT: f32 = 2.0;
 const LEAST_LEAF_SHARE: f32 = 0.001;
-/// As in RIPPER, the model's own length is halved, since many trees mean the same.
-const MODEL_DISCOUNT: f32 = 0.5;
 /// A node's shares lean to its parent's as if by this many more rows.
 const SMOOTHING_ROWS: f32 = 2.0;
 /// A test on this many rows is half trusted.
@@ -63,7 +61,7 @@ impl Grower<'_> {
             class_weights,
             branches: None,
             errors: pessimistic_errors(weight, weight - present[0]),
-            length: information(&present) + MODEL_DISCOUNT * parameters,
+            length: information(&present) + parameters,
         };
         if depth == MOST_DEPTH || self.context.is_stopped() {
             return leaf;
@@ -79,8 +77,9 @@ impl Grower<'_> {
         }
         let children = <[_; 2]>::from(rows.split_at_mut(staying)).map(|rows| self.grow(rows, depth + 1));
         let errors = children[0].errors + children[1].errors;
-        let naming = math::ln(4.0 * self.columns.len() as f32);
-        let length = children[0].length + children[1].length + MODEL_DISCOUNT * naming;
+        // The length of a test is halved as in RIPPER, since many tests mean the same.
+        let naming = 0.5 * math::ln(4.0 * self.columns.len() as f32);
+        let length = children[0].length + children[1].length + naming;
         if leaf.errors <= errors + 0.1 && leaf.length <= length {
             return leaf;
         }
