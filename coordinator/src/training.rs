@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use jam_learn::{Federation, JobError, JobSpec, Progress, run_job};
+use jam_learn::{Federation, JobError, JobSpec, Progress, run_job, survey};
 use jam_model::{Model, SiteState, SiteSummary, Summary};
 use jam_proto::federation::wire::{End, Ticket, to_site};
 use tokio::runtime::Runtime;
@@ -34,7 +34,7 @@ impl Training<'_> {
 
     pub fn survey(&self, spec: &JobSpec) -> Result<Summary, JobError> {
         let (mut summary, lost) =
-            self.persevere(|names, federation| run_job(spec, names, federation, &mut drop).map(|model| model.summary))?;
+            self.persevere(|names, federation| survey(spec, names, federation))?;
         note_lost(&mut summary, lost);
         Ok(summary)
     }

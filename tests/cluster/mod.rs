@@ -1,1 +1,11 @@
-//! The commands that train, and that run or manage a federation.
+//! Local training, and federations of real processes on loopback.
+
+mod faults;
+pub mod federation;
+mod identity;
+mod impostors;
+mod jobs;
+mod local;
+mod relay;
+mod schedules;
+mod terms;

@@ -86,7 +86,10 @@ impl Jobs {
             let insert = "INSERT INTO jobs (name, spec, min_sites, state) VALUES (?, ?, ?, ?)";
             database.execute(insert, (&name, &spec, min_sites, state)).map(|_| database.last_insert_rowid() as u64)
         })?;
-        let entry = Entry::new(Job { number, name, state, ..Job::default() }, spec, min_sites);
+        let running = self.unfinished().into_iter().find(|entry| entry.status.borrow().state() == State::Running);
+        let detail = running.map(|entry| format!("it waits for job {}", JobId { number: entry.number() }));
+        let job = Job { number, name, state, detail: detail.unwrap_or_default(), ..Job::default() };
+        let entry = Entry::new(job, spec, min_sites);
         self.entries.lock().expect("no holder panics").insert(number, Arc::new(entry));
         self.submitted.notify_one();
         Ok(JobId { number })

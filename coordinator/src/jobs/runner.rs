@@ -6,6 +6,7 @@ use std::time::{Duration, Instant};
 
 use jam_learn::{JobError, JobSpec, Progress};
 use jam_model::{Model, Summary};
+use jam_proto::federation::wire::JobId;
 use jam_proto::federation::wire::job::State;
 use tokio::runtime::Runtime;
 use tokio::sync::watch;
@@ -67,8 +68,8 @@ impl Runner {
                     shortfall(entry.min_sites, connected)
                 } else if entry.roster.is_none() && entry.is_inherited && connected < known {
                     "it waits for sites to reconnect".into()
-                } else if chosen.is_some() {
-                    String::new()
+                } else if let Some(chosen) = &chosen {
+                    format!("it waits for job {}", JobId { number: chosen.number() })
                 } else {
                     chosen = Some(entry);
                     continue;

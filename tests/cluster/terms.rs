@@ -1,0 +1,142 @@
+use serde_json::{Value, json};
+
+use super::federation::{Federation, are_alike, write_site};
+use crate::support::{Sandbox, payments};
+
+fn with_column(csv: &str, name: &str, cell: impl Fn(usize) -> String) -> String {
+    csv.lines().enumerate().map(|(row, line)| format!("{line},{}\n", if row == 0 { name.into() } else { cell(row) })).collect()
+}
+
+fn column_names(summary: &Value) -> Vec<&str> {
+    let mut names: Vec<_> = summary["columns"].as_array().unwrap().iter().map(|column| column["name"].as_str().unwrap()).collect();
+    names.sort_unstable();
+    names
+}
+
+/// Starts a site whose every byte is recorded.
+fn start_recorded(federation: &mut Federation, site: &str, flags: &str) {
+    federation.agent_line(site, "");
+    federation.links[site].change(|link| link.recording = Some(Vec::new()));
+    federation.restart_agent(site, flags);
+}
+
+fn has_sent(federation: &Federation, site: &str, text: &str) -> bool {
+    let found = |bytes: &Vec<u8>| bytes.windows(text.len()).any(|window| window == text.as_bytes());
+    federation.links[site].change(|link| link.recording.as_ref().is_some_and(found))
+}
+
+#[test]
+fn rare_values_identifiers_and_bad_cells_never_cross_the_wire() {
+    let mut federation = Federation::start("--insecure", &["south"]);
+    let rows = payments(300, 1) + "98765.4375,40,Smallville,web,yes\n";
+    let rows = with_column(&rows, "card", |row| format!("card-token-{row}"));
+    federation.sandbox.write("north.csv", &rows);
+    start_recorded(&mut federation, "north", "");
+    federation.sandbox.run(&format!("train {} --label fraud --learners tree,bayes,knn,rules --name fraud", federation.admin()));
+
+    federation.sandbox.write("north.csv", rows + "12..secret,40,Oslo,web,no,x\n");
+    federation.sandbox.refused(&federation.train_line(""), 1, &["site north", "north.csv", "line 303", "amount"]);
+    assert!(federation.sandbox.read("north.log").contains("12..secret"));
+    assert!(has_sent(&federation, "north", "Porto"), "the recording shows nothing");
+    for secret in ["Smallville", "card-token", "98765.4", "12..secret"] {
+        assert!(!has_sent(&federation, "north", secret), "{secret}");
+    }
+}
+
+#[test]
+fn only_the_offered_columns_and_label_can_be_used() {
+    let mut federation = Federation::start("--insecure", &[]);
+    let broken = |row| if row == 200 { "12..5".into() } else { row.to_string() };
+    federation.sandbox.write("north.csv", with_column(&payments(300, 1), "salary", broken));
+    start_recorded(&mut federation, "north", "--columns amount,City --label fraud");
+    assert_eq!(column_names(&federation.train("")), ["amount", "city"]);
+    let with_label = |label| format!("train {} --label {label} --name other", federation.admin());
+    federation.sandbox.refused(&with_label("city"), 1, &["site north", "only the label `fraud`"]);
+    assert!(["salary", "channel"].iter().all(|name| !has_sent(&federation, "north", name)));
+
+    federation.restart_agent("north", "--label= --columns amount,city,fraud");
+    for label in ["channel", "Oslo"] {
+        federation.sandbox.refused(&format!("train {} --label {label} --name other", federation.admin()), 1, &["offers no column"]);
+    }
+}
+
+#[test]
+fn a_new_column_is_withheld_and_terms_are_kept_until_the_owner_says_otherwise() {
+    let mut federation = Federation::start("--insecure", &[]);
+    federation.restart_agent("north", "--share sums");
+    federation.sandbox.write("north.csv", with_column(&payments(300, 1), "salary", |row| (row % 50).to_string()));
+    assert!(!column_names(&federation.train("")).contains(&"salary"));
+    federation.restart_agent("north", "");
+    let summary = federation.train("");
+    assert!(!column_names(&summary).contains(&"salary"));
+    assert!(summary["members"].as_array().unwrap().iter().all(|member| member["site"].is_null()), "{summary}");
+    federation.restart_agent("north", "--all-columns");
+    assert!(column_names(&federation.train("")).contains(&"salary"));
+}
+
+#[test]
+fn an_invited_site_sends_no_sums_without_a_peer_to_mask_with() {
+    let mut federation = Federation::start("", &["north"]);
+    federation.sandbox.refused(&federation.train_line(""), 1, &["site north", "--min-peers"]);
+    assert!(!federation.sandbox.read("north/audit.jsonl").contains("sums"));
+    federation.restart_agent("south", "");
+    federation.train("");
+    federation.restart_agent("south", "--min-peers 2");
+    federation.sandbox.refused(&federation.train_line(""), 1, &["site south", "at least 2"]);
+}
+
+#[test]
+fn renamed_columns_and_classes_give_the_model_of_a_clean_file() {
+    let mut federation = Federation::start("--insecure", &["north", "south"]);
+    federation.train("");
+    std::fs::rename(federation.sandbox.path("remote.jam"), federation.sandbox.path("clean.jam")).unwrap();
+    let rows = federation.sandbox.read("south.csv").replace("amount", "betrag").replace("fraud", "is:bad");
+    federation.sandbox.write("south.csv", rows.replace(",yes", ",1").replacen(",no", ",2", 20).replace(",no", ",0"));
+    let renames = "--rename betrag=amount --rename is:bad=fraud --rename is:bad:1=yes --rename is:bad:0=no --rename is:bad:2=no";
+    federation.restart_agent("south", &format!("--all-columns {renames}"));
+    federation.train("");
+    assert!(are_alike(&federation.sandbox, "clean.jam", "remote.jam"));
+}
+
+#[test]
+fn the_audit_log_accounts_for_every_reply() {
+    let federation = Federation::start("", &["north", "south"]);
+    let summary = federation.train("");
+    let log = federation.sandbox.read("north/audit.jsonl");
+    let entries: Vec<Value> = log.lines().map(|line| serde_json::from_str(line).unwrap()).collect();
+    let of_job = || entries.iter().filter(|entry| entry["job"] == "j-1");
+    assert_eq!(json!(of_job().map(|entry| entry["bytes"].as_u64().unwrap()).sum::<u64>()), summary["sites"][0]["bytes_sent"]);
+    assert!(of_job().all(|entry| entry["sha256"].as_str().unwrap().len() == 64 && entry["masked"] == (entry["kind"] == "sums")));
+
+    let sums = of_job().filter(|entry| entry["kind"] == "sums").count();
+    let report = federation.sandbox.json("audit --state north");
+    let totals = report["jobs"][0]["sent"].as_array().unwrap().iter().find(|totals| totals["kind"] == "sums").unwrap();
+    assert!(sums > 20 && totals["messages"] == sums && totals["masked"] == sums, "{report}");
+    assert!(federation.sandbox.run("audit --state north --job j-1").contains("description"));
+    federation.sandbox.refused("audit --state hub", 1, &["audit.jsonl"]);
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn nothing_leaves_while_the_audit_log_cannot_be_written() {
+    let mut federation = Federation::start("--insecure", &[]);
+    std::fs::create_dir(federation.sandbox.path("north")).unwrap();
+    std::os::unix::fs::symlink("/dev/full", federation.sandbox.path("north/audit.jsonl")).unwrap();
+    federation.start_agent("north", "");
+    federation.await_log("north.log", "audit log cannot be written");
+    assert_eq!(federation.status()["sites"], json!([]));
+}
+
+#[test]
+fn a_dry_run_shows_the_offer_and_catches_slips() {
+    let sandbox = Sandbox::new();
+    write_site(&sandbox, "north");
+    let text = sandbox.run("agent --data north.csv --state own --dry-run --columns amount,city,fraud --share models");
+    let line = |start| text.lines().find(|line| line.starts_with(start)).unwrap_or_else(|| panic!("{text}"));
+    assert!(line("city").contains("Porto") && line("channel").contains("not at all") && line("amount").contains("number"));
+    assert!(text.contains("300 rows") && text.contains("--share models") && !sandbox.path("own").exists(), "{text}");
+    for (flags, word) in [("--columns amuont", "`amount`?"), ("--label y", "`y`"), ("--rename yes=1", "COLUMN:CLASS=NEW")] {
+        sandbox.refused(&format!("agent --data north.csv --dry-run {flags}"), 1, &[word]);
+    }
+    sandbox.refused("agent --data north.csv --dry-run --rename age=amount", 1, &["two columns"]);
+}
