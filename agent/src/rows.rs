@@ -45,9 +45,9 @@ impl Rows {
 
     /// Checks that the terms name only columns that exist, since a slip could offer or rename the wrong thing.
     pub fn check(&self, terms: &Terms) -> Result<(), Refusal> {
-        let (names, renames) = (self.column_names(terms)?, Renames(&terms.renames));
-        let mut named = terms.columns.iter().flatten().chain(&terms.label);
-        match named.find(|name| !has(&names, &renames.original(name))) {
+        let names = self.column_names(terms)?;
+        let label = terms.label.as_deref().map(|label| terms.original(label));
+        match terms.columns.iter().flatten().chain(&label).find(|name| !has(&names, name)) {
             Some(absent) => Err(Refusal::Terms(format!("the data has {}", no_column(absent, &names)))),
             None => Ok(()),
         }

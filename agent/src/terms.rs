@@ -5,13 +5,12 @@ use serde::{Deserialize, Serialize};
 
 use crate::renames::{Rename, Renames};
 
-/// Columns are named as they are after the renames, or else as the data has them.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Terms {
     pub policy: Policy,
     /// Sums leave only as part of a masked total with at least this many other sites.
     pub min_peers: u32,
-    /// The columns on offer, or `None` for all.
+    /// The columns on offer, by the data's own names, or `None` for all.
     pub columns: Option<Vec<String>>,
     /// The only label that a job may have. It is on offer too.
     pub label: Option<String>,
@@ -19,10 +18,14 @@ pub struct Terms {
 }
 
 impl Terms {
+    /// The data's own name for a column that may have been renamed.
+    pub fn original(&self, name: &str) -> String {
+        Renames(&self.renames).original(name)
+    }
+
     /// By the data's own names.
     pub(crate) fn offered(&self) -> Option<Vec<String>> {
-        let named = self.columns.as_ref()?.iter().chain(&self.label);
-        Some(named.map(|name| Renames(&self.renames).original(name)).collect())
+        Some(self.columns.clone()?.into_iter().chain(self.label.as_deref().map(|label| self.original(label))).collect())
     }
 
     pub(crate) fn renamed_policy(&self) -> Policy {

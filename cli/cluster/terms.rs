@@ -112,9 +112,10 @@ impl Kept {
         if let Some(label) = flags.label {
             terms.label = Some(label).filter(|label| !label.is_empty());
         }
+        let given = flags.columns.map(|names| names.iter().map(|name| terms.original(name)).collect::<Vec<_>>());
         // Kept columns are not checked, since a later export may rightly lack one.
-        rows.check(&Terms { columns: flags.columns.clone(), ..terms.clone() })?;
-        let named = flags.columns.or(terms.columns.take().filter(|_| !flags.all_columns));
+        rows.check(&Terms { columns: given.clone(), ..terms.clone() })?;
+        let named = given.or(terms.columns.take().filter(|_| !flags.all_columns));
         terms.columns = Some(named.map_or_else(|| rows.column_names(terms), Ok)?);
         Ok(())
     }

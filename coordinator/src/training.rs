@@ -33,8 +33,7 @@ impl Training<'_> {
     }
 
     pub fn survey(&self, spec: &JobSpec) -> Result<Summary, JobError> {
-        let (mut summary, lost) =
-            self.persevere(|names, federation| survey(spec, names, federation))?;
+        let (mut summary, lost) = self.persevere(|names, federation| survey(spec, names, federation))?;
         note_lost(&mut summary, lost);
         Ok(summary)
     }

@@ -223,7 +223,8 @@ impl Federation {
         use jam_scoring::rustls::pki_types::pem::PemObject;
         use jam_scoring::rustls::{ClientConfig, ClientConnection, RootCertStore, StreamOwned};
 
-        let (body, key) = (body.to_string(), key.map(|key| format!("Authorization: Bearer {key}\r\n")).unwrap_or_default());
+        let (body, key) =
+            (body.to_string(), key.map(|key| format!("Authorization: Bearer {key}\r\n")).unwrap_or_default());
         let request = format!(
             "POST /v1/models/fraud/score HTTP/1.1\r\nHost: hub\r\nConnection: close\r\n{key}\
              Content-Type: application/json\r\nContent-Length: {}\r\n\r\n{body}",

@@ -16,9 +16,15 @@ fn an_invite_works_once_expires_and_fits_only_its_coordinator() {
     let brief = federation.invite("late --role analyst --expires 1s");
     let token = federation.invite("ada --role analyst");
     let elsewhere = other.url(&other.front);
-    sandbox.refused(&format!("join {token} --credentials ada.pem --coordinator {elsewhere}"), 1, &["not the coordinator"]);
+    sandbox.refused(
+        &format!("join {token} --credentials ada.pem --coordinator {elsewhere}"),
+        1,
+        &["not the coordinator"],
+    );
     let cut_short = &token[..token.len() - 9];
-    assert!(!sandbox.refused(&format!("join {cut_short} --credentials ada.pem"), 1, &["whole invite"]).contains(cut_short));
+    assert!(
+        !sandbox.refused(&format!("join {cut_short} --credentials ada.pem"), 1, &["whole invite"]).contains(cut_short)
+    );
 
     assert!(sandbox.run(&format!("join {token} --credentials ada.pem")).contains("ada"));
     assert_eq!(sandbox.json("status --credentials ada.pem")["sites"], json!([]));
@@ -42,7 +48,9 @@ fn each_role_can_do_its_own_work_and_no_other() {
     for command in ["invite eve", "revoke north"] {
         sandbox.refused(&format!("{command} {analyst}"), 1, &["needs the role admin"]);
     }
-    for command in ["status", "cancel j-1", "invite eve", "train --label fraud --name x", "train --label fraud --dry-run"] {
+    for command in
+        ["status", "cancel j-1", "invite eve", "train --label fraud --name x", "train --label fraud --dry-run"]
+    {
         sandbox.refused(&format!("{command} {site}"), 1, &["north has the role site"]);
     }
     assert_eq!(sandbox.json(&format!("status {analyst}"))["credentials"], json!([]));
@@ -103,7 +111,10 @@ fn secrets_are_private_and_never_logged() {
     let private_key = sandbox.read("north/site.pem").lines().nth(3).unwrap().to_owned();
     for file in ["hub.log", "north.log", "hub/coordinator.db"] {
         let content = String::from_utf8_lossy(&std::fs::read(sandbox.path(file)).unwrap()).into_owned();
-        assert!([&invite.secret, &invite.token(), &key, &private_key].iter().all(|secret| !content.contains(*secret)), "{file}");
+        assert!(
+            [&invite.secret, &invite.token(), &key, &private_key].iter().all(|secret| !content.contains(*secret)),
+            "{file}"
+        );
     }
 }
 
@@ -139,7 +150,10 @@ fn an_agent_connects_through_the_proxy_that_its_environment_names() {
     proxy.change(|link| link.connects = Some(Vec::new()));
     let line = federation.agent_line("north", "--min-peers 0");
     let mut command = federation.sandbox.command(&line);
-    command.env("HTTPS_PROXY", format!("http://ada:pass@{}", proxy.address)).env_remove("NO_PROXY").env_remove("no_proxy");
+    command
+        .env("HTTPS_PROXY", format!("http://ada:pass@{}", proxy.address))
+        .env_remove("NO_PROXY")
+        .env_remove("no_proxy");
     let _agent = Running(command.stderr(std::process::Stdio::null()).spawn().unwrap());
     assert_eq!(federation.train("")["rows"], 300);
     assert_eq!(federation.links["north"].change(|link| link.sent), 0);

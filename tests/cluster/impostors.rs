@@ -2,7 +2,8 @@
 
 use jam_proto::federation::wire::agent_service_client::AgentServiceClient;
 use jam_proto::federation::wire::{
-    Description, Failure, FromSite, Hello, Part, Ready, Reply, Request, Sums, ToSite, from_site, reply, request, to_site,
+    Description, Failure, FromSite, Hello, Part, Ready, Reply, Request, Sums, ToSite, from_site, reply, request,
+    to_site,
 };
 use jam_proto::federation::{Dialer, PROTOCOL_VERSION};
 use tokio::sync::mpsc::{UnboundedSender, unbounded_channel};
@@ -37,7 +38,9 @@ impl Impostor {
     }
 
     fn reply(&self, request: &Request, content: reply::Content) {
-        self.0.send(from_site::Content::Reply(Reply { ticket: request.ticket, content: Some(content) }).into()).unwrap();
+        self.0
+            .send(from_site::Content::Reply(Reply { ticket: request.ticket, content: Some(content) }).into())
+            .unwrap();
     }
 }
 
@@ -66,12 +69,17 @@ async fn local_training_admits_only_its_own_agents() {
     let url = format!("http://{}", coordinator.address);
     let secrets = [None, Some("1".to_owned()), Some(coordinator.secret.clone())];
     let admitted = std::thread::spawn(move || coordinator.await_sites(1, std::time::Duration::from_secs(120)));
+    let mut held = Vec::new();
     for (secret, is_right) in secrets.into_iter().zip([false, false, true]) {
         let connection = Dialer::new(url.parse().ok(), None).unwrap().connect().await.unwrap();
-        let mut request = tonic::Request::new(greeting("north").1);
-        secret.into_iter().for_each(|secret| drop(request.metadata_mut().insert("jam-secret", secret.parse().unwrap())));
+        let (outbound, stream) = greeting("north");
+        let mut request = tonic::Request::new(stream);
+        secret
+            .into_iter()
+            .for_each(|secret| drop(request.metadata_mut().insert("jam-secret", secret.parse().unwrap())));
         let outcome = AgentServiceClient::new(connection).attend(request).await;
-        assert_eq!(outcome.is_err_and(|refusal| refusal.code() == Code::PermissionDenied), !is_right);
+        assert_eq!(outcome.as_ref().is_err_and(|refusal| refusal.code() == Code::PermissionDenied), !is_right);
+        held.push((outbound, outcome));
     }
     assert!(admitted.join().unwrap());
 }
@@ -80,16 +88,23 @@ async fn local_training_admits_only_its_own_agents() {
 async fn a_site_that_sends_nonsense_fails_the_job_by_name_and_harms_nothing() {
     let federation = Federation::start("--insecure", &["north"]);
     let mut impostor = Impostor::join(&federation, "odd", None).await.unwrap();
-    let description = Description { share: 1, cohort: 5, rows: 100, classes: vec!["no".into(), "yes".into()], ..Default::default() };
+    let description =
+        Description { share: 1, cohort: 5, rows: 100, classes: vec!["no".into(), "yes".into()], ..Default::default() };
     let short = Sums { masked: true, ..Sums::plain(vec![1]) };
     let shouting = Failure { problem: "a\nerror: b\u{1b}[2J".into() };
-    let cases = [(Some(reply::Content::Sums(short)), "wrong length"), (Some(reply::Content::Failure(shouting)), "a error: b"), (None, "do not fit")];
+    let cases = [
+        (Some(reply::Content::Sums(short)), "wrong length"),
+        (Some(reply::Content::Failure(shouting)), "a error: b"),
+        (None, "do not fit"),
+    ];
     for (nonsense, word) in cases {
         let mut job = federation.sandbox.start(&federation.train_line("--min-sites 2"), "train.log");
         loop {
             let request = impostor.next_request().await;
             match (request.content.as_ref().unwrap(), &nonsense) {
-                (request::Content::Ask(_), _) => impostor.reply(&request, reply::Content::Description(description.clone())),
+                (request::Content::Ask(_), _) => {
+                    impostor.reply(&request, reply::Content::Description(description.clone()))
+                }
                 (request::Content::Sum(_), Some(nonsense)) => break impostor.reply(&request, nonsense.clone()),
                 (request::Content::Sum(_), None) => {
                     let part = Part { data: vec![0xff; 9].into(), last: true };

@@ -31,7 +31,11 @@ fn each_job_reads_the_files_afresh_and_makes_a_new_version() {
     assert_eq!((&second["rows"], &second["version"]), (&json!(450), &json!(2)));
     federation.sandbox.run(&format!("fetch fraud --version 1 --out fetched.jam {}", federation.admin()));
     assert!(are_alike(&federation.sandbox, "first.jam", "fetched.jam"));
-    federation.sandbox.refused(&format!("fetch fraud --version 3 --out x.jam {}", federation.admin()), 1, &["version 3"]);
+    federation.sandbox.refused(
+        &format!("fetch fraud --version 3 --out x.jam {}", federation.admin()),
+        1,
+        &["version 3"],
+    );
 }
 
 #[test]
@@ -94,12 +98,16 @@ fn shards_divide_one_file_between_them() {
     let federation = Federation::start("--insecure", &[]);
     federation.sandbox.write("all.csv", payments(601, 2));
     let start = |share| {
-        let line = format!("agent --coordinator {} --data all.csv --shard {share}/2", federation.url(&federation.front));
+        let line =
+            format!("agent --coordinator {} --data all.csv --shard {share}/2", federation.url(&federation.front));
         federation.sandbox.start(&line, &format!("{share}.log"))
     };
     let _agents = [1, 2].map(start);
     let summary = federation.train("--min-sites 2");
-    assert_eq!((&summary["rows"], sites_in(&summary, "took part")), (&json!(601), vec!["shard-1".into(), "shard-2".into()]));
+    assert_eq!(
+        (&summary["rows"], sites_in(&summary, "took part")),
+        (&json!(601), vec!["shard-1".into(), "shard-2".into()])
+    );
 }
 
 #[test]

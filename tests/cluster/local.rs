@@ -125,8 +125,11 @@ mod processes {
     fn start(sandbox: &Sandbox) -> (Running, Vec<u32>) {
         let launcher = sandbox.start(&format!("train north.csv south.csv {ENDLESS} --out m.jam"), "log");
         let children = wait_for("two agents", || {
-            let all = std::fs::read_dir("/proc").unwrap().filter_map(|entry| entry.ok()?.file_name().to_str()?.parse().ok());
-            let is_agent = |&process: &u32| parent_of(process) == Some(launcher.0.id()) && arguments_of(process).contains("--site=");
+            let all =
+                std::fs::read_dir("/proc").unwrap().filter_map(|entry| entry.ok()?.file_name().to_str()?.parse().ok());
+            let is_agent = |&process: &u32| {
+                parent_of(process) == Some(launcher.0.id()) && arguments_of(process).contains("--site=")
+            };
             Some(all.filter(is_agent).collect::<Vec<u32>>()).filter(|children| children.len() == 2)
         });
         (launcher, children)

@@ -32,7 +32,18 @@ enum Fault {
 
 const FAULTS: [Fault; 10] = {
     use Fault::*;
-    [KillAgent, FreezeAgent, CutLinkForGood, RestartAgent, PauseAgent, CutLink, CutClient, RestartCoordinator, RestartCoordinator, PauseCoordinator]
+    [
+        KillAgent,
+        FreezeAgent,
+        CutLinkForGood,
+        RestartAgent,
+        PauseAgent,
+        CutLink,
+        CutClient,
+        RestartCoordinator,
+        RestartCoordinator,
+        PauseCoordinator,
+    ]
 };
 
 fn inflict(federation: &mut Federation, fault: Fault, site: &str, pause: Duration) {
@@ -74,7 +85,9 @@ fn run(seed: u64) -> &'static str {
         }
         let relay = &federation.links[site];
         relay.change(|link| link.stall_at = Some(link.sent + bytes));
-        wait_for("the step", || (relay.change(|link| link.is_stalled()) || job.0.try_wait().unwrap().is_some()).then_some(()));
+        wait_for("the step", || {
+            (relay.change(|link| link.is_stalled()) || job.0.try_wait().unwrap().is_some()).then_some(())
+        });
         // The site runs on for a moment, so that the fault can also strike between two steps.
         federation.release(site);
         inflict(&mut federation, fault, site, Duration::from_millis(pause));

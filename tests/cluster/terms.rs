@@ -4,11 +4,15 @@ use super::federation::{Federation, are_alike, write_site};
 use crate::support::{Sandbox, payments};
 
 fn with_column(csv: &str, name: &str, cell: impl Fn(usize) -> String) -> String {
-    csv.lines().enumerate().map(|(row, line)| format!("{line},{}\n", if row == 0 { name.into() } else { cell(row) })).collect()
+    csv.lines()
+        .enumerate()
+        .map(|(row, line)| format!("{line},{}\n", if row == 0 { name.into() } else { cell(row) }))
+        .collect()
 }
 
 fn column_names(summary: &Value) -> Vec<&str> {
-    let mut names: Vec<_> = summary["columns"].as_array().unwrap().iter().map(|column| column["name"].as_str().unwrap()).collect();
+    let mut names: Vec<_> =
+        summary["columns"].as_array().unwrap().iter().map(|column| column["name"].as_str().unwrap()).collect();
     names.sort_unstable();
     names
 }
@@ -32,7 +36,9 @@ fn rare_values_identifiers_and_bad_cells_never_cross_the_wire() {
     let rows = with_column(&rows, "card", |row| format!("card-token-{row}"));
     federation.sandbox.write("north.csv", &rows);
     start_recorded(&mut federation, "north", "");
-    federation.sandbox.run(&format!("train {} --label fraud --learners tree,bayes,knn,rules --name fraud", federation.admin()));
+    federation
+        .sandbox
+        .run(&format!("train {} --label fraud --learners tree,bayes,knn,rules --name fraud", federation.admin()));
 
     federation.sandbox.write("north.csv", rows + "12..secret,40,Oslo,web,no,x\n");
     federation.sandbox.refused(&federation.train_line(""), 1, &["site north", "north.csv", "line 303", "amount"]);
@@ -46,7 +52,7 @@ fn rare_values_identifiers_and_bad_cells_never_cross_the_wire() {
 #[test]
 fn only_the_offered_columns_and_label_can_be_used() {
     let mut federation = Federation::start("--insecure", &[]);
-    let broken = |row| if row == 200 { "12..5".into() } else { row.to_string() };
+    let broken = |row: usize| if row == 200 { "12..5".into() } else { row.to_string() };
     federation.sandbox.write("north.csv", with_column(&payments(300, 1), "salary", broken));
     start_recorded(&mut federation, "north", "--columns amount,City --label fraud");
     assert_eq!(column_names(&federation.train("")), ["amount", "city"]);
@@ -56,7 +62,11 @@ fn only_the_offered_columns_and_label_can_be_used() {
 
     federation.restart_agent("north", "--label= --columns amount,city,fraud");
     for label in ["channel", "Oslo"] {
-        federation.sandbox.refused(&format!("train {} --label {label} --name other", federation.admin()), 1, &["offers no column"]);
+        federation.sandbox.refused(
+            &format!("train {} --label {label} --name other", federation.admin()),
+            1,
+            &["offers no column"],
+        );
     }
 }
 
@@ -92,7 +102,8 @@ fn renamed_columns_and_classes_give_the_model_of_a_clean_file() {
     std::fs::rename(federation.sandbox.path("remote.jam"), federation.sandbox.path("clean.jam")).unwrap();
     let rows = federation.sandbox.read("south.csv").replace("amount", "betrag").replace("fraud", "is:bad");
     federation.sandbox.write("south.csv", rows.replace(",yes", ",1").replacen(",no", ",2", 20).replace(",no", ",0"));
-    let renames = "--rename betrag=amount --rename is:bad=fraud --rename is:bad:1=yes --rename is:bad:0=no --rename is:bad:2=no";
+    let renames =
+        "--rename betrag=amount --rename is:bad=fraud --rename is:bad:1=yes --rename is:bad:0=no --rename is:bad:2=no";
     federation.restart_agent("south", &format!("--all-columns {renames}"));
     federation.train("");
     assert!(are_alike(&federation.sandbox, "clean.jam", "remote.jam"));
@@ -105,8 +116,14 @@ fn the_audit_log_accounts_for_every_reply() {
     let log = federation.sandbox.read("north/audit.jsonl");
     let entries: Vec<Value> = log.lines().map(|line| serde_json::from_str(line).unwrap()).collect();
     let of_job = || entries.iter().filter(|entry| entry["job"] == "j-1");
-    assert_eq!(json!(of_job().map(|entry| entry["bytes"].as_u64().unwrap()).sum::<u64>()), summary["sites"][0]["bytes_sent"]);
-    assert!(of_job().all(|entry| entry["sha256"].as_str().unwrap().len() == 64 && entry["masked"] == (entry["kind"] == "sums")));
+    assert_eq!(
+        json!(of_job().map(|entry| entry["bytes"].as_u64().unwrap()).sum::<u64>()),
+        summary["sites"][0]["bytes_sent"]
+    );
+    assert!(
+        of_job()
+            .all(|entry| entry["sha256"].as_str().unwrap().len() == 64 && entry["masked"] == (entry["kind"] == "sums"))
+    );
 
     let sums = of_job().filter(|entry| entry["kind"] == "sums").count();
     let report = federation.sandbox.json("audit --state north");
@@ -133,9 +150,13 @@ fn a_dry_run_shows_the_offer_and_catches_slips() {
     write_site(&sandbox, "north");
     let text = sandbox.run("agent --data north.csv --state own --dry-run --columns amount,city,fraud --share models");
     let line = |start| text.lines().find(|line| line.starts_with(start)).unwrap_or_else(|| panic!("{text}"));
-    assert!(line("city").contains("Porto") && line("channel").contains("not at all") && line("amount").contains("number"));
+    assert!(
+        line("city").contains("Porto") && line("channel").contains("not at all") && line("amount").contains("number")
+    );
     assert!(text.contains("300 rows") && text.contains("--share models") && !sandbox.path("own").exists(), "{text}");
-    for (flags, word) in [("--columns amuont", "`amount`?"), ("--label y", "`y`"), ("--rename yes=1", "COLUMN:CLASS=NEW")] {
+    for (flags, word) in
+        [("--columns amuont", "`amount`?"), ("--label y", "`y`"), ("--rename yes=1", "COLUMN:CLASS=NEW")]
+    {
         sandbox.refused(&format!("agent --data north.csv --dry-run {flags}"), 1, &[word]);
     }
     sandbox.refused("agent --data north.csv --dry-run --rename age=amount", 1, &["two columns"]);

@@ -5,7 +5,7 @@ use std::path::Path;
 use std::time::Duration;
 
 use jam_proto::federation::wire::{Certificate, Holder};
-use jam_proto::federation::{unix_time, write_secret};
+use jam_proto::federation::{new_key, unix_time, write_secret};
 use jam_scoring::rustls::pki_types::CertificateDer;
 use jam_scoring::rustls::pki_types::pem::PemObject;
 use rcgen::{
@@ -24,10 +24,6 @@ pub struct Authority {
     pem: String,
     pub certificate: CertificateDer<'static>,
     pub lifetime: Duration,
-}
-
-pub fn new_key() -> KeyPair {
-    KeyPair::generate().expect("the system has a source of randomness")
 }
 
 struct P256Point<'a>(&'a [u8]);

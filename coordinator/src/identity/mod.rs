@@ -14,7 +14,7 @@ use std::time::Duration;
 use axum::http::{Extensions, HeaderMap};
 use base64::Engine;
 use jam_proto::federation::wire::{Certificate, Holder, Role};
-use jam_proto::federation::{Credentials, unix_time};
+use jam_proto::federation::{Credentials, new_key, unix_time};
 use jam_scoring::{Peer, bearer_key};
 use ring::digest::{SHA256, digest};
 use rusqlite::OptionalExtension;
@@ -161,7 +161,7 @@ impl Identities {
         if Credentials::load(&path).as_ref().is_ok_and(is_good) {
             return Ok(());
         }
-        let key = authority::new_key();
+        let key = new_key();
         let certificate =
             self.certify(&Holder { name: ADMIN.into(), role: Role::Admin.into() }, key.public_key_raw())?;
         Credentials::new(self.url.clone(), &key, certificate).save(&path).map_err(StateError::in_file(&path))

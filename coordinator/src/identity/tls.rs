@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use std::sync::{Arc, RwLock};
 use std::time::Duration;
 
-use jam_proto::federation::{OWN_CLIENT_PROTOCOL, crypto_provider};
+use jam_proto::federation::{OWN_CLIENT_PROTOCOL, crypto_provider, new_key};
 use jam_scoring::rustls::pki_types::pem::PemObject;
 use jam_scoring::rustls::pki_types::{CertificateDer, PrivateKeyDer};
 use jam_scoring::rustls::server::{ClientHello, ResolvesServerCert, WebPkiClientVerifier};
@@ -12,7 +12,6 @@ use jam_scoring::rustls::sign::CertifiedKey;
 use jam_scoring::rustls::{RootCertStore, ServerConfig};
 
 use super::Identities;
-use super::authority::new_key;
 use crate::store::StateError;
 
 #[derive(Clone, Debug)]

@@ -23,7 +23,9 @@ use tower::{ServiceExt, service_fn};
 
 use super::wire::identity_service_client::IdentityServiceClient;
 use super::wire::{EnrolRequest, RenewRequest};
-use super::{Credentials, FRAME_BYTES, Invite, WINDOW_BYTES, printable, state_version, tls, unix_time, write_secret};
+use super::{
+    Credentials, FRAME_BYTES, Invite, WINDOW_BYTES, new_key, printable, state_version, tls, unix_time, write_secret,
+};
 
 const CONNECT_LIMIT: Duration = Duration::from_secs(10);
 const CALL_LIMIT: Duration = Duration::from_secs(30);
@@ -248,10 +250,6 @@ async fn secure_socket(
     let name = ServerName::try_from(uri.host().unwrap_or_default().trim_matches(['[', ']']).to_owned())?;
     let socket = socket(uri, Some(Matcher::from_env())).await?.into_inner();
     Ok(TokioIo::new(tls.connect(name, socket).await?))
-}
-
-fn new_key() -> KeyPair {
-    KeyPair::generate().expect("the system has a source of randomness")
 }
 
 fn within_limit<T>(message: T) -> Request<T> {

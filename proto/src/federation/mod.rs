@@ -8,7 +8,7 @@ mod parts;
 mod sums;
 mod tls;
 
-pub use credentials::{Credentials, Invite, unix_time, write_secret};
+pub use credentials::{Credentials, Invite, new_key, unix_time, write_secret};
 pub use dial::{Address, Connection, DialError, Dialer};
 pub use names::{check_model_name, check_site_name, printable};
 pub use parts::{Assembler, Envelope, PART_BYTES};
