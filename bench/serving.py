@@ -267,7 +267,7 @@ def soak(work: Workload, minutes: float, rate: float) -> None:
         return attempt
 
     swap()
-    with serving(served, "--max-connection-age", "20", "--score-log", os.devnull) as (address, pid):
+    with serving(served, "--max-connection-age", "20s", "--score-log", os.devnull) as (address, pid):
         # With retries off, a call that the server drops shows as a failure.
         stub = NATIVE_SERVICES.ScoringServiceStub(grpc.insecure_channel(address, [("grpc.enable_retries", 0)]))
         connection, request, call = http.client.HTTPConnection(address), native_request(row), json_call(row, 3)

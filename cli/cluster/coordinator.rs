@@ -38,6 +38,9 @@ pub struct Coordinator {
     /// Threads for training [default: one for each core]
     #[arg(long, env = "JAM_THREADS", value_name = "N", value_parser = super::thread_count)]
     threads: Option<NonZeroU16>,
+    /// Also score each call with a model's newest version, or the one named, for the metrics and the score log only
+    #[arg(long, env = "JAM_SHADOW", value_name = "NAME[=VERSION]")]
+    shadow: Vec<jam_scoring::ShadowChoice>,
     #[command(flatten)]
     service: ServiceFlags,
 }
@@ -68,6 +71,7 @@ impl Coordinator {
             patience: self.site_wait,
             listener: self.service.listener_options(None),
             score_log: self.service.score_log()?,
+            shadows: self.shadow,
         })?)
     }
 }

@@ -17,7 +17,9 @@ mod train;
 use std::io::Write;
 use std::time::Duration;
 
+pub use client::{Client, ClientFlags, block_on};
 pub use local::{LocalJob, train_locally};
+pub use remote::Fetch;
 
 #[derive(clap::Subcommand)]
 pub enum Command {
@@ -64,15 +66,15 @@ impl Command {
     }
 }
 
-fn print_text(text: &str) -> anyhow::Result<()> {
+pub fn print_text(text: &str) -> anyhow::Result<()> {
     Ok(std::io::stdout().write_all(text.as_bytes())?)
 }
 
-fn print_json(document: &impl serde::Serialize) -> anyhow::Result<()> {
+pub fn print_json(document: &impl serde::Serialize) -> anyhow::Result<()> {
     print_text(&(serde_json::to_string_pretty(document)? + "\n"))
 }
 
-fn duration(text: &str) -> Result<Duration, &'static str> {
+pub fn duration(text: &str) -> Result<Duration, &'static str> {
     let units = [("s", 1), ("m", 60), ("h", 3600), ("d", 86_400)];
     let seconds = units
         .iter()
@@ -88,12 +90,12 @@ fn use_threads(threads: Option<std::num::NonZeroU16>) {
     let _ = rayon::ThreadPoolBuilder::new().num_threads(count).use_current_thread().build_global();
 }
 
-fn thread_count(text: &str) -> Result<std::num::NonZeroU16, &'static str> {
+pub fn thread_count(text: &str) -> Result<std::num::NonZeroU16, &'static str> {
     text.parse().ok().filter(|count: &std::num::NonZeroU16| count.get() <= 1024).ok_or("give a number from 1 to 1024")
 }
 
 /// Cells aligned on the left, or `None` if there are no rows.
-fn text_table<const N: usize>(header: [&str; N], rows: impl Iterator<Item = [String; N]>) -> Option<String> {
+pub fn text_table<const N: usize>(header: [&str; N], rows: impl Iterator<Item = [String; N]>) -> Option<String> {
     let mut table = comfy_table::Table::new();
     let rows = rows.map(|row| row.map(|cell| jam_proto::federation::printable(&cell)));
     table.load_style(comfy_table::presets::NOTHING).set_header(header).add_rows(rows);

@@ -37,6 +37,8 @@ pub struct Stored {
     pub job: String,
     pub name: String,
     pub version: u32,
+    /// Why it was not promoted.
+    pub held_back: Option<String>,
 }
 
 impl RemoteFlags {
@@ -67,8 +69,9 @@ impl RemoteFlags {
             let (stop, progress) = (jam_scoring::stop_signal()?, ProgressLine::new());
             tokio::select! {
                 outcome = self.follow(id, &progress) => {
-                    let (model, version) = outcome?;
-                    Ok((model, Stored { job: id.to_string(), name, version }))
+                    let (model, version, detail) = outcome?;
+                    let held_back = Some(detail).filter(|detail| !detail.is_empty());
+                    Ok((model, Stored { job: id.to_string(), name, version, held_back }))
                 }
                 () = stop => {
                     let cancel = async { client.reply(client.control().cancel(id).await).ok() };
@@ -82,14 +85,16 @@ impl RemoteFlags {
     }
 
     /// Reattaches whenever the connection drops.
-    async fn follow(&self, id: JobId, progress: &ProgressLine) -> anyhow::Result<(Model, u32)> {
+    async fn follow(&self, id: JobId, progress: &ProgressLine) -> anyhow::Result<(Model, u32, String)> {
         let mut lost_since: Option<Instant> = None;
         loop {
             let attempt = async {
                 let client = self.client.connect().await?;
                 let job = watch(&client, id, progress, &mut lost_since).await?;
                 match (job.state(), job.version) {
-                    (State::Done, Some(version)) => Ok((client.fetch(&job.name, Some(version)).await?, version)),
+                    (State::Done, Some(version)) => {
+                        Ok((client.fetch(&job.name, Some(version)).await?, version, job.detail))
+                    }
                     (State::Cancelled, _) => Err(DialError::Refused(format!("job {id} was cancelled"))),
                     _ => Err(DialError::Refused(format!("job {id} failed: {}", printable(&job.detail)))),
                 }

@@ -166,8 +166,11 @@ impl Train {
             return print_json(&Report { stored, summary });
         }
         let mut text = crate::models::summary::render(summary) + "\n";
-        if let Some(Stored { name, version, .. }) = stored {
-            text += &format!("The coordinator has it as {name}, version {version}.\n");
+        if let Some(Stored { name, version, held_back, .. }) = stored {
+            text += &match held_back {
+                Some(reason) => crate::serving::held_back_notice(&name, version, &reason),
+                None => format!("The coordinator now serves it as {name}, version {version}.\n"),
+            };
         }
         if let Some(out) = &self.out {
             text += &format!("Saved {0}. Next: jam predict {0} FILE\n", out.display());

@@ -3,21 +3,26 @@
 mod demo;
 mod serve;
 mod service_flags;
+mod versions;
 
 pub use service_flags::{ServiceFlags, start_logs};
+pub use versions::held_back_notice;
 
 #[derive(clap::Subcommand)]
 pub enum Command {
     /// Shows four made-up banks catching more fraud together than alone
     Demo(demo::Arguments),
     /// Answers scoring calls over gRPC and HTTP
-    Serve(serve::Arguments),
+    Serve(Box<serve::Arguments>),
+    /// Lists, promotes, rolls back and downloads the versions of a coordinator's models
+    Models(versions::Arguments),
 }
 
 impl Command {
     pub fn run(self) -> anyhow::Result<()> {
         match self {
             Self::Demo(arguments) => arguments.run(),
+            Self::Models(arguments) => arguments.run(),
             Self::Serve(arguments) => arguments.run(),
         }
     }

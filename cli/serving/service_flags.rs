@@ -10,6 +10,8 @@ use anyhow::Context;
 use jam_scoring::rustls::ServerConfig;
 use jam_scoring::{ListenerOptions, ScoreLog};
 
+use crate::cluster::duration;
+
 #[derive(clap::Args)]
 pub struct ServiceFlags {
     /// Append each scored row's id, version and score to this file, as JSON lines
@@ -19,8 +21,8 @@ pub struct ServiceFlags {
     #[arg(long, value_name = "N", env = "JAM_MAX_CONNECTIONS", default_value = "4096")]
     max_connections: NonZero<usize>,
     /// Ask clients to reconnect after this long, so that new replicas get traffic
-    #[arg(long, value_name = "SECONDS", env = "JAM_MAX_CONNECTION_AGE", default_value = "300")]
-    max_connection_age: NonZero<u32>,
+    #[arg(long, value_name = "TIME", env = "JAM_MAX_CONNECTION_AGE", default_value = "5m", value_parser = duration)]
+    max_connection_age: Duration,
 }
 
 impl ServiceFlags {
@@ -28,7 +30,7 @@ impl ServiceFlags {
         ListenerOptions {
             tls,
             max_connections: self.max_connections.get(),
-            max_connection_age: Duration::from_secs(self.max_connection_age.get().into()),
+            max_connection_age: self.max_connection_age,
             ..ListenerOptions::default()
         }
     }

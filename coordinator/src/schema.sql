@@ -15,8 +15,15 @@ CREATE TABLE jobs (
     state INTEGER NOT NULL, detail TEXT NOT NULL DEFAULT '', roster TEXT, starts INTEGER NOT NULL DEFAULT 0
 ) STRICT;
 
--- The file is models/NAME/VERSION.jam. `sites` counts those that took part.
+-- The file is models/NAME/VERSION.jam. `sites` lists those that took part, in JSON. `held_back` says why the version
+-- was not promoted when it was trained.
 CREATE TABLE models (
-    name TEXT NOT NULL, version INTEGER NOT NULL, job INTEGER UNIQUE, sites INTEGER NOT NULL, created INTEGER NOT NULL,
-    PRIMARY KEY (name, version)
+    name TEXT NOT NULL, version INTEGER NOT NULL, job INTEGER UNIQUE, sites TEXT NOT NULL, created INTEGER NOT NULL,
+    row_count INTEGER NOT NULL, log_loss REAL, held_back TEXT, PRIMARY KEY (name, version)
 ) STRICT;
+
+-- A name's last row is its serving version, and a rollback deletes that row.
+CREATE TABLE promotions (position INTEGER PRIMARY KEY, name TEXT NOT NULL, version INTEGER NOT NULL) STRICT;
+
+CREATE VIEW serving AS
+    SELECT name, version FROM promotions WHERE position IN (SELECT max(position) FROM promotions GROUP BY name);

@@ -10,7 +10,8 @@ use jam_proto::federation::wire::Role;
 use jam_proto::federation::wire::agent_service_server::AgentServiceServer;
 use jam_proto::federation::wire::control_service_server::ControlServiceServer;
 use jam_proto::federation::wire::identity_service_server::IdentityServiceServer;
-use jam_scoring::{Listener, ListenerOptions, ScoreLog, Service, stop_signal};
+use jam_proto::federation::wire::registry_service_server::RegistryServiceServer;
+use jam_scoring::{Listener, ListenerOptions, ScoreLog, Service, ShadowChoice, stop_signal};
 use tokio::sync::watch;
 use tonic::service::Routes;
 
@@ -18,7 +19,7 @@ use crate::attend::Attendance;
 use crate::control::Control;
 use crate::identity::{Access, Enrolment, Identities, ServerCertificates, TlsOptions};
 use crate::jobs::{Jobs, Runner};
-use crate::registry::Registry;
+use crate::registry::{Registry, Versions};
 use crate::sites::{Patience, Sites};
 use crate::store::{StateError, Store};
 
@@ -31,11 +32,13 @@ pub struct CoordinatorOptions {
     pub patience: Duration,
     pub listener: ListenerOptions,
     pub score_log: Option<ScoreLog>,
+    pub shadows: Vec<ShadowChoice>,
 }
 
 /// Serves until SIGINT or SIGTERM. A job under way then carries on at the next start.
 pub fn serve(options: CoordinatorOptions) -> Result<(), StateError> {
-    let CoordinatorOptions { state, listen, tls, patience, listener: mut listener_options, score_log } = options;
+    let CoordinatorOptions { state, listen, tls, patience, listener: mut listener_options, score_log, shadows } =
+        options;
     let failed = |error: std::io::Error| StateError::Other(format!("the coordinator cannot start: {error}"));
     let runtime = Arc::new(tokio::runtime::Runtime::new().map_err(failed)?);
     let _context = runtime.enter();
@@ -61,7 +64,7 @@ pub fn serve(options: CoordinatorOptions) -> Result<(), StateError> {
     let sites = Sites::new(Patience { limit: patience, sites_return: true });
     let known: Vec<String> = store.rows("SELECT name FROM sites", (), |row| row.get(0))?;
     known.iter().for_each(|name| sites.expect(name));
-    let (stopping, registry) = (watch::Sender::new(false), Arc::new(Registry::open(store.clone())?));
+    let (stopping, registry) = (watch::Sender::new(false), Arc::new(Registry::open(store.clone(), shadows)?));
     let runner = Arc::new(Runner {
         runtime: runtime.clone(),
         jobs: Arc::new(Jobs::open(store.clone())?),
@@ -74,8 +77,10 @@ pub fn serve(options: CoordinatorOptions) -> Result<(), StateError> {
     let attendance = Attendance { sites: sites.clone(), access: access.clone(), store: Some(store.clone()) };
     let control = Control { access: access.clone(), store, runner: runner.clone() };
     let enrolment = Enrolment { access: access.clone(), sites: sites.clone() };
+    let versions = Versions { access: access.clone(), registry: registry.clone() };
     let federation = Routes::new(AgentServiceServer::with_interceptor(attendance, require_version))
         .add_service(ControlServiceServer::with_interceptor(control, require_version))
+        .add_service(RegistryServiceServer::with_interceptor(versions, require_version))
         .add_service(IdentityServiceServer::with_interceptor(enrolment, require_version));
     let scoring = Service::new(registry.catalog.clone()).with_score_log(score_log).with_gate(Box::new(move |call| {
         access.admit(&call.headers, &call.extensions, &[Role::Scorer, Role::Analyst, Role::Admin]).map(drop)

@@ -65,10 +65,10 @@ impl Catalog {
 
     /// Makes this the version that answers calls to `name`. Calls under way finish with the one they began with.
     pub fn serve(&self, name: &str, version: u64, model: &Model) {
-        if self.versions(name).is_some_and(|(serving, _)| serving == version) {
+        let served = Arc::new(Served::new(name, version, model));
+        if self.entry(name).is_ok_and(|entry| entry.serving.is_same(&served)) {
             return;
         }
-        let served = Arc::new(Served::new(name, version, model));
         self.update(name, |earlier| {
             let spares = earlier.iter().flat_map(|entry| [&entry.serving].into_iter().chain(&entry.spares));
             let shadow = earlier.and_then(|entry| entry.shadow.clone());
@@ -78,18 +78,17 @@ impl Catalog {
     }
 
     /// Has a second version score every call to a served `name`, for the metrics and the score log only.
-    pub fn shadow(&self, name: &str, shadow: Option<(u64, &Model)>) {
-        let shadow = shadow.map(|(version, model)| Arc::new(Served::new(name, version, model)));
-        self.update(name, |entry| Some(Entry { shadow: shadow.clone(), ..entry?.clone() }));
-        if let Some(shadow) = shadow {
-            tracing::info!(model = name, version = shadow.version, fingerprint = shadow.fingerprint, "shadowing");
+    pub fn shadow(&self, name: &str, version: u64, model: &Model) {
+        let shadow = Arc::new(Served::new(name, version, model));
+        if self.entry(name).is_ok_and(|entry| entry.shadow.as_ref().is_some_and(|earlier| earlier.is_same(&shadow))) {
+            return;
         }
+        self.update(name, |entry| Some(Entry { shadow: Some(shadow.clone()), ..entry?.clone() }));
+        tracing::info!(model = name, version, fingerprint = shadow.fingerprint, "set the shadow");
     }
 
-    /// The serving version of `name`, and its shadow's.
-    pub fn versions(&self, name: &str) -> Option<(u64, Option<u64>)> {
-        let entries = self.entries.load();
-        entries.get(name).map(|entry| (entry.serving.version, entry.shadow.as_ref().map(|shadow| shadow.version)))
+    pub fn offers(&self, name: &str) -> bool {
+        self.entries.load().contains_key(name)
     }
 
     pub(crate) fn entries(&self) -> Vec<Arc<Entry>> {

@@ -13,6 +13,7 @@ mod rows;
 mod score_log;
 mod served;
 mod service;
+mod shadow;
 mod warnings;
 
 pub use catalog::{Archive, Catalog};
@@ -21,4 +22,5 @@ pub use limits::lower_thread_priority;
 pub use listener::{Listener, ListenerOptions, Peer, stop_signal};
 pub use score_log::ScoreLog;
 pub use service::{Gate, Service, bearer_key};
+pub use shadow::ShadowChoice;
 pub use tokio_rustls::rustls;

@@ -43,6 +43,10 @@ impl Served {
         }
     }
 
+    pub fn is_same(&self, other: &Self) -> bool {
+        (self.version, &self.fingerprint) == (other.version, &other.fingerprint)
+    }
+
     /// Which input a column is, if the model reads it.
     pub fn input(&self, column: &str) -> Option<usize> {
         self.inputs.get(column).or_else(|| self.inputs.get(&name_key(column))).copied()

@@ -62,7 +62,7 @@ fn a_connection_past_the_limit_is_told_so() {
 #[tokio::test]
 async fn an_old_connection_is_retired_without_losing_a_call_or_a_stream() {
     let sandbox = sandbox();
-    let server = Server::start(&sandbox, "fraud.jam --max-connection-age 1");
+    let server = Server::start(&sandbox, "fraud.jam --max-connection-age 1s");
     let mut plain = TcpStream::connect(server.address()).unwrap();
     exchange(&mut plain, "GET /healthz HTTP/1.1");
     let mut bare = TcpStream::connect(server.address()).unwrap();

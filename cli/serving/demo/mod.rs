@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use anyhow::{Context, bail};
-use jam_learn::{JobSpec, Meta};
+use jam_learn::JobSpec;
 use jam_model::{Model, Scorer, write_atomically};
 use jam_proto::scoring::scoring_service_client::ScoringServiceClient;
 use jam_proto::scoring::{Cell, Row, RowScore, ScoreRequest, cell};
@@ -37,11 +37,14 @@ pub struct Arguments {
     /// Where to leave the payments and the model
     #[arg(long, value_name = "DIR", default_value = "jam-demo")]
     dir: PathBuf,
+    /// Only write this bank's payments, to DIR/BANK.csv
+    #[arg(long, value_parser = BANKS.map(|bank| bank.name))]
+    bank: Option<String>,
     /// Another seed makes other payments
     #[arg(long, value_name = "N", default_value_t = 0)]
     seed: u64,
     /// For all the agents together [default: one for each core]
-    #[arg(long, value_name = "N")]
+    #[arg(long, value_name = "N", value_parser = crate::cluster::thread_count)]
     threads: Option<NonZeroU16>,
 }
 
@@ -63,20 +66,26 @@ impl Arguments {
 
         let mut generator = Generator::new(self.seed);
         for (bank, file) in BANKS.iter().zip(&files) {
-            save(file, to_csv(&generator.month(bank, Month::Past, PAST_PAYMENTS)).as_bytes())?;
+            let payments = generator.month(bank, Month::Past, PAST_PAYMENTS);
+            if self.bank.as_ref().is_none_or(|only| only == bank.name) {
+                save(file, to_csv(&payments).as_bytes())?;
+            }
+        }
+        if self.bank.is_some() {
+            return Ok(());
         }
         let next_month = BANKS.map(|bank| generator.month(&bank, Month::Next, NEXT_PAYMENTS));
         save(&next_month_file, to_csv(next_month.iter().flatten()).as_bytes())?;
         story::opening(out)?;
 
-        let alone = story::step(out, "each bank alone: boosted trees on its own payments", || {
-            files.chunks(1).map(|file| self.train(file, &["booster"], Meta::None)).collect::<Result<Vec<_>, _>>()
+        let alone = story::step(out, "each bank alone: every default learner, on its own payments", || {
+            files.chunks(1).map(|file| self.train(file, &[])).collect::<Result<Vec<_>, _>>()
         })?;
         let classic = story::step(out, "classic stack: every bank's tree, naive Bayes, kNN and rules", || {
-            self.train(&files, &CLASSIC_LEARNERS, Meta::Stack)
+            self.train(&files, &CLASSIC_LEARNERS)
         })?;
         let full = story::step(out, "full stack: those, and models trained on sums over all banks", || {
-            self.train(&files, &[], Meta::Stack)
+            self.train(&files, &[])
         })?;
         save(&model_file, &full.to_bytes())?;
 
@@ -90,12 +99,11 @@ impl Arguments {
         Ok(story::next_steps(out, &files, &next_month_file, &model_file)?)
     }
 
-    fn train(&self, files: &[PathBuf], learners: &[&str], meta: Meta) -> anyhow::Result<Model> {
+    fn train(&self, files: &[PathBuf], learners: &[&str]) -> anyhow::Result<Model> {
         let spec = JobSpec {
             label: LABEL.into(),
             positive: Some(FRAUD.into()),
             learners: learners.iter().map(|&name| name.into()).collect(),
-            meta,
             seed: self.seed,
             ..JobSpec::default()
         };

@@ -13,7 +13,7 @@ use super::watch::load_and_watch;
 use crate::WrongCall;
 
 /// Serves each file under its stem. `shadows` are `NAME=FILE`, or `FILE` when one model is served.
-pub fn serve(catalog: &Arc<Catalog>, files: &[PathBuf], shadows: &[String]) -> anyhow::Result<()> {
+pub fn serve(files: &[PathBuf], shadows: &[String]) -> anyhow::Result<Arc<Catalog>> {
     let mut models: BTreeMap<String, (&Path, Option<&Path>)> = BTreeMap::new();
     for file in files {
         let name = file.file_stem().unwrap_or_default().to_string_lossy().into_owned();
@@ -33,13 +33,14 @@ pub fn serve(catalog: &Arc<Catalog>, files: &[PathBuf], shadows: &[String]) -> a
         };
         *slot = Some(Path::new(file));
     }
+    let catalog = Arc::new(Catalog::default());
     for (name, (file, shadow)) in models {
         let versions = Versions { catalog: catalog.clone(), name, numbers: HashMap::new() };
         let versions = Arc::new(Mutex::new(versions));
         keep_loaded(file, &versions, Versions::serve)?;
         shadow.map_or(Ok(()), |file| keep_loaded(file, &versions, Versions::shadow))?;
     }
-    Ok(())
+    Ok(catalog)
 }
 
 fn keep_loaded(file: &Path, versions: &Arc<Mutex<Versions>>, install: fn(&mut Versions, &Model)) -> anyhow::Result<()> {
@@ -71,6 +72,6 @@ impl Versions {
 
     fn shadow(&mut self, model: &Model) {
         let version = self.number(model);
-        self.catalog.shadow(&self.name, Some((version, model)));
+        self.catalog.shadow(&self.name, version, model);
     }
 }

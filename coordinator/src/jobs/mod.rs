@@ -60,7 +60,8 @@ pub struct Jobs {
 
 impl Jobs {
     pub fn open(store: Arc<Store>) -> Result<Self, StateError> {
-        let query = "SELECT number, jobs.name, spec, min_sites, state, detail, roster, starts, version
+        let query =
+            "SELECT number, jobs.name, spec, min_sites, state, coalesce(held_back, detail), roster, starts, version
                      FROM jobs LEFT JOIN models ON models.job = number";
         let entries = store.rows(query, (), |row| {
             let (number, name, spec, min_sites, state, detail, roster, starts, version) = row.try_into()?;

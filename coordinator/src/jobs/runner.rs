@@ -139,7 +139,7 @@ impl Runner {
             added.map_err(|error| format!("the coordinator cannot store the model: {error}"))
         });
         match stored {
-            Ok(version) => entry.announce(State::Done, String::new(), Some(version)),
+            Ok((version, held_back)) => entry.announce(State::Done, held_back.unwrap_or_default(), Some(version)),
             Err(problem) => {
                 if let Err(error) = self.jobs.record(entry, State::Failed, &problem) {
                     tracing::error!(job = entry.number(), %error, "the failure is not stored; a restart runs the job again");

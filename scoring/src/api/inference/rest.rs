@@ -88,7 +88,6 @@ struct Parameters {
 struct InferReply<'a> {
     model_name: &'a str,
     model_version: String,
-    /// KServe's client fails on a reply without one.
     id: &'a str,
     #[serde(skip_serializing_if = "Option::is_none")]
     parameters: Option<serde_json::Value>,

@@ -1,0 +1,174 @@
+//! Whether a new version may replace the serving one without anyone's say.
+
+use std::collections::{BTreeSet, HashMap};
+
+use jam_model::{Model, Summary};
+use jam_table::name_key;
+
+/// A loss that is higher by less than this share is never held against a version.
+const TOLERANCE: f64 = 0.02;
+
+/// Why `candidate` should not replace `serving`, which is version `version`.
+pub fn objection(candidate: &Model, serving: &Model, version: u32) -> Option<String> {
+    let other = format!("version {version}");
+    changed_output(&candidate.summary, &serving.summary, &other)
+        .or_else(|| new_inputs(candidate, serving, &other))
+        .or_else(|| worse_loss(&candidate.summary, &serving.summary, &other))
+}
+
+/// Callers compare `score` with thresholds and look classes up by name, so neither may change under them.
+fn changed_output(candidate: &Summary, serving: &Summary, other: &str) -> Option<String> {
+    let classes = |summary: &Summary| summary.classes.iter().cloned().collect::<BTreeSet<_>>();
+    if name_key(&candidate.label) != name_key(&serving.label) {
+        Some(format!("it predicts `{}`, and {other} predicts `{}`", candidate.label, serving.label))
+    } else if classes(candidate) != classes(serving) {
+        let (new, old) = (list(candidate.classes.iter()), list(serving.classes.iter()));
+        Some(format!("its classes are {new}, and those of {other} are {old}"))
+    } else if candidate.classes != serving.classes {
+        Some(format!("its probabilities come in another order than those of {other}"))
+    } else if candidate.positive != serving.positive {
+        Some(format!("its `score` is about another class than that of {other}"))
+    } else {
+        None
+    }
+}
+
+fn new_inputs(candidate: &Model, serving: &Model, other: &str) -> Option<String> {
+    let sent: HashMap<_, _> =
+        serving.encoding.inputs.iter().map(|old| (name_key(&old.name), old.column_type)).collect();
+    let inputs = || candidate.encoding.inputs.iter().map(|input| (input, sent.get(&name_key(&input.name))));
+    let unknown: Vec<_> = inputs().filter(|(_, old)| old.is_none()).map(|(input, _)| &input.name).collect();
+    if !unknown.is_empty() {
+        return Some(format!("it needs {}, which callers of {other} may not send", list(unknown.into_iter())));
+    }
+    if let Some((input, Some(old))) = inputs().find(|(input, old)| *old != Some(&input.column_type)) {
+        return Some(format!("it reads `{}` as a {}, and {other} as a {old}", input.name, input.column_type));
+    }
+    // One tensor of all columns is matched by position, so a shuffle would be scored wrongly in silence.
+    let keys = |model: &Model| model.encoding.inputs.iter().map(|input| name_key(&input.name)).collect::<Vec<_>>();
+    let takes_matrix = sent.values().all(|column_type| *column_type == jam_table::ColumnType::Number);
+    (takes_matrix && sent.len() == candidate.encoding.inputs.len() && keys(candidate) != keys(serving)).then(|| {
+        format!("its columns are in another order than in {other}, which matters to callers that send one tensor")
+    })
+}
+
+/// Each version was validated on its own job's rows. Dividing by the loss of always guessing the class shares keeps
+/// a month with more fraud from counting against a model.
+fn worse_loss(candidate: &Summary, serving: &Summary, other: &str) -> Option<String> {
+    let old = RelativeLoss::of(serving)?;
+    let Some(new) = RelativeLoss::of(candidate) else {
+        return Some(format!("no rows were held out, so it cannot be compared with {other}"));
+    };
+    let margin = (TOLERANCE * old.share).max(new.reach.hypot(old.reach));
+    (new.share > old.share + margin).then(|| {
+        format!(
+            "it is clearly worse: its held-out log loss is {:.4} ({:.0}% of a blind guess's), against {:.4} ({:.0}%) for {other}",
+            new.log_loss,
+            100.0 * new.share,
+            old.log_loss,
+            100.0 * old.share,
+        )
+    })
+}
+
+struct RelativeLoss {
+    log_loss: f64,
+    share: f64,
+    /// Half the width of the 95% interval of `share`, or 0 if no site had the rows for one.
+    reach: f64,
+}
+
+impl RelativeLoss {
+    fn of(summary: &Summary) -> Option<Self> {
+        let log_loss = summary.validation.as_ref()?.log_loss;
+        let total = summary.class_rows.iter().sum::<u64>() as f64;
+        let shares = summary.class_rows.iter().filter(|&&rows| rows > 0).map(|&rows| rows as f64 / total);
+        let blind_loss = Some(shares.map(|share| -share * share.ln()).sum::<f64>()).filter(|loss| *loss > 0.0)?;
+        let sites = summary.sites.iter().filter_map(|site| Some((site.rows as f64, site.together?)));
+        let (rows, squares) = sites.fold((0.0, 0.0), |(all_rows, squares), (rows, loss)| {
+            (all_rows + rows, squares + (rows * (loss.interval[1] - loss.log_loss)).powi(2))
+        });
+        let reach = if rows > 0.0 { f64::sqrt(squares) / rows } else { 0.0 };
+        Some(Self { log_loss, share: log_loss / blind_loss, reach: reach / blind_loss })
+    }
+}
+
+fn list<'a>(names: impl ExactSizeIterator<Item = &'a String>) -> String {
+    const SHOWN: usize = 8;
+    let more = names.len().saturating_sub(SHOWN);
+    let shown = names.take(SHOWN).map(|name| format!("`{name}`")).collect::<Vec<_>>().join(", ");
+    if more > 0 { format!("{shown} and {more} more") } else { shown }
+}
+
+#[cfg(test)]
+mod tests {
+    use jam_model::{Loss, SiteState, SiteSummary, Stack, Validation};
+    use jam_table::ColumnType;
+    use jam_table::bins::{Encoding, Input};
+
+    use super::*;
+
+    /// Four equal sites, so the interval of the whole is half as wide as each of theirs.
+    fn model(frauds: u64, log_loss: f64, reach_at_each_site: f64) -> Model {
+        let together =
+            Some(Loss { log_loss, interval: [log_loss - reach_at_each_site, log_loss + reach_at_each_site] });
+        let site = SiteSummary {
+            name: "a".into(),
+            rows: 2500,
+            state: SiteState::TookPart,
+            bytes_sent: 0,
+            alone: None,
+            together,
+        };
+        let validation =
+            Validation { rows: 10_000, folds: 5, log_loss, accuracy: 0.9, average_precision: None, roc_auc: None };
+        let summary = Summary {
+            label: "fraud".into(),
+            classes: vec!["no".into(), "yes".into()],
+            positive: Some("yes".into()),
+            class_rows: vec![10_000 - frauds, frauds],
+            validation: Some(validation),
+            sites: vec![site; 4],
+            ..Summary::default()
+        };
+        let inputs = ["amount", "age"].map(|name| Input { name: name.into(), column_type: ColumnType::Number }).into();
+        Model {
+            summary,
+            encoding: Encoding { inputs, features: Vec::new() },
+            stack: Stack { bias: Vec::new(), members: Vec::new() },
+        }
+    }
+
+    #[test]
+    fn only_a_loss_that_neither_chance_nor_the_class_mix_explains_is_worse() {
+        let is_held = |candidate, serving| objection(&candidate, &serving, 1).is_some();
+        // The difference has an interval of ±0.01 × √2 / 2.
+        assert!(!is_held(model(200, 0.0570, 0.01), model(200, 0.05, 0.01)));
+        assert!(is_held(model(200, 0.0572, 0.01), model(200, 0.05, 0.01)));
+        assert!(!is_held(model(200, 0.0509, 0.0), model(200, 0.05, 0.0)));
+        // Blind guesses lose 0.098 at 2% fraud, 0.168 at 4%, and 0.0144 at 0.2%.
+        assert!(!is_held(model(400, 0.08, 0.0), model(200, 0.05, 0.0)));
+        assert!(is_held(model(20, 0.014, 0.0), model(200, 0.05, 0.0)));
+    }
+
+    #[test]
+    fn a_change_that_callers_would_notice_is_named() {
+        let serving = model(200, 0.05, 0.0);
+        let said = |change: fn(&mut Model)| {
+            let mut candidate = serving.clone();
+            change(&mut candidate);
+            objection(&candidate, &serving, 1).unwrap_or_default()
+        };
+        assert_eq!(said(|model| model.encoding.inputs.truncate(1)), "");
+        assert_eq!(said(|model| model.encoding.inputs[0].name = "AMOUNT".into()), "");
+        assert!(said(|model| model.encoding.inputs[1].name = "city".into()).contains("needs `city`"));
+        assert!(
+            said(|model| model.encoding.inputs[1].column_type = ColumnType::Category).contains("`age` as a category")
+        );
+        assert!(said(|model| model.encoding.inputs.reverse()).contains("another order"));
+        assert!(said(|model| model.summary.positive = Some("no".into())).contains("another class"));
+        assert!(said(|model| model.summary.classes.push("maybe".into())).contains("`maybe`"));
+        assert!(said(|model| model.summary.label = "churn".into()).contains("`churn`"));
+        assert!(said(|model| model.summary.validation = None).contains("held out"));
+    }
+}
