@@ -9,3 +9,4 @@ mod inference;
 mod limits;
 mod operations;
 mod swapping;
+mod versions;
