@@ -119,11 +119,7 @@ impl Grower {
     }
 
     pub fn finish(self, class: u8) -> Tree {
-        let (more, half) = (crate::knob("STEP", 8.0) as f32, crate::knob("STEPH", 50.0) as f32 * self.scale.units);
-        let step = |total| {
-            let largest = LARGEST_STEP + more * hessian(total) / (hessian(total) + half);
-            (-gradient(total) / (hessian(total) + self.rules.l2)).clamp(-largest, largest)
-        };
+        let step = |total| (-gradient(total) / (hessian(total) + self.rules.l2)).clamp(-LARGEST_STEP, LARGEST_STEP);
         Tree {
             class: Some(class),
             values: self.leaves.iter().map(|leaf| self.params.rate * step(leaf.total)).collect(),
