@@ -29,8 +29,7 @@ impl Holdout {
         let rows = class_rows.iter().sum::<u64>() as f32;
         let rarest = class_rows.iter().copied().min().unwrap_or(0) as f32;
         let scores = rows * (class_rows.len() - 1) as f32;
-        if rows < 2_000.0 || (rows < 20_000.0 || rarest < 2_500.0) && scores < crate::knob("FOLDCAP", 400_000.0) as f32
-        {
+        if rows < 2_000.0 || (rows < 20_000.0 || rarest < 2_500.0) && scores < 400_000.0 {
             return Self { folds: Self::MOST_FOLDS, share: 0.2 };
         }
         Self { folds: 1, share: (3_000.0 / rarest).min(500_000.0 / rows).max(40_000.0 / rows).min(0.2) }

@@ -27,14 +27,3 @@ pub use job::{Federation, JobError, Progress, Stage, run_job, survey};
 pub use learner::{Learner, Setting};
 pub use site::{Site, SiteError};
 pub use spec::{JobSpec, Meta, Policy, Settings, Share, SpecError};
-
-pub(crate) fn knob(name: &str, default: f64) -> f64 {
-    static KNOBS: std::sync::LazyLock<Vec<(String, f64)>> = std::sync::LazyLock::new(|| {
-        let text = std::env::var("KNOBS").unwrap_or_default();
-        text.split_whitespace()
-            .filter_map(|pair| pair.split_once('='))
-            .map(|(k, v)| (k.into(), v.parse().unwrap()))
-            .collect()
-    });
-    KNOBS.iter().find(|(key, _)| key == name).map_or(default, |(_, value)| *value)
-}

@@ -56,8 +56,7 @@ fn group(cells: &[Cell], cohort: u64) -> Vec<&[Cell]> {
 /// Maps [0, 1] onto itself, widening both ends: fraud lives in the tails, which even quantiles would lump together.
 fn stretch(quantile: f64) -> f64 {
     let tails = (1.0 + quantile.sqrt() - (1.0 - quantile).sqrt()) / 2.0;
-    let share = crate::knob("TAILS", 0.6);
-    share * tails + (1.0 - share) * quantile
+    tails.midpoint(quantile)
 }
 
 /// There is always at least one group.

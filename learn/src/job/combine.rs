@@ -12,7 +12,10 @@ use crate::fixed::from_fixed;
 use crate::protocol::{Answer, Question, Step};
 use crate::shard::{log_prior, prior_logits};
 use crate::stacking::{Aim, Candidate, Newton, Rows, Verdict, Weights};
-use crate::{JobSpec, Meta, knob};
+use crate::{JobSpec, Meta};
+
+/// The share of the loss that a member must save for each operation that it adds to scoring a row.
+const PRICE_OF_OPERATION: f64 = 1e-6;
 
 /// The members behind one candidate, each with its share.
 type Group = Vec<(usize, f32)>;
@@ -129,22 +132,17 @@ fn stack(
 }
 
 fn aim(members: &[FittedMember], groups: &[Group], losses: &[f64], prior_bias: Vec<f32>) -> Aim {
-    // Before any fitting, the candidates that do nearly as well as the best are trusted alike.
+    // Before any fitting, the candidates within about 5% of the lowest loss are trusted alike.
     let lowest = losses.iter().copied().fold(f64::INFINITY, f64::min).max(1e-9);
-    let has_joint = members.iter().any(|member| member.site.is_none());
-    let trust = |(loss, group): (&f64, &Group)| {
-        let doubt = if has_joint && members[group[0].0].site.is_some() { knob("DOUBT", 0.1) } else { 1.0 };
-        doubt / (1.0 + ((loss / lowest - 1.0) / knob("TEMP", 0.05)).powi(4))
-    };
-    let trusts: Vec<f64> = losses.iter().zip(groups).map(trust).collect();
+    let trusts: Vec<f64> = losses.iter().map(|loss| 1.0 / (1.0 + (20.0 * (loss / lowest - 1.0)).powi(4))).collect();
     let total = trusts.iter().sum::<f64>().max(1e-9);
     let operations =
         |group: &Group| group.iter().map(|&(member, _)| members[member].folds[0].form.operations()).sum::<f64>();
     Aim {
         prior_weights: trusts.iter().map(|trust| trust / total).collect(),
         prior_bias,
-        shrinkage: knob("SHRINK", 30.0),
-        prices: groups.iter().map(|group| knob("PRICE", 1e-7) * (30.0 + operations(group))).collect(),
+        families: groups.iter().map(|group| members[group[0].0].learner.name).collect(),
+        prices: groups.iter().map(|group| PRICE_OF_OPERATION * operations(group)).collect(),
     }
 }
 

@@ -88,7 +88,6 @@ fn fit_joint(
             learner: learner.name,
             shape: agreement.shape(),
             class_rows: &class_rows,
-            sites: plan.summing.len(),
             holdout: plan.holdout,
             fits: fits.clone(),
             steps: None,

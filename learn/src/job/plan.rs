@@ -2,7 +2,7 @@
 
 use super::agree::Agreement;
 use crate::holdout::{Fit, Holdout};
-use crate::{JobSpec, Learner, Meta, knob};
+use crate::{JobSpec, Learner, Meta};
 
 /// With joint members in the stack, the members of further sites would add cost and nothing else.
 const MOST_OFFERING_SITES: usize = 8;
@@ -62,7 +62,7 @@ impl Plan {
 
     /// Whether each learner's members count as one candidate, their mean.
     pub fn averages_sites(&self) -> bool {
-        self.offering.len() > knob("TIE", MOST_OFFERING_SITES as f64) as usize
+        self.offering.len() > MOST_OFFERING_SITES
     }
 
     /// Sites fit on all their rows later, and only the members that the stack keeps.

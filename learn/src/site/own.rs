@@ -110,7 +110,6 @@ impl Fitter {
                     learner: learner.name,
                     shape: self.shard.shape(),
                     class_rows: &self.shard.class_rows(0..0),
-                    sites: 1,
                     holdout: self.holdout,
                     fits: fits.to_vec(),
                     steps,

@@ -3,9 +3,14 @@
 use super::Weights;
 use super::quadratic::Quadratic;
 use crate::fixed::from_fixed;
-use crate::knob;
 
 const MOST_STEPS: u32 = 25;
+/// The penalties in nats are half of these, times the square of a weight's distance from its prior and from the mean
+/// of its family. Sites' versions of one learner are alike more often than not, and few rows cannot tell them apart.
+const PRIOR_SHRINKAGE: f64 = 30.0;
+const FAMILY_SHRINKAGE: f64 = 1500.0;
+/// In nats. A member that saves less is pruned, however cheap it is.
+const LEAST_GAIN: f64 = 0.2;
 /// Keeps the bias of a class with no held-out row finite.
 const BIAS_SHRINKAGE: f64 = 0.5;
 
@@ -14,8 +19,8 @@ pub struct Aim {
     /// Each candidate's weight shrinks towards this.
     pub prior_weights: Vec<f64>,
     pub prior_bias: Vec<f32>,
-    /// The penalty in nats for a weight that is 1 from its prior, doubled.
-    pub shrinkage: f64,
+    /// Each candidate's learner.
+    pub families: Vec<&'static str>,
     /// The share of the loss that each candidate must save to be worth scoring.
     pub prices: Vec<f64>,
 }
@@ -39,7 +44,7 @@ pub struct Newton<'a> {
 
 impl<'a> Newton<'a> {
     pub fn new(aim: &'a Aim, losses_alone: Vec<f64>) -> Self {
-        let candidates = (0..).zip(aim.prior_weights.iter().map(|&weight| weight as f32)).collect();
+        let candidates = (0..aim.prior_weights.len() as u32).map(|candidate| (candidate, 0.0)).collect();
         let proposal = Some(Weights { candidates, bias: aim.prior_bias.clone() });
         Self { aim, losses_alone, best: None, proposal, is_pruned: false, steps: 0 }
     }
@@ -51,8 +56,12 @@ impl<'a> Newton<'a> {
 
     pub fn absorb(&mut self, derivatives: &[i64]) {
         let Some(weights) = self.proposal.take() else { return };
-        let (quadratic, evaluated) = self.expand(weights, derivatives);
         self.steps += 1;
+        if self.steps == 1 {
+            self.proposal = Some(self.screen(weights, derivatives));
+            return;
+        }
+        let (quadratic, evaluated) = self.expand(weights, derivatives);
         let proposal = match &self.best {
             Some(best)
                 if best.weights.parameters() == evaluated.weights.parameters()
@@ -72,6 +81,24 @@ impl<'a> Newton<'a> {
         self.proposal = proposal.filter(|_| self.steps < MOST_STEPS);
     }
 
+    /// Given the derivatives at no weights, drops the candidates whose evidence follows the labels no better than
+    /// chance, by two standard errors. Their family would otherwise lend them weight.
+    fn screen(&self, mut weights: Weights, derivatives: &[i64]) -> Weights {
+        let (gradient, triangle) = derivatives[1..].split_at(weights.parameters());
+        let best = self.best_alone().map(|(candidate, _)| candidate);
+        weights.candidates.retain_mut(|(candidate, weight)| {
+            let index = *candidate as usize;
+            *weight = self.aim.prior_weights[index] as f32;
+            let curvature = from_fixed(triangle[index * (index + 3) / 2]);
+            -from_fixed(gradient[index]) > 2.0 * curvature.sqrt() || Some(index) == best
+        });
+        weights
+    }
+
+    fn best_alone(&self) -> Option<(usize, f64)> {
+        self.losses_alone.iter().copied().enumerate().min_by(|a, b| a.1.total_cmp(&b.1))
+    }
+
     fn expand(&self, weights: Weights, derivatives: &[i64]) -> (Quadratic, Evaluated) {
         let (gradient, triangle) = derivatives[1..].split_at(weights.parameters());
         let entry = |row: usize, column: usize| {
@@ -80,17 +107,27 @@ impl<'a> Newton<'a> {
         let weight_priors = weights
             .candidates
             .iter()
-            .map(|&(candidate, _)| (self.aim.prior_weights[candidate as usize], self.aim.shrinkage));
+            .map(|&(candidate, _)| (self.aim.prior_weights[candidate as usize], PRIOR_SHRINKAGE));
         let priors = weight_priors.chain(self.aim.prior_bias.iter().map(|&bias| (bias.into(), BIAS_SHRINKAGE)));
         let point: Vec<f64> = values(&weights).collect();
         let loss = from_fixed(derivatives[0]);
         let mut quadratic = Quadratic { hessian: Vec::new(), pull: Vec::new(), weights: weights.candidates.len() };
+        let family = |&(candidate, _): &(u32, f32)| self.aim.families[candidate as usize];
+        let families: Vec<&str> = weights.candidates.iter().map(family).collect();
         let mut objective = loss;
         for (row, (prior, shrinkage)) in priors.enumerate() {
             let mut curvatures: Vec<f64> = (0..point.len()).map(|column| entry(row, column)).collect();
             // The sums were taken in single precision, whose rounding could leave the matrix just short of definite.
             curvatures[row] = curvatures[row] * (1.0 + 1e-5) + shrinkage;
-            let slope = from_fixed(gradient[row]) + shrinkage * (point[row] - prior);
+            let mut slope = from_fixed(gradient[row]) + shrinkage * (point[row] - prior);
+            if let Some(family) = families.get(row) {
+                let kin: Vec<usize> = (0..families.len()).filter(|&other| families[other] == *family).collect();
+                let offset = point[row] - kin.iter().map(|&other| point[other]).sum::<f64>() / kin.len() as f64;
+                curvatures[row] += FAMILY_SHRINKAGE;
+                kin.iter().for_each(|&other| curvatures[other] -= FAMILY_SHRINKAGE / kin.len() as f64);
+                slope += FAMILY_SHRINKAGE * offset;
+                objective += FAMILY_SHRINKAGE * offset * offset / 2.0;
+            }
             quadratic.pull.push(curvatures.iter().zip(&point).map(|(h, x)| h * x).sum::<f64>() - slope);
             quadratic.hessian.push(curvatures);
             objective += shrinkage * (point[row] - prior).powi(2) / 2.0;
@@ -111,8 +148,7 @@ impl<'a> Newton<'a> {
             return Some(with_values(&at.weights, minimum));
         }
         self.is_pruned = true;
-        let price =
-            |index: usize| knob("NATS", 0.02) + at.loss * self.aim.prices[at.weights.candidates[index].0 as usize];
+        let price = |index: usize| LEAST_GAIN + at.loss * self.aim.prices[at.weights.candidates[index].0 as usize];
         loop {
             let worth = quadratic.gains(&minimum)?.into_iter().map(|(index, gain)| (index, gain / price(index)));
             let Some((index, _)) = worth.filter(|(_, worth)| *worth < 1.0).min_by(|a, b| a.1.total_cmp(&b.1)) else {
@@ -128,9 +164,9 @@ impl<'a> Newton<'a> {
 
     /// Never worse than the best candidate alone.
     pub fn finish(self) -> Weights {
-        let alone = self.losses_alone.iter().enumerate().min_by(|a, b| a.1.total_cmp(b.1));
+        let alone = self.best_alone();
         match (self.best, alone) {
-            (Some(best), Some((_, &loss))) if best.loss <= loss => best.weights,
+            (Some(best), Some((_, loss))) if best.loss <= loss => best.weights,
             (_, alone) => Weights::alone(alone.map_or(0, |(candidate, _)| candidate), &self.aim.prior_bias),
         }
     }

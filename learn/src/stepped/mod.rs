@@ -24,7 +24,6 @@ pub struct Task<'a> {
     pub shape: Shape<'a>,
     /// Of all the rows that will answer, held out or not.
     pub class_rows: &'a [u64],
-    pub sites: usize,
     pub holdout: Holdout,
     /// They advance together. [`Fit::All`] comes first if it is there.
     pub fits: Vec<Fit>,

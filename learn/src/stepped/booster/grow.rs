@@ -11,6 +11,8 @@ use crate::hash::mix;
 
 /// The largest step of a leaf, before the rate. A leaf of a few frauds would otherwise leap.
 const LARGEST_STEP: f32 = 2.0;
+const CATEGORY_L2: f32 = 10.0;
+const LEAST_CATEGORY_ROWS: i32 = 30;
 
 struct Leaf {
     /// The packed sum of its rows.
@@ -29,6 +31,8 @@ pub struct Grower {
     leaves: Vec<Leaf>,
     splits: Vec<Split>,
     waves: u32,
+    /// Each split's column and gain.
+    gains: Vec<(usize, f32)>,
     /// For each histogram that has been asked for: the counted child, its sibling, and their parent's histogram.
     awaited: Vec<(usize, usize, Vec<i64>)>,
 }
@@ -37,14 +41,24 @@ impl Grower {
     pub fn new(params: Params, scale: Scale, layout: &Layout, root: &[i64], salt: u32) -> Self {
         let rules = Rules {
             l2: params.l2 * scale.units,
-            category_l2: params.category_l2 * scale.units,
+            category_l2: CATEGORY_L2 * scale.units,
             least_rows: params.least_rows,
-            least_category_rows: params.least_category_rows.max(params.least_rows),
+            least_category_rows: LEAST_CATEGORY_ROWS.max(params.least_rows),
             random_thresholds: params.random_thresholds,
         };
         let leaves =
             vec![Leaf { total: sum(&root[layout.cells[0].clone()]), depth: 0, histogram: Vec::new(), best: None }];
-        let mut grower = Self { params, rules, scale, salt, leaves, splits: Vec::new(), waves: 0, awaited: Vec::new() };
+        let mut grower = Self {
+            params,
+            rules,
+            scale,
+            salt,
+            leaves,
+            splits: Vec::new(),
+            waves: 0,
+            gains: Vec::new(),
+            awaited: Vec::new(),
+        };
         grower.consider(0, root.to_vec(), layout);
         grower
     }
@@ -86,6 +100,7 @@ impl Grower {
     fn split(&mut self, index: usize, best: Candidate, is_last: bool, layout: &Layout) -> Division {
         let column = layout.columns[best.column];
         self.splits.push(Split { leaf: index as u32, feature: column.feature, moves: column.bins_of(best.moves) });
+        self.gains.push((best.column, best.gain / self.scale.units));
         let (total, depth) = (self.leaves[index].total, self.leaves[index].depth + 1);
         let child = |total| Leaf { total, depth, histogram: Vec::new(), best: None };
         let (stayed, moved) = (child(total.wrapping_sub(best.moved)), child(best.moved));
@@ -103,6 +118,10 @@ impl Grower {
     /// How many histograms [`Grower::absorb`] expects.
     pub fn awaited(&self) -> usize {
         self.awaited.len()
+    }
+
+    pub fn gains(&self) -> impl Iterator<Item = (usize, f32)> {
+        self.gains.iter().copied()
     }
 
     pub fn has_candidates(&self) -> bool {

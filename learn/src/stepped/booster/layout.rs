@@ -7,7 +7,6 @@ use std::ops::Range;
 
 use jam_model::{BinSet, Shape, Unsound, require};
 use jam_table::bins::MISSING_BIN;
-use rand::seq::SliceRandom;
 use rand::{RngExt, rngs::Xoshiro256PlusPlus};
 use serde::{Deserialize, Serialize};
 
@@ -74,18 +73,8 @@ impl Layout {
         Ok(Self { columns, ..layout })
     }
 
-    /// A random `share` of the `usable` features, with about `most_cells` cells for each ordered one.
-    pub fn draw(
-        shape: Shape<'_>,
-        usable: &[u32],
-        share: f64,
-        most_cells: usize,
-        random: &mut Xoshiro256PlusPlus,
-    ) -> Self {
-        let mut features = usable.to_vec();
-        features.shuffle(random);
-        features.truncate(((usable.len() as f64 * share).round() as usize).max(1));
-        features.sort_unstable();
+    /// With about `most_cells` cells for each ordered feature.
+    pub fn draw(shape: Shape<'_>, features: Vec<u32>, most_cells: usize, random: &mut Xoshiro256PlusPlus) -> Self {
         let column = |feature: u32| {
             let described = &shape.features[feature as usize];
             let stride =

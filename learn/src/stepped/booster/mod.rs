@@ -8,6 +8,7 @@ mod gradients;
 mod grow;
 mod histogram;
 mod layout;
+mod lottery;
 mod packed;
 mod params;
 mod responder;

@@ -3,19 +3,22 @@
 use super::stepper::Booster;
 use crate::learner::Method;
 use crate::stepped::{Stepper, Task};
-use crate::{Learner, Setting, knob};
+use crate::{Learner, Setting};
+
+/// Across a real network, round trips are what a tree costs.
+const MOST_WAVES: u32 = 10;
 
 const fn setting(key: &'static str, about: &'static str, least: f64, most: f64, whole: bool) -> Setting {
     Setting { key, about, least, most, whole }
 }
 
 const SETTINGS: &[Setting] = &[
-    setting("trees", "rounds to boost; by default, until held-out loss stops falling", 1.0, 100_000.0, true),
-    setting("leaves", "the most leaves of a tree; default 31", 2.0, 256.0, true),
-    setting("depth", "the most splits above a leaf; by default, as round trips allow", 1.0, 255.0, true),
-    setting("rate", "the share of each tree's step that is taken; default 0.1", 1e-4, 1.0, false),
-    setting("bins", "the most thresholds that one tree tries on a column, plus one; default 64", 2.0, 256.0, true),
-    setting("columns", "the share of columns that a tree sees; default 0.6", 1e-4, 1.0, false),
+    setting("trees", "rounds to boost (until held-out loss stops falling)", 1.0, 100_000.0, true),
+    setting("leaves", "the most leaves of a tree (31; random: 48)", 2.0, 256.0, true),
+    setting("depth", "the most splits above a leaf (as round trips allow)", 1.0, 255.0, true),
+    setting("rate", "the share of each tree's step that is taken (0.1; random: 0.15)", 1e-4, 1.0, false),
+    setting("bins", "the most thresholds that one tree tries on a column, plus one (85; random: 20)", 2.0, 256.0, true),
+    setting("columns", "the share of columns that a tree sees (0.6; random: 0.9; less of very many)", 1e-4, 1.0, false),
     setting("sample", "the share of rows that a tree sees, at most; 1 turns sampling off", 1e-4, 1.0, false),
 ];
 
@@ -68,59 +71,60 @@ pub enum Sampling {
 pub struct Params {
     /// `None` stops early.
     pub rounds: Option<u32>,
-    pub most_rounds: u32,
-    pub patience: u32,
     pub leaves: usize,
     pub depth: u32,
     /// The most round trips that a tree takes.
     pub waves: u32,
     pub rate: f32,
     pub cells: usize,
-    pub column_share: f64,
+    /// How many columns a round sees.
+    pub columns: usize,
+    /// Draw the columns that have gained most more often. That speeds learning when rows or columns are many, and
+    /// overfits when both are few.
+    pub favours_gains: bool,
     pub sampling: Sampling,
     pub l2: f32,
-    pub category_l2: f32,
     pub least_rows: i32,
-    pub least_category_rows: i32,
     /// Try one random threshold for each column and leaf, after Geurts et al. (2006), not the best.
     pub random_thresholds: bool,
 }
 
 impl Params {
     fn new(task: &Task<'_>, random_thresholds: bool) -> Self {
-        let rows = task.rows();
-        let k = |name: &str, greedy: f64, random: f64| {
-            if random_thresholds { knob(&format!("R_{name}"), random) } else { knob(&format!("G_{name}"), greedy) }
-        };
-        let leaves = task.setting("leaves").unwrap_or(k("LEAVES", 31.0, 31.0)) as usize;
+        // Random thresholds regularise by themselves, so everything else is bolder.
+        let either = |greedy: f64, random: f64| if random_thresholds { random } else { greedy };
+        let setting = |key: &str, greedy: f64, random: f64| task.setting(key).unwrap_or(either(greedy, random));
+        let leaves = setting("leaves", 31.0, 48.0) as usize;
         let depth = task.setting("depth").map(|depth| depth as u32);
-        let few_columns = task.shape.features.len() < 5;
-        let refit_rounds = task.steps.map(Self::refit_rounds);
+        let features = task.shape.features.iter().filter(|feature| feature.varies()).count() as f64;
+        let usual_columns = if features < 5.0 { features } else { features * either(0.6, 0.9) };
+        let columns = task.setting("columns").map(|share| share * features);
+        let rarest = task.class_rows.iter().copied().min().unwrap_or(0);
         Self {
-            rounds: task.setting("trees").map(|trees| trees as u32).or(refit_rounds),
-            most_rounds: k("MOST", 1000.0, 1000.0) as u32,
-            patience: k("PATIENCE", 20.0, 20.0) as u32,
+            rounds: task
+                .setting("trees")
+                .map(|trees| trees as u32)
+                .or(task.steps.map(|steps| refit_rounds(steps, task))),
             leaves,
             depth: depth.unwrap_or(u32::MAX),
-            waves: depth.unwrap_or(leaves.next_power_of_two().ilog2() + k("WAVES", 3.0, 3.0) as u32).min(10),
-            rate: task.setting("rate").unwrap_or(k("RATE", 0.1, 0.1)) as f32,
-            cells: task.setting("bins").unwrap_or(k("CELLS", 64.0, 32.0)) as usize,
-            column_share: task.setting("columns").unwrap_or(if few_columns { 1.0 } else { k("COLUMNS", 0.6, 0.6) }),
+            waves: depth.unwrap_or(leaves.next_power_of_two().ilog2() + 3).min(MOST_WAVES),
+            rate: setting("rate", 0.1, 0.15) as f32,
+            cells: setting("bins", 85.0, 20.0) as usize,
+            columns: columns.unwrap_or(usual_columns.min(60.0 + features / 25.0)).round().max(1.0) as usize,
+            favours_gains: rarest >= 10_000 || features > 100.0,
             sampling: match task.setting("sample") {
                 Some(1.0) => Sampling::Off,
-                Some(share) => Sampling::Rows(share * rows),
-                None => Sampling::Threshold((rows / 1e6).sqrt().clamp(k("MU", 0.2, 0.2), knob("MUMAX", 1.0))),
+                Some(share) => Sampling::Rows(share * task.rows()),
+                None => Sampling::Threshold((task.rows() / 3e6).sqrt().clamp(0.1, 1.0)),
             },
-            l2: k("L2", 5.0, 5.0) as f32,
-            least_rows: task.cohort.clamp(k("LEAST", 10.0, 5.0) as u32, 1 << 30) as i32,
-            category_l2: knob("CATL2", 10.0) as f32,
-            least_category_rows: knob("CATROWS", 30.0) as i32,
+            l2: either(3.0, 1.5) as f32,
+            least_rows: task.cohort.clamp(either(10.0, 5.0) as u32, 1 << 30) as i32,
             random_thresholds,
         }
     }
+}
 
-    /// More rows bear more trees.
-    pub fn refit_rounds(fold_rounds: u32) -> u32 {
-        fold_rounds + fold_rounds.div_ceil(10)
-    }
+/// More rows bear more trees.
+pub fn refit_rounds(fold_rounds: u32, task: &Task<'_>) -> u32 {
+    (fold_rounds as f32 * (1.0 + task.holdout.share)).ceil() as u32
 }

@@ -61,7 +61,7 @@ vectorised! {
                 (true, false) => best_threshold(cells, total, rules, &mut tails),
                 (true, true) => random_threshold(cells, total, rules, draw),
                 (false, false) => best_categories(cells, total, rules),
-                (false, true) => random_categories(cells, total, rules, draw),
+                (false, true) => best_category(cells, total, rules),
             };
             if worth > best.0 {
                 best = (worth, Some((column, cut)));
@@ -163,11 +163,6 @@ fn best_category(cells: &[i64], total: i64, rules: Rules) -> (f32, Cut) {
     let ranked = |(cell, &word): (usize, &i64)| rules.worth(word, total, rules.l2).to_bits() & !255 | cell as u32;
     let best = cells.iter().enumerate().map(ranked).fold(0, u32::max);
     (f32::from_bits(best & !255), Cut::Cells([best as u8].into_iter().collect()))
-}
-
-#[inline(always)]
-fn random_categories(cells: &[i64], total: i64, rules: Rules, _draw: u32) -> (f32, Cut) {
-    best_category(cells, total, rules)
 }
 
 fn cells_that_move(cut: Cut, cells: &[i64], total: i64) -> BinSet {

@@ -6,16 +6,20 @@ use rand::{RngExt, SeedableRng, rngs::Xoshiro256PlusPlus};
 
 use super::grow::Grower;
 use super::layout::Layout;
+use super::lottery::Lottery;
 use super::packed::{Scale, Totals};
-use super::params::{Params, Sampling};
+use super::params::{Params, Sampling, refit_rounds};
 use super::{Ask, Division, Round, outputs_for};
 use crate::fixed::from_fixed;
 use crate::holdout::Fit;
 use crate::shard::{log_prior, prior_logits};
 use crate::stepped::{self, Outcome, Status, Stepper, Task};
 
+/// The fewest rounds without a lower held-out loss that end the fit.
+const PATIENCE: u32 = 20;
+const MOST_ROUNDS: u32 = 1_000;
 /// Sampling never aims lower, or a well-fitted class would be learned from a handful of rows.
-const LEAST_KEPT: f64 = 2_000.0;
+const LEAST_KEPT: f64 = 4_000.0;
 /// Nor higher, as more rows would barely change a tree.
 const MOST_KEPT: f64 = 400_000.0;
 /// True totals fit at the second try, or the third if some rows were clamped.
@@ -41,8 +45,7 @@ pub struct Booster<'a> {
     task: Task<'a>,
     params: Params,
     random: Xoshiro256PlusPlus,
-    /// The features that vary.
-    usable: Vec<u32>,
+    lottery: Lottery,
     log_prior: Vec<Option<f32>>,
     outputs: usize,
     /// One for each tree of a round.
@@ -68,13 +71,12 @@ impl<'a> Booster<'a> {
             Gauge { mass: mass.max(1.0), kept: rows }
         };
         let gauges = task.class_rows[task.shape.classes - outputs..].iter().map(gauge);
-        let varying = task.shape.features.iter().zip(0..).filter(|(feature, _)| feature.varies());
-        let usable: Vec<u32> = varying.map(|(_, index)| index).collect();
-        let rounds = if usable.is_empty() { Some(0) } else { params.rounds.or((!task.validates()).then_some(100)) };
+        let lottery = Lottery::new(task.shape.features);
+        let rounds = if lottery.is_empty() { Some(0) } else { params.rounds.or((!task.validates()).then_some(100)) };
         Self {
             params,
             random: Xoshiro256PlusPlus::seed_from_u64(task.seed),
-            usable,
+            lottery,
             log_prior: log_prior(task.class_rows.iter().map(|&rows| rows as f64)),
             outputs,
             gauges: gauges.cycle().take(outputs * task.fits.len()).collect(),
@@ -93,9 +95,7 @@ impl<'a> Booster<'a> {
         let threshold = match self.params.sampling {
             Sampling::Off => 0.0,
             Sampling::Rows(rows) => mass / rows,
-            Sampling::Threshold(threshold) => {
-                threshold.min(mass / crate::knob("LEASTKEPT", LEAST_KEPT)).max(mass / MOST_KEPT)
-            }
+            Sampling::Threshold(threshold) => threshold.min(mass / LEAST_KEPT).max(mass / MOST_KEPT),
         };
         Scale::new(mass, kept.min(mass / threshold), threshold)
     }
@@ -111,8 +111,8 @@ impl<'a> Booster<'a> {
     }
 
     fn begin_round(&mut self) -> (Ask, usize) {
-        let Params { column_share, cells, .. } = self.params;
-        self.layout = Layout::draw(self.task.shape, &self.usable, column_share, cells, &mut self.random);
+        let features = self.lottery.draw(self.params.columns, &mut self.random);
+        self.layout = Layout::draw(self.task.shape, features, self.params.cells, &mut self.random);
         let trees = self.live_fits() * self.outputs;
         let scales: Vec<Scale> = self.gauges[..trees].iter().map(|&gauge| self.scale(gauge)).collect();
         let start = self.applied.is_none().then(|| {
@@ -130,11 +130,12 @@ impl<'a> Booster<'a> {
     fn watch_loss(&mut self, loss: f64) {
         let round = self.rounds.len() as u32;
         // Gains too small to matter must not keep a job running.
-        if loss < self.best.1 * (1.0 - 2e-6 * f64::from(round - self.best.0)) {
+        if loss < self.best.1 * (1.0 - 1e-5 * f64::from(round - self.best.0)) {
             self.best = (round, loss);
         }
-        if round >= self.best.0 + self.params.patience || round >= self.params.most_rounds {
-            self.lengths = Some((self.best.0, Params::refit_rounds(self.best.0)));
+        // A long fit gains slowly, so it needs longer to tell a plateau from noise.
+        if round >= self.best.0 + PATIENCE + self.best.0 / 5 || round >= MOST_ROUNDS {
+            self.lengths = Some((self.best.0, refit_rounds(self.best.0, &self.task)));
         }
     }
 
@@ -171,6 +172,9 @@ impl<'a> Booster<'a> {
         if growers.iter().any(|grower| grower.awaited() > 0) {
             self.phase = Phase::Growing(growers, wave);
             return;
+        }
+        if self.params.favours_gains {
+            self.lottery.reward(&self.layout.columns, growers.iter().flat_map(Grower::gains));
         }
         let classes = (self.task.shape.classes - self.outputs..self.task.shape.classes).cycle();
         self.rounds.push(growers.into_iter().zip(classes).map(|(grower, class)| grower.finish(class as u8)).collect());

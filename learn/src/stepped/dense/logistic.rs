@@ -43,7 +43,7 @@ impl Stepper for Logistic<'_> {
 
     fn absorb(&mut self, sums: &[i64]) {
         let (weights, parameters) = (self.widths[0] * self.widths[1], (self.widths[0] + 1) * self.widths[1]);
-        let l2 = self.task.setting("l2").unwrap_or(crate::knob("LOGL2", 10.0)) as f32 / self.sample.batch_rows;
+        let l2 = self.task.setting("l2").unwrap_or(10.0) as f32 / self.sample.batch_rows;
         let live = self.optimisers.iter_mut().filter(|optimiser| optimiser.proposal.is_some());
         for (optimiser, sums) in live.zip(sums.chunks(BatchSums::length(parameters))) {
             let BatchSums { mut training_loss, mut gradient, .. } =

@@ -9,11 +9,14 @@ use rand::{RngExt, SeedableRng, rngs::Xoshiro256PlusPlus};
 
 use super::sums::BatchSums;
 use super::{Ask, Sample, layers_from};
-use crate::knob;
 use crate::shard::prior_logits;
 use crate::stepped::{self, Outcome, Status, Stepper, Task};
 
-const MOST_WIDTH: usize = 256;
+const MOST_WIDTH: usize = 160;
+const BATCH_ROWS: f64 = 512.0;
+const WEIGHT_DECAY: f32 = 0.02;
+/// The fewest steps without a lower held-out loss that end the fit.
+const PATIENCE: u32 = 30;
 
 #[derive(Clone)]
 struct Adam {
@@ -24,23 +27,18 @@ struct Adam {
 }
 
 impl Adam {
-    fn step(&mut self, gradient: &[f32], step: u32, rate: f32, decay: f32) {
+    fn step(&mut self, gradient: &[f32], step: u32, rate: f32) {
         let (momentum_start, spread_start) = (1.0 - 0.9f32.powi(step as i32), 1.0 - 0.99f32.powi(step as i32));
-        let memory = (4.0 / (step as f32 + 3.0)).max(knob("MLPAVG", 0.04) as f32);
+        let memory = (4.0 / (step as f32 + 3.0)).max(0.04);
         let state = self.parameters.iter_mut().zip(&mut self.momentum).zip(&mut self.spread).zip(&mut self.average);
         for ((((parameter, momentum), spread), average), slope) in state.zip(gradient) {
             *momentum += 0.1 * (slope - *momentum);
             *spread += 0.01 * (slope * slope - *spread);
-            let pull = *momentum / momentum_start / ((*spread / spread_start).sqrt() + knob_eps());
-            *parameter -= rate * (pull + decay * *parameter);
+            let pull = *momentum / momentum_start / ((*spread / spread_start).sqrt() + 1e-5);
+            *parameter -= rate * (pull + WEIGHT_DECAY * *parameter);
             *average += memory * (*parameter - *average);
         }
     }
-}
-
-#[inline(always)]
-fn knob_eps() -> f32 {
-    1e-5
 }
 
 struct Mlp<'a> {
@@ -59,14 +57,13 @@ struct Mlp<'a> {
 }
 
 pub fn stepper(task: Task<'_>) -> Box<dyn Stepper + '_> {
-    let (sample, log_prior) = Sample::plan(&task, MOST_WIDTH, knob("MLPBATCH", 512.0));
-    let widths =
-        [sample.view.width(), task.setting("hidden").unwrap_or(knob("MLPHIDDEN", 32.0)) as usize, task.shape.classes];
+    let (sample, log_prior) = Sample::plan(&task, MOST_WIDTH, BATCH_ROWS);
+    let widths = [sample.view.width(), task.setting("hidden").unwrap_or(48.0) as usize, task.shape.classes];
     let mut random = Xoshiro256PlusPlus::seed_from_u64(task.seed);
     let mut uniform =
         |count: usize, reach: f32| (0..count).map(|_| random.random_range(-reach..=reach)).collect::<Vec<_>>();
     let parameters = [
-        uniform(widths[0] * widths[1], knob("MLPINIT", 1.0) as f32 / (widths[0].max(1) as f32).sqrt()),
+        uniform(widths[0] * widths[1], 2.0 / (widths[0].max(1) as f32).sqrt()),
         uniform(widths[1], 0.5),
         uniform(widths[1] * widths[2], 0.3 / (widths[1] as f32).sqrt()),
         prior_logits(&log_prior),
@@ -76,7 +73,7 @@ pub fn stepper(task: Task<'_>) -> Box<dyn Stepper + '_> {
     let start = Adam { average: parameters.clone(), momentum: zeros.clone(), spread: zeros, parameters };
     Box::new(Mlp {
         optimisers: vec![start; task.fits.len()],
-        most_steps: task.steps.unwrap_or(task.setting("steps").unwrap_or(knob("MLPSTEPS", 300.0)) as u32),
+        most_steps: task.steps.unwrap_or(task.setting("steps").unwrap_or(300.0) as u32),
         steps: 0,
         held_out: (0.0, 0.0),
         best: (0, f64::INFINITY, Vec::new()),
@@ -100,7 +97,7 @@ impl Mlp<'_> {
         let (loss, weight) = std::mem::take(&mut self.held_out);
         if loss / weight < self.best.1 {
             self.best = (self.steps, loss / weight, self.averages());
-        } else if self.steps >= self.best.0 + (self.best.0 / 2).max(knob("MLPPATIENCE", 30.0) as u32) {
+        } else if self.steps >= self.best.0 + (self.best.0 / 2).max(PATIENCE) {
             self.most_steps = self.steps;
         }
     }
@@ -123,12 +120,12 @@ impl Stepper for Mlp<'_> {
 
     fn absorb(&mut self, sums: &[i64]) {
         self.steps += 1;
-        let rate = (knob("MLPRATE", 0.05) / (1.0 + self.widths[0] as f64 / 8.0).sqrt()) as f32;
-        let decay = knob("MLPDECAY", 0.1) as f32;
+        // Adam moves every weight alike, so the more inputs a unit has, the further one step takes it.
+        let rate = (0.05 / (1.0 + self.widths[0] as f64 / 8.0).sqrt()) as f32;
         let length = sums.len() / self.optimisers.len();
         for (optimiser, sums) in self.optimisers.iter_mut().zip(sums.chunks(length)) {
             let sums = BatchSums::read(sums, optimiser.parameters.len(), self.sample.batch_rows);
-            optimiser.step(&sums.gradient, self.steps, rate, decay);
+            optimiser.step(&sums.gradient, self.steps, rate);
             self.held_out = (self.held_out.0 + sums.held_out_loss, self.held_out.1 + sums.held_out_weight);
         }
         self.check_held_out();

@@ -6,7 +6,8 @@ mod mlp;
 mod responder;
 mod sums;
 
-use jam_model::forms::{Layer, View};
+use jam_model::forms::{Layer, Scale, View};
+use jam_table::bins::Feature;
 pub use responder::{Responder, answer};
 use serde::{Deserialize, Serialize};
 
@@ -20,15 +21,15 @@ use crate::{Learner, Setting};
 
 const LOGISTIC_SETTINGS: &[Setting] = &[Setting {
     key: "l2",
-    about: "the penalty on squared weights, which are per standard deviation; default 10",
+    about: "the penalty on squared weights, which are per standard deviation (10)",
     least: 0.0,
     most: 1e9,
     whole: false,
 }];
 
 const MLP_SETTINGS: &[Setting] = &[
-    Setting { key: "hidden", about: "units in the hidden layer; default 32", least: 1.0, most: 1024.0, whole: true },
-    Setting { key: "steps", about: "the most Adam steps; default 300", least: 1.0, most: 1e6, whole: true },
+    Setting { key: "hidden", about: "units in the hidden layer (48)", least: 1.0, most: 1024.0, whole: true },
+    Setting { key: "steps", about: "the most Adam steps (300)", least: 1.0, most: 1e6, whole: true },
 ];
 
 pub const LEARNERS: &[Learner] = &[
@@ -85,8 +86,7 @@ impl Sample {
 
     /// The sample, and the log prior of its rows.
     fn plan(task: &Task<'_>, most_width: usize, batch_rows: f64) -> (Self, Vec<Option<f32>>) {
-        let scaling = if crate::knob("MEANS", 0.0) > 0.0 { Scaling::Means } else { Scaling::NormalScores };
-        let view = numeric_view(task.shape.features, scaling, most_width);
+        let view = view_of(task.shape.features, most_width);
         let most_rows = (Self::MOST_NUMBERS / view.width().max(1)).clamp(10_000, 50_000);
         let shares = class_aware_shares(task.class_rows, most_rows);
         let kept = || task.class_rows.iter().zip(&shares).map(|(&rows, &share)| rows as f64 * f64::from(share));
@@ -95,6 +95,22 @@ impl Sample {
         let (log_prior, salt) = (log_prior(kept()), salt(task.seed, "sample"));
         (Self { view, shares, batches: batches as u32, batch_rows: (rows / batches).max(1.0) as f32, salt }, log_prior)
     }
+}
+
+/// Normal scores, which tame long tails, and also the values themselves where those have another shape: an amount
+/// against its usual size is a ratio of values, not of ranks.
+fn view_of(features: &[Feature], most_width: usize) -> View {
+    let mut view = numeric_view(features, Scaling::NormalScores, most_width);
+    let is_different = |means: &Scale| {
+        let scores = view.scales.iter().find(|scores| scores.feature == means.feature);
+        let pairs = means.values.iter().zip(scores.into_iter().flat_map(|scores| &scores.values));
+        let shares = &features[means.feature as usize].shares;
+        pairs.zip(shares).map(|((mean, score), share)| share * (mean - score).powi(2)).sum::<f32>() > 0.05
+    };
+    let means = numeric_view(features, Scaling::Means, 0).scales.into_iter().filter(is_different);
+    let further: Vec<Scale> = means.take(most_width.saturating_sub(view.width())).collect();
+    view.scales.extend(further);
+    view
 }
 
 /// Cuts `parameters` into layers between `widths`, each as its weights and then its biases.
