@@ -15,6 +15,8 @@ pub struct Examples<'a> {
     pub labels: Vec<u8>,
     /// Positive, and about 1 on average.
     pub weights: Vec<f32>,
+    /// The rows of each class in the table from which these were drawn.
+    pub rows_before_sampling: Vec<u64>,
 }
 
 impl Examples<'_> {

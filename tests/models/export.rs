@@ -37,7 +37,8 @@ fn onnx_runtime_gives_the_scores_of_predict() {
     let sandbox = Sandbox::new();
     sandbox.write("train.csv", orders(6000, 300, 1));
     sandbox.write("new.csv", orders(1000, 330, 2));
-    let alone = ["tree", "bayes", "knn", "rules"].map(|learner| format!("--learners {learner} --meta none"));
+    let alone = ["tree", "bayes", "knn", "rules", "joint-booster", "joint-logistic", "joint-mlp"]
+        .map(|learner| format!("--learners {learner} --meta none"));
     for flags in alone.iter().map(String::as_str).chain(["--sites 2"]) {
         sandbox.run(&format!("train train.csv --label outcome --out model.jam {flags}"));
         sandbox.run("export model.jam --onnx model.onnx");

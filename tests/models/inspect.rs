@@ -19,7 +19,8 @@ fn trees_and_rules_show_the_planted_threshold_even_when_pruned() {
     for member in ["north/tree", "south/rules"] {
         let text = sandbox.run(&format!("inspect model.jam --member {member}"));
         let threshold = |after: &str| after.split([' ', ':', '\n']).next()?.parse::<f64>().ok();
-        let mut thresholds = text.split("amount > ").skip(1).filter_map(threshold);
+        let mut thresholds =
+            text.split("amount >").skip(1).map(|after| after.trim_start_matches(['=', ' '])).filter_map(threshold);
         assert!(thresholds.any(|amount| (140.0..160.0).contains(&amount)) && text.contains("Malmö"), "{text}");
 
         let document = sandbox.json(&format!("inspect model.jam --member {member}"));

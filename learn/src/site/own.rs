@@ -141,10 +141,12 @@ impl Fitter {
         context: &Context<'_>,
     ) -> Classifier {
         let (shard, held_out) = (&*self.shard, self.shard.held_out(which));
-        let shares = class_aware_shares(&shard.class_rows(held_out.clone()), most_rows(shard.shape()));
+        let rows_before_sampling = shard.class_rows(held_out.clone());
+        let shares = class_aware_shares(&rows_before_sampling, most_rows(shard.shape()));
         let mut rows = shard.sample(&shares, salt(context.seed, "sample"));
         rows.retain(|&row| !held_out.contains(&(row as usize)));
         let examples = Examples {
+            rows_before_sampling,
             shape: shard.shape(),
             bins: shard.bins.select(&rows),
             labels: rows.iter().map(|&row| shard.labels[row as usize]).collect(),

@@ -4,10 +4,11 @@ use std::cell::OnceCell;
 use std::collections::BTreeMap;
 
 use jam_table::bins::{Bins, Encoding, FIRST_CATEGORY_BIN, Feature, Input, MISSING_BIN, OTHER_BIN, TimePart};
-use jam_table::{ColumnType, NEVER_A_VALUE, parse_category};
+use jam_table::{ColumnType, NEVER_A_VALUE, canonical_category, parse_category, parse_number};
 
 use super::graph::{Graph, Wire};
 use super::messages::{Attribute, Element, ValueInfo};
+use crate::Model;
 
 /// One for each column, and for a time one for each of its parts.
 pub(super) fn inputs(encoding: &Encoding) -> Vec<ValueInfo> {
@@ -27,13 +28,15 @@ pub(super) struct Binned<'a> {
     pub features: &'a [Feature],
     /// A column of zeros, which gives constants their rows.
     pub zeros: Wire,
+    /// The spellings of an empty cell that training was told of.
+    missing: &'a [String],
     /// For each feature, its input and its bins.
     wires: Vec<(Wire, OnceCell<Wire>)>,
 }
 
 impl<'a> Binned<'a> {
     /// `wires` are those of the [`inputs`], of which there must be one.
-    pub fn new(graph: &'a Graph, encoding: &'a Encoding, wires: &[Wire]) -> Self {
+    pub fn new(graph: &'a Graph, Model { encoding, summary, .. }: &'a Model, wires: &[Wire]) -> Self {
         let mut firsts = vec![0];
         for input in &encoding.inputs {
             let count = if input.column_type == ColumnType::Time { TimePart::ALL.len() } else { 1 };
@@ -44,7 +47,13 @@ impl<'a> Binned<'a> {
             (wires[firsts[feature.input as usize] + part], OnceCell::new())
         };
         let zeros = graph.op("ConstantOfShape", &[graph.op("Shape", &wires[..1])]);
-        Self { graph, features: &encoding.features, zeros, wires: encoding.features.iter().map(source).collect() }
+        Self {
+            graph,
+            features: &encoding.features,
+            zeros,
+            missing: &summary.missing,
+            wires: encoding.features.iter().map(source).collect(),
+        }
     }
 
     /// Whole numbers, of shape `[n]`.
@@ -52,8 +61,9 @@ impl<'a> Binned<'a> {
         let (graph, (input, bins)) = (self.graph, &self.wires[feature as usize]);
         *bins.get_or_init(|| {
             let column = match &self.features[feature as usize].bins {
-                Bins::Numbers { edges, .. } => number_bins(graph, *input, edges),
-                Bins::Categories { names } => category_bins(graph, *input, names),
+                Bins::Numbers { part: None, edges, .. } => number_bins(graph, *input, edges, self.missing),
+                Bins::Numbers { edges, .. } => number_bins(graph, *input, edges, &[]),
+                Bins::Categories { names } => category_bins(graph, *input, names, self.missing),
             };
             graph.op("Reshape", &[column, graph.integers(&[-1])])
         })
@@ -73,21 +83,25 @@ impl<'a> Binned<'a> {
 }
 
 /// Every finite number exceeds an extra edge at minus infinity, which leaves bin 0 to the rest.
-fn number_bins(graph: &Graph, input: Wire, edges: &[f32]) -> Wire {
-    let is_below_infinity = graph.op("Less", &[input, graph.scalar(f32::INFINITY)]);
-    let numbers = graph.op("Where", &[is_below_infinity, input, graph.scalar(f32::NEG_INFINITY)]);
+fn number_bins(graph: &Graph, input: Wire, edges: &[f32], missing: &[String]) -> Wire {
+    let gaps = missing.iter().filter_map(|text| parse_number(text)).chain([f32::INFINITY]);
+    let numbers = gaps.fold(input, |numbers, gap| {
+        graph.op("Where", &[graph.op("Equal", &[numbers, graph.scalar(gap)]), graph.scalar(f32::NEG_INFINITY), numbers])
+    });
     let exceeded = graph.op("Greater", &[numbers, graph.vector(&[&[f32::NEG_INFINITY], edges].concat())]);
     graph.cast(graph.row_sums(graph.cast(exceeded, Element::Float)), Element::Int64)
 }
 
 /// ONNX cannot tidy text, so the usual other spellings of each name are listed beside it.
-fn category_bins(graph: &Graph, input: Wire, names: &[String]) -> Wire {
-    let mut bins: BTreeMap<String, u8> = NEVER_A_VALUE.iter().map(|&gap| (gap.into(), MISSING_BIN)).collect();
-    for (name, bin) in names.iter().zip(FIRST_CATEGORY_BIN..=u8::MAX) {
+fn category_bins(graph: &Graph, input: Wire, names: &[String], missing: &[String]) -> Wire {
+    let gaps = NEVER_A_VALUE.into_iter().chain(missing.iter().map(|gap| canonical_category(gap)));
+    let named = names.iter().map(String::as_str).zip(FIRST_CATEGORY_BIN..=u8::MAX);
+    let mut bins = BTreeMap::<String, u8>::new();
+    for (name, bin) in named.chain(gaps.map(|gap| (gap, MISSING_BIN))) {
         let capitalised = name.get(..1).map_or_else(String::new, |first| first.to_uppercase() + &name[1..]);
         let others = [format!("{name}.0"), format!(" {name}"), name.to_uppercase(), capitalised];
         let others = others.into_iter().filter(|other| parse_category(other).as_deref() == Some(name));
-        bins.extend(others.chain([name.clone()]).map(|spelling| (spelling, bin)));
+        bins.extend(others.chain([name.into()]).map(|spelling| (spelling, bin)));
     }
     let attributes = [
         Attribute::ints("values_int64s", bins.values().map(|&bin| bin.into()).collect()),

@@ -41,7 +41,7 @@ impl Model {
             return Err(OnnxError::NoInputs);
         }
         let (graph, wires) = Graph::new(inputs);
-        let binned = Binned::new(&graph, &self.encoding, &wires);
+        let binned = Binned::new(&graph, self, &wires);
         let weighted = self.stack.members.iter().filter(|member| member.weight != 0.0);
         let add = |sum, member| graph.op("Add", &[sum, weighted_evidence(member, &binned)]);
         let probabilities = graph.op("Softmax", &[weighted.fold(binned.repeated(&self.stack.bias), add)]);

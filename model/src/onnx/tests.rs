@@ -1,6 +1,6 @@
 use std::process::Command;
 
-use jam_table::Values;
+use jam_table::bins::{BinMatrix, Cell};
 
 use super::*;
 use crate::Scorer;
@@ -25,7 +25,9 @@ fn onnx_runtime_gives_the_same_scores_for_every_form() {
         let (base, stump) = (vec![0.5; fixture.classes], fixture.tree(0, None, -1.0..1.0));
         let trees = |trees| Form::Trees(Trees { link: Link::Logits, base: base.clone(), trees });
         forms.extend([trees(vec![stump]), trees(Vec::new()), Form::Additive(AdditiveTable::constant(base.clone()))]);
+        forms.extend([0, 1].map(|class| trees(vec![fixture.tree(5, Some(class), -1.0..1.0)])));
         let mut model = fixture.model(forms);
+        model.summary.missing = vec!["-3".into(), "d1".into()];
         model.stack.members[seed as usize].classifier.log_prior[0] = None;
         model.encoding.inputs[1].name = "_7".into();
 
@@ -33,10 +35,13 @@ fn onnx_runtime_gives_the_same_scores_for_every_form() {
         let names = ["", "new", "a0", "b0", "c0", "d0", "a1", "b1", "c1", "d1", "b0"];
         let name = |row| names[usize::from(drawn.bin(row, 0) + drawn.bin(row, 1))];
         let number = |row, feature| [f32::NAN, -3.0, 1.5, 2.6, 4.5, 9.0][usize::from(drawn.bin(row, feature))];
-        let mut columns =
-            vec![Values::Categories(rows.clone().map(|row| Some(name(row)).filter(|name| !name.is_empty())).collect())];
-        columns.extend((2..6).map(|feature| Values::Numbers(rows.clone().map(|row| number(row, feature)).collect())));
-        let expected = Scorer::new(&model).score_columns(&columns.iter().collect::<Vec<_>>(), 500);
+        let (scorer, mut bins) = (Scorer::new(&model), BinMatrix::new(500, 6));
+        for row in rows.clone() {
+            let category = if name(row).is_empty() { Cell::Missing } else { Cell::Category(name(row)) };
+            let cells = std::iter::once(category).chain((2..6).map(|feature| Cell::Number(number(row, feature))));
+            cells.enumerate().for_each(|(input, cell)| scorer.encoder().encode_cell(input, cell, &mut bins, row));
+        }
+        let expected = scorer.score_bins(&bins);
 
         let line =
             |row| (2..6).fold(name(row).to_owned(), |line, feature| format!("{line},{}", number(row, feature))) + "\n";

@@ -93,7 +93,7 @@ impl Ensemble {
         }
     }
 
-    fn attributes(&self, base: &[f32]) -> Vec<Attribute> {
+    fn attributes(&self, classes: usize) -> Vec<Attribute> {
         let of_nodes = |name, field: fn(&Node) -> usize| {
             Attribute::ints(name, self.nodes.iter().map(|node| field(node) as i64).collect())
         };
@@ -101,8 +101,7 @@ impl Ensemble {
             Attribute::ints(name, self.targets.iter().map(|target| field(target) as i64).collect())
         };
         vec![
-            Attribute::int("n_targets", base.len() as i64),
-            Attribute::floats("base_values", base.into()),
+            Attribute::int("n_targets", classes as i64),
             of_nodes("nodes_treeids", |node| node.tree),
             of_nodes("nodes_nodeids", |node| node.id),
             of_nodes("nodes_featureids", |node| node.column),
@@ -126,11 +125,13 @@ pub(super) fn logits(form: &Trees, binned: &Binned<'_>) -> Wire {
         let place = |bin, _| if missing_last && bin == usize::from(MISSING_BIN) { MISSING_LAST } else { bin as f32 };
         columns[position] = binned.look_up(feature, 1, place);
     }
-    let sums = if form.trees.is_empty() {
-        binned.repeated(&form.base)
-    } else {
-        graph.op_with("TreeEnsembleRegressor", &[graph.beside(&columns)], ensemble.attributes(&form.base))
-    };
+    // The base is added apart, since ONNX Runtime drops `base_values` for the first of two targets if no leaf has it.
+    let mut sums = binned.repeated(&form.base);
+    if !form.trees.is_empty() {
+        let leaves =
+            graph.op_with("TreeEnsembleRegressor", &[graph.beside(&columns)], ensemble.attributes(form.base.len()));
+        sums = graph.op("Add", &[sums, leaves]);
+    }
     match form.link {
         Link::Logits => sums,
         Link::Probabilities => graph.op("Log", &[graph.op("Max", &[sums, graph.scalar(Link::LEAST_SHARE)])]),

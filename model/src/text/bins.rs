@@ -31,15 +31,22 @@ pub(super) fn condition(feature: &Feature, bins: BinSet, possible: BinSet) -> St
 fn ranges(name: &str, edges: &[f32], inside: &[u8], outside: &[u8]) -> String {
     let range = |run: &[u8]| {
         let (first, last) = (run[0], run[run.len() - 1]);
-        let lower = (outside[0] < first).then(|| number(edges[usize::from(first) - 2]));
-        let upper = (outside[outside.len() - 1] > last).then(|| number(edges[usize::from(last) - 1]));
-        match (lower, upper) {
-            (Some(lower), Some(upper)) => format!("{lower} < {name} <= {upper}"),
-            (Some(lower), None) => format!("{name} > {lower}"),
-            (None, upper) => format!("{name} <= {}", upper.unwrap_or_default()),
+        let lower = (outside[0] < first).then(|| bound(edges[usize::from(first) - 2]));
+        let upper = (outside[outside.len() - 1] > last).then(|| bound(edges[usize::from(last) - 1]));
+        let below = upper.map(|(value, is_above)| format!("{name} {} {value}", if is_above { "<" } else { "<=" }));
+        match (lower, below) {
+            (Some((value, is_above)), Some(below)) => format!("{value} {} {below}", if is_above { "<=" } else { "<" }),
+            (Some((value, is_above)), None) => format!("{name} {} {value}", if is_above { ">=" } else { ">" }),
+            (None, below) => below.unwrap_or_default(),
         }
     };
     inside.chunk_by(|lower, upper| upper - lower == 1).map(range).collect::<Vec<_>>().join(" or ")
+}
+
+/// An edge, or the number just above it if that is shorter: `x <= 4095.9998` is `x < 4096`. Says which it is.
+fn bound(edge: f32) -> (String, bool) {
+    let (own, above) = (number(edge), number(edge.next_up() + 0.0));
+    if above.len() < own.len() { (above, true) } else { (own, false) }
 }
 
 fn number(value: f32) -> String {
@@ -55,6 +62,14 @@ fn listed(names: &[String], bins: &[u8]) -> String {
 mod tests {
     use super::*;
     use crate::fixtures::Fixture;
+
+    #[test]
+    fn an_edge_just_under_a_round_number_shows_that_number() {
+        let edges = [4096f32.next_down(), 5000.5];
+        assert_eq!(ranges("x", &edges, &[1], &[2, 3]), "x < 4096");
+        assert_eq!(ranges("x", &edges, &[2], &[1, 3]), "4096 <= x <= 5000.5");
+        assert_eq!(ranges("x", &edges, &[2, 3], &[1]), "x >= 4096");
+    }
 
     #[test]
     fn conditions_are_in_real_values() {

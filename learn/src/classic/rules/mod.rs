@@ -52,7 +52,8 @@ impl Condition {
 pub(super) fn fit(examples: &Examples<'_>, context: &Context<'_>) -> Option<Form> {
     let (columns, prior) = (Column::all(examples), prior(examples));
     let mut classes: Vec<usize> = (0..prior.len()).collect();
-    classes.sort_by(|&a, &b| prior[a].total_cmp(&prior[b]));
+    // A sample evens the classes out, but people still want to read about the rare ones.
+    classes.sort_by_key(|&class| examples.rows_before_sampling[class]);
     let possible_conditions = columns.iter().map(possible_conditions).sum::<usize>() as f32;
     let mut random = Xoshiro256PlusPlus::seed_from_u64(context.seed);
 

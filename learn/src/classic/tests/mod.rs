@@ -61,7 +61,9 @@ impl Rows {
         let mut bins = BinMatrix::new(self.cells.len(), 4);
         (0..4).for_each(|at| bins.set_feature(at, &self.cells.iter().map(|cells| cells[at]).collect::<Vec<_>>()));
         let shape = Shape { features: &self.features, classes: self.classes };
-        Examples { shape, bins, labels: self.labels.clone(), weights: self.weights.clone() }
+        let rows_of = |class| self.labels.iter().filter(|&&label| usize::from(label) == class).count() as u64;
+        let rows_before_sampling = (0..self.classes).map(rows_of).collect();
+        Examples { shape, bins, rows_before_sampling, labels: self.labels.clone(), weights: self.weights.clone() }
     }
 
     #[track_caller]
