@@ -1,14 +1,14 @@
 //! What the text of one cell means. Files and the scoring service both read cells through this module.
 
 mod number;
-mod short_decimal;
+mod plain_decimal;
 mod time;
 
 use std::borrow::Cow;
 
 pub use number::DecimalMark;
 pub(crate) use number::NumberForm;
-pub(crate) use short_decimal::short_decimal;
+pub(crate) use plain_decimal::{long_decimal, short_decimal};
 pub use time::DateOrder;
 pub(crate) use time::TimeForm;
 use unicode_normalization::{UnicodeNormalization, is_nfc};

@@ -1,7 +1,9 @@
 //! Consecutive rows as a format gives them, before any cell has a type.
 
 use std::borrow::Cow;
-use std::fmt::{Display, Write};
+use std::fmt::{self, Display, Write};
+
+use jiff::{Timestamp, tz::Offset};
 
 /// Cells of text, row by row.
 #[derive(Clone, Debug)]
@@ -40,6 +42,17 @@ impl Grid {
             grid.push_cell("");
         }
         grid
+    }
+
+    /// One column, unless a cell is not UTF-8.
+    pub fn of_utf8_column(cells: &[Option<&[u8]>], first_line: u64) -> Option<Self> {
+        let (mut bytes, mut starts) = (Vec::new(), vec![0]);
+        for cell in cells {
+            bytes.extend_from_slice(cell.unwrap_or_default());
+            bytes.push(b'\n');
+            starts.push(bytes.len() as u32);
+        }
+        Some(Self::over(String::from_utf8(bytes).ok()?, starts, 1, first_line, false))
     }
 
     fn push_cell(&mut self, cell: &str) {
@@ -112,12 +125,42 @@ impl Cells<'_> {
     }
 }
 
+/// Nanoseconds since 1970, or since midnight.
+#[derive(Clone, Copy)]
+pub(crate) enum Moment {
+    Date(i128),
+    DateTime(i128),
+    Clock(i128),
+}
+
+impl Moment {
+    /// `None` outside the calendar. Such a time, like the last day of 9999, stands for "never".
+    fn timestamp(self) -> Option<Timestamp> {
+        const YEAR_ONE: i128 = -62_135_596_800_000_000_000;
+        let (Self::Date(nanoseconds) | Self::DateTime(nanoseconds) | Self::Clock(nanoseconds)) = self;
+        let is_known = (YEAR_ONE..Timestamp::MAX.as_nanosecond()).contains(&nanoseconds);
+        is_known.then(|| Timestamp::from_nanosecond(nanoseconds).ok())?
+    }
+}
+
+impl Display for Moment {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Some(time) = self.timestamp().map(|moment| Offset::UTC.to_datetime(moment)) else { return Ok(()) };
+        match self {
+            Self::Date(_) => time.date().fmt(formatter),
+            Self::DateTime(_) => time.fmt(formatter),
+            Self::Clock(_) => time.time().fmt(formatter),
+        }
+    }
+}
+
 /// One column of a format that stores columns.
 pub(crate) enum Stored {
     Unread,
     Whole(Vec<Option<i64>>),
     Singles(Vec<Option<f32>>),
     Doubles(Vec<Option<f64>>),
+    Moments(Vec<Option<Moment>>),
     Text(Grid),
 }
 
@@ -145,6 +188,7 @@ impl Block {
             Stored::Whole(numbers) => Cow::Owned(Grid::of_column(numbers.iter().copied().take(rows), first_row)),
             Stored::Singles(numbers) => Cow::Owned(Grid::of_column(numbers.iter().copied().take(rows), first_row)),
             Stored::Doubles(numbers) => Cow::Owned(Grid::of_column(numbers.iter().copied().take(rows), first_row)),
+            Stored::Moments(times) => Cow::Owned(Grid::of_column(times.iter().copied().take(rows), first_row)),
             Stored::Text(grid) => Cow::Borrowed(grid),
         };
         Cells { grid, column: 0 }
@@ -160,7 +204,15 @@ impl Block {
             Stored::Whole(numbers) => Some(narrow(numbers, |number| number as f64 as f32)),
             Stored::Singles(numbers) => Some(narrow(numbers, |number| number)),
             Stored::Doubles(numbers) => Some(narrow(numbers, |number| number as f32)),
-            Stored::Unread | Stored::Text(_) => None,
+            Stored::Unread | Stored::Moments(_) | Stored::Text(_) => None,
         }
+    }
+
+    /// The column in seconds since 1970, if the format stores it as times.
+    pub fn times(&self, column: usize) -> Option<Vec<f64>> {
+        let Self::Columns { columns, .. } = self else { return None };
+        let Stored::Moments(times) = &columns[column] else { return None };
+        let seconds = |time: Timestamp| time.as_duration().as_secs_f64();
+        Some(times.iter().map(|time| time.and_then(Moment::timestamp).map_or(f64::NAN, seconds)).collect())
     }
 }

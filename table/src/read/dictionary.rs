@@ -5,7 +5,7 @@ use foldhash::{HashMap, HashMapExt};
 use super::block::Cells;
 use super::{ReadError, limits};
 use crate::cell::trim;
-use crate::{Categories, parse_category};
+use crate::{Categories, canonical_category, parse_category};
 
 /// Where a cell is.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -14,7 +14,7 @@ pub(crate) struct Place {
     pub line: u64,
 }
 
-/// Trimmed cells, in which an empty one is [`Categories::MISSING`].
+/// Trimmed cells, in which an empty one is [`Categories::MISSING`]. Within one block a name may be listed twice.
 #[derive(Default)]
 pub(crate) struct Spellings {
     pub cells: Categories,
@@ -26,23 +26,29 @@ impl Spellings {
     /// The first `rows` cells. Those in `missing` count as empty.
     pub fn of(cells: &Cells<'_>, rows: usize, part: usize, missing: &[String]) -> Self {
         let mut spellings = Self::default();
-        let mut known = HashMap::<&str, u32>::new();
-        let mut code_of = |row| {
-            *known.entry(cells.get(row)).or_insert_with_key(|cell| {
-                let name = trim(cell);
-                if name.is_empty()
-                    || missing
-                        .iter()
-                        .any(|spelling| crate::canonical_category(spelling) == crate::canonical_category(name))
-                {
-                    return Categories::MISSING;
-                }
-                spellings.cells.names.push(name.to_owned());
-                spellings.places.push(Place { part, line: cells.line(row) });
-                spellings.places.len() as u32 - 1
-            })
+        let mut add = |row| {
+            let name = trim(cells.get(row));
+            if name.is_empty()
+                || missing.iter().any(|spelling| canonical_category(spelling) == canonical_category(name))
+            {
+                return Categories::MISSING;
+            }
+            spellings.cells.names.push(name.to_owned());
+            spellings.places.push(Place { part, line: cells.line(row) });
+            spellings.places.len() as u32 - 1
         };
-        let codes = (0..rows.min(cells.rows())).map(&mut code_of).collect();
+        let (mut short, mut long) = (HashMap::<u128, u32>::new(), HashMap::<&[u8], u32>::new());
+        let (text, spans) = cells.spans();
+        let code_of = |(row, (start, end)): (usize, (usize, usize))| match text[start..].first_chunk() {
+            // Most categories are short enough to be compared as one number, whose top byte is the length.
+            Some(&window) if end - start < 16 => {
+                let key =
+                    (u128::from_le_bytes(window) & ((1 << (8 * (end - start))) - 1)) | ((end - start) as u128) << 120;
+                short.get(&key).copied().unwrap_or_else(|| *short.entry(key).or_insert(add(row)))
+            }
+            _ => *long.entry(&text[start..end]).or_insert_with(|| add(row)),
+        };
+        let codes = spans.take(rows).enumerate().map(code_of).collect();
         spellings.cells.codes = codes;
         spellings
     }

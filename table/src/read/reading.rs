@@ -4,7 +4,7 @@ use super::block::{Block, Cells};
 use super::dictionary::{Place, Spellings};
 use super::part::Layout;
 use super::{ReadError, ReadOptions};
-use crate::cell::{NumberForm, TimeForm, is_code, is_gap, short_decimal, trim};
+use crate::cell::{NumberForm, TimeForm, is_code, is_gap, long_decimal, short_decimal, trim};
 use crate::{DateOrder, DecimalMark, Values, parse_number};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -68,10 +68,14 @@ impl CellReader {
         part: usize,
     ) -> Result<Piece, ReadError> {
         let heading = &layout.headings[column];
-        if let (Reading::Number(_), None) = (reading, &heading.constant)
-            && let Some(numbers) = block.numbers(column)
-        {
-            return Ok(Piece::Numbers(self.without_missing(numbers)));
+        let stored = match reading {
+            _ if heading.constant.is_some() => None,
+            Reading::Number(_) => block.numbers(column).map(|numbers| Piece::Numbers(self.without_missing(numbers))),
+            Reading::Time(_) if self.missing.is_empty() => block.times(column).map(Piece::Times),
+            _ => None,
+        };
+        if let Some(piece) = stored {
+            return Ok(piece);
         }
         let cells = layout.cells(block, column, usize::MAX);
         let piece = match reading {
@@ -98,7 +102,7 @@ impl CellReader {
         let mut numbers = vec![0.0; cells.rows()];
         let (text, spans) = cells.spans();
         for (row, (number, (start, end))) in numbers.iter_mut().zip(spans).enumerate() {
-            *number = match short_decimal(text, start, end, mark) {
+            *number = match short_decimal(text, start, end, mark).or_else(|| long_decimal(text, start, end, mark)) {
                 Some(number) => number,
                 None => self.any_number(cells, row, form).ok_or(row)?,
             };

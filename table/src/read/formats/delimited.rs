@@ -132,7 +132,9 @@ pub(super) fn open(
 impl Chunks for Delimited {
     fn next(&mut self, _: &[bool]) -> Result<Option<Chunk>, ReadError> {
         let dialect = self.dialect;
-        let size = if dialect.origin == Origin::Sheet { 16 * limits::CHUNK_CELLS / dialect.width } else { usize::MAX };
+        // Rows that stop short are padded, so a few bytes can become many cells.
+        let padding = dialect.width - if dialect.origin == Origin::Sheet { 0 } else { dialect.named_width };
+        let size = 16 * limits::CHUNK_CELLS / padding.max(1);
         let passage = self.lines.take(size.min(PASSAGE_BYTES), |bytes, is_last| dialect.cut(bytes, is_last))?;
         Ok(passage.map(|passage| Box::new(move || dialect.split(passage).map(Block::Rows)) as Chunk))
     }

@@ -66,7 +66,7 @@ fn strict_json(passage: Passage) -> Result<String, ReadError> {
 fn for_each_cell<'a>(
     object: &'a str,
     parents: &[&str],
-    visit: &mut dyn FnMut(&str, Cow<'a, str>) -> Result<(), ReadError>,
+    visit: &mut impl FnMut(&str, Cow<'a, str>) -> Result<(), ReadError>,
 ) -> Result<(), ReadError> {
     let malformed =
         |cause| ReadError::caused("the line is not a JSON object; write one whole object on each line", cause);

@@ -1,9 +1,8 @@
 //! Parquet, column by column and only the columns that are wanted.
 
-use std::fmt::{self, Display};
+use std::fmt::Display;
 use std::fs::File;
 
-use jiff::{Timestamp, tz::Offset};
 use parquet::basic::{ConvertedType, LogicalType, TimeUnit};
 use parquet::column::reader::{ColumnReader, ColumnReaderImpl};
 use parquet::data_type::DataType;
@@ -11,7 +10,7 @@ use parquet::errors::ParquetError;
 use parquet::file::reader::{FileReader, SerializedFileReader};
 use parquet::schema::types::{ColumnDescPtr, ColumnDescriptor};
 
-use crate::read::block::{Block, Grid, Stored};
+use crate::read::block::{Block, Grid, Moment, Stored};
 use crate::read::part::{Chunk, Chunks, Heading, Layout, Rows};
 use crate::read::{ReadError, limits};
 
@@ -175,7 +174,7 @@ impl Batch<'_> {
                 (_, ConvertedType::UINT_64) => return self.text(&numbers, |number| number.cast_unsigned()),
                 _ => return Stored::Whole(numbers),
             };
-        self.text(&numbers, |&count| moment(i128::from(count) * unit))
+        Stored::Moments(numbers.into_iter().map(|count| Some(moment(i128::from(count?) * unit))).collect())
     }
 
     fn decimal(&self, digits: i128) -> String {
@@ -208,38 +207,16 @@ impl Batch<'_> {
                 let groups = [0..4, 4..6, 6..8, 8..10, 10..16].map(|group| hex(bytes.get(group).unwrap_or_default()));
                 groups.join("-")
             }),
-            _ => self.text(&values, |&bytes| {
-                std::str::from_utf8(bytes).map_or_else(|_| hex(bytes).into(), std::borrow::Cow::Borrowed)
-            }),
+            _ => match Grid::of_utf8_column(&values, self.first_row) {
+                Some(grid) => Stored::Text(grid),
+                None => {
+                    self.text(&values, |bytes| std::str::from_utf8(bytes).map_or_else(|_| hex(bytes), str::to_owned))
+                }
+            },
         })
     }
 }
 
 fn hex(bytes: &[u8]) -> String {
     bytes.iter().map(|byte| format!("{byte:02x}")).collect()
-}
-
-/// Nanoseconds since 1970, or since midnight.
-enum Moment {
-    Date(i128),
-    DateTime(i128),
-    Clock(i128),
-}
-
-impl Display for Moment {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let (Self::Date(nanoseconds) | Self::DateTime(nanoseconds) | Self::Clock(nanoseconds)) = *self;
-        // A time outside the calendar, such as the last day of 9999, stands for "never", and is left missing.
-        let seconds = i64::try_from(nanoseconds.div_euclid(1_000_000_000)).unwrap_or(i64::MAX);
-        let moment = Timestamp::new(seconds, nanoseconds.rem_euclid(1_000_000_000) as i32);
-        let Some(time) = moment.ok().map(|moment| Offset::UTC.to_datetime(moment)).filter(|time| time.year() >= 0)
-        else {
-            return Ok(());
-        };
-        match self {
-            Self::Date(_) => time.date().fmt(formatter),
-            Self::DateTime(_) => time.fmt(formatter),
-            Self::Clock(_) => time.time().fmt(formatter),
-        }
-    }
 }

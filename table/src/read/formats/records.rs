@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 
+use super::separators::is_plainly_quoted;
 use crate::read::lines::whole_lines;
 use crate::read::{ReadError, limits};
 
@@ -22,6 +23,10 @@ fn closing_quote(bytes: &[u8], mut from: usize) -> Option<usize> {
 
 /// The length of the whole records that `bytes` starts with.
 pub(super) fn whole_records(bytes: &[u8], delimiter: u8) -> Option<usize> {
+    let mut length = whole_lines(bytes)?;
+    if memchr::memchr(b'"', bytes).is_none() || is_plainly_quoted(&bytes[..length], delimiter) {
+        return Some(length);
+    }
     let (mut quoted, mut from) = (Vec::new(), 0);
     for quote in memchr::memchr_iter(b'"', bytes) {
         let before = || bytes[..quote].iter().rfind(|&&byte| byte != b' ' || delimiter == b' ');
@@ -30,7 +35,6 @@ pub(super) fn whole_records(bytes: &[u8], delimiter: u8) -> Option<usize> {
             quoted.push(quote..from);
         }
     }
-    let mut length = whole_lines(bytes)?;
     for cell in quoted.iter().rev() {
         if cell.contains(&(length - 1)) {
             length = whole_lines(&bytes[..=cell.start])?;

@@ -19,25 +19,39 @@ fn matches(window: &[u8; 64], byte: u8) -> u64 {
     })
 }
 
+/// The whole windows, and the rest padded with zeros.
+fn windows_of(text: &[u8]) -> (&[[u8; 64]], [u8; 64]) {
+    let (windows, rest) = text.as_chunks();
+    let mut last = [0; 64];
+    last[..rest.len()].copy_from_slice(rest);
+    (windows, last)
+}
+
+/// Whether quotes only ever enclose a whole cell on one line, so that each line of `text` is a record.
+pub(super) fn is_plainly_quoted(text: &[u8], delimiter: u8) -> bool {
+    let ((windows, last), mut quoting) = (windows_of(text), Quoting::START);
+    windows.iter().chain([&last]).all(|window| {
+        let line_ends = matches(window, b'\n');
+        quoting.outside_quotes(window, matches(window, delimiter) | line_ends, line_ends);
+        quoting.faults == 0
+    })
+}
+
 /// Indexes `text`, which ends in a line feed, if each line is a row of `width` cells that are not all blank,
 /// and quotes only ever enclose a whole cell.
 pub(super) fn index(text: &[u8], delimiter: u8, width: usize) -> Option<Index> {
     let has_quotes_or_returns = memchr::memchr2(b'"', b'\r', text).is_some();
-    let (windows, rest) = text.as_chunks::<64>();
-    let mut last = [0; 64];
-    last[..rest.len()].copy_from_slice(rest);
+    let (windows, last) = windows_of(text);
     let mut starts = vec![0u32; text.len() / 4 + 128];
     let (mut count, mut lines) = (1, 0);
-    let mut quoting = Quoting { inside: 0, after_separator: 1, after_close: 0, after_return: 0, faults: 0 };
+    let mut quoting = Quoting::START;
     for (number, window) in windows.iter().chain([&last]).enumerate() {
         let line_ends = matches(window, b'\n');
         let mut separators = matches(window, delimiter) | line_ends;
         if has_quotes_or_returns {
             separators = quoting.outside_quotes(window, separators, line_ends);
         }
-        if line_ends != 0 {
-            lines += line_ends.count_ones() as usize;
-        }
+        lines += line_ends.count_ones() as usize;
         if starts.len() < count + 64 {
             starts.resize(2 * starts.len(), 0);
         }
@@ -75,6 +89,8 @@ struct Quoting {
 }
 
 impl Quoting {
+    const START: Self = Self { inside: 0, after_separator: 1, after_close: 0, after_return: 0, faults: 0 };
+
     #[inline(always)]
     fn outside_quotes(&mut self, window: &[u8; 64], separators: u64, line_ends: u64) -> u64 {
         let (quotes, returns) = (matches(window, b'"'), matches(window, b'\r'));
