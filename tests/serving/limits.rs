@@ -35,6 +35,8 @@ async fn requests_past_a_limit_are_refused() {
     let reply = exchange(&mut TcpStream::connect(server.address()).unwrap(), &head);
     assert!(reply.starts_with("HTTP/1.1 413") && reply.contains("64 MiB"), "{reply}");
 
+    server.refuses(SCORE, " ".repeat(65 << 20), 413, &["64 MiB"]);
+
     let deep = format!("{{\"rows\": [{{\"extra\": {}{}}}]}}", "[".repeat(100_000), "]".repeat(100_000));
     server.refuses(SCORE, deep, 400, &["32 levels"]);
     server.refuses(SCORE, format!("{{\"rows\": [{}0]}}", "0,".repeat(1_000_000)), 413, &["1000000 rows"]);

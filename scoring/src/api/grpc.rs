@@ -117,6 +117,10 @@ where
         if let Err(refusal) = service.admit(api, &head) {
             return refusal.answer(&head.headers);
         }
+        if head.headers.get("grpc-encoding").is_some_and(|encoding| encoding != "identity") {
+            let status = Status::unimplemented("this server takes no compressed messages; turn compression off");
+            return service.refused(api, status.into()).answer(&head.headers);
+        }
         let claim = Arc::new(Claim::new(service.room.clone()));
         let body = claimed(body, claim.clone());
         let messages = Streaming::new_request(Verbatim, body, None, Some(MAX_REQUEST_BYTES));

@@ -1,9 +1,11 @@
 //! Carries calls that are not gRPC.
 
 use std::collections::HashMap;
+use std::future::ready;
 use std::sync::Arc;
+use std::time::Duration;
 
-use axum::body::{Body, HttpBody};
+use axum::body::{BodyDataStream, HttpBody};
 use axum::extract::{Path, Request, State, rejection::PathRejection};
 use axum::http::{HeaderMap, HeaderValue, StatusCode, header};
 use axum::response::{IntoResponse, Response};
@@ -11,11 +13,15 @@ use axum::routing::{MethodFilter, MethodRouter, on};
 use bytes::Bytes;
 use futures_util::StreamExt;
 use serde::{Deserialize, Serialize};
+use tokio::time::timeout;
 
 use crate::Service;
-use crate::limits::{Claim, MAX_REQUEST_BYTES, UPLOAD_TIME, check_nesting};
+use crate::limits::{Claim, MAX_REQUEST_BYTES, SMALL_BYTES, UPLOAD_TIME, check_nesting};
 use crate::refusal::{Refusal, quoted};
 use crate::service::Call;
+
+/// How long the rest of a refused request is read and thrown away.
+const DISCARD_TIME: Duration = Duration::from_secs(10);
 
 /// What a request says outside its body.
 pub struct Head {
@@ -46,11 +52,17 @@ type PathParts = Result<Path<HashMap<String, String>>, PathRejection>;
 fn route(method: MethodFilter, api: &'static str, handle: Handler) -> MethodRouter<Arc<Service>> {
     on(method, async move |State(service): State<Arc<Service>>, path: PathParts, request: Request| {
         let (request, body) = request.into_parts();
-        service.admit(api, &request)?;
-        let claim = Claim::new(service.room.clone());
-        let read = async { Ok((read_head(path, request.headers)?, read_body(body, &claim).await?)) };
-        let read = tokio::time::timeout(UPLOAD_TIME, read).await.unwrap_or(Err(Refusal::TooSlow));
-        let (head, body) = read.map_err(|refusal| service.refused(api, refusal))?;
+        let (claim, mut pieces) = (Claim::new(service.room.clone()), body.into_data_stream());
+        let read = async {
+            service.admit(api, &request)?;
+            let read = async { Ok((read_head(path, request.headers)?, read_body(&mut pieces, &claim).await?)) };
+            let read = timeout(UPLOAD_TIME, read).await.unwrap_or(Err(Refusal::TooSlow));
+            read.map_err(|refusal| service.refused(api, refusal))
+        };
+        let (head, body) = read.await.inspect_err(|_| {
+            // Most clients read no reply until they have sent everything, and would see only a broken pipe.
+            tokio::spawn(timeout(DISCARD_TIME, pieces.take_while(|piece| ready(piece.is_ok())).count()));
+        })?;
         service.answer(api, body, claim, move |call, body| handle(call, &head, &body)).await
     })
 }
@@ -73,12 +85,12 @@ pub fn parse_version(text: &str) -> Result<u64, Refusal> {
         .map_err(|_| Refusal::NoSuchModel(format!("there is no version {}; versions are numbers", quoted(text))))
 }
 
-async fn read_body(body: Body, claim: &Claim) -> Result<Bytes, Refusal> {
-    if body.size_hint().lower() > MAX_REQUEST_BYTES as u64 {
+async fn read_body(pieces: &mut BodyDataStream, claim: &Claim) -> Result<Bytes, Refusal> {
+    let announced = HttpBody::size_hint(pieces).lower();
+    if announced > MAX_REQUEST_BYTES as u64 {
         return Err(Refusal::TooLarge);
     }
-    let mut whole = Vec::with_capacity(body.size_hint().lower() as usize);
-    let mut pieces = body.into_data_stream();
+    let mut whole = Vec::with_capacity(SMALL_BYTES.min(announced as usize));
     while let Some(piece) = pieces.next().await {
         let piece = piece.map_err(|_| Refusal::Malformed("the body was cut short".into()))?;
         if whole.len() + piece.len() > MAX_REQUEST_BYTES {
