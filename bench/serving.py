@@ -66,7 +66,9 @@ class Workload:
 
     def train(self, name: str, *flags: str) -> Path:
         out = self.folder / f"{name}.jam"
-        subprocess.run([JAM, "train", *self.files, "--label", self.label, "--out", out, *flags], check=True, capture_output=True)
+        subprocess.run(
+            [JAM, "train", *self.files, "--label", self.label, "--out", out, *flags], check=True, capture_output=True
+        )
         return out
 
 
@@ -247,7 +249,10 @@ def resident_mib(pid: int) -> float:
 
 def soak(work: Workload, minutes: float, rate: float) -> None:
     """More models than the server keeps in memory take turns, and connections are retired every 20 seconds."""
-    settings = [["--learners", "joint-booster", "--meta", "none", "--set", f"joint-booster.trees={100 + 10 * n}"] for n in range(6)]
+    settings = [
+        ["--learners", "joint-booster", "--meta", "none", "--set", f"joint-booster.trees={100 + 10 * n}"]
+        for n in range(6)
+    ]
     models = itertools.cycle([work.train(f"model-{number}", *flags) for number, flags in enumerate(settings)])
     served, row, swaps = work.folder / "model.jam", work.row(), itertools.count()
     outcomes: list[tuple[int, float]] = []
@@ -283,7 +288,10 @@ def soak(work: Workload, minutes: float, rate: float) -> None:
         with repeating(swap, 3), repeating(tally(over_grpc), 2 / rate), repeating(tally(over_http), 2 / rate):
             for step in range(1, 11):
                 time.sleep(6 * minutes)
-                print(f"{step * minutes / 10:5.1f} min {len(outcomes):>9} calls {len(failures)} failed {resident_mib(pid):7.1f} MiB", flush=True)
+                print(
+                    f"{step * minutes / 10:5.1f} min {len(outcomes):>9} calls {len(failures)} failed {resident_mib(pid):7.1f} MiB",
+                    flush=True,
+                )
 
     scores_by_version = collections.Counter(version for version, _ in set(outcomes))
     print(f"{next(swaps) - 1} swaps among {len(scores_by_version)} versions")

@@ -23,7 +23,9 @@ PAYMENT = {
 sys.path.append(str(Path(__file__).resolve().parents[1] / "proto/protos"))
 messages, services = grpc.protos_and_services("jam/v1/scoring.proto")
 
-cells = [messages.Cell(text=value) if isinstance(value, str) else messages.Cell(number=value) for value in PAYMENT.values()]
+cells = [
+    messages.Cell(text=value) if isinstance(value, str) else messages.Cell(number=value) for value in PAYMENT.values()
+]
 request = messages.ScoreRequest(model="fraud", columns=PAYMENT, rows=[messages.Row(cells=cells)], reasons=3)
 with grpc.insecure_channel(sys.argv[1] if len(sys.argv) > 1 else "127.0.0.1:7701") as channel:
     reply = services.ScoringServiceStub(channel).Score(request, timeout=5)

@@ -147,6 +147,11 @@ impl Call<'_> {
         self.service
     }
 
+    /// Counts this call against a model, if there is one of that name, even if its request cannot be read.
+    pub fn concerns(&mut self, name: &str) {
+        self.model = self.service.catalog.entry(name).ok().map(|entry| entry.serving.clone());
+    }
+
     /// A version of a model, or for 0 the serving one.
     pub fn find(&mut self, name: &str, version: u64) -> Result<Arc<Served>, Refusal> {
         Ok(self.find_with_shadow(name, version)?.0)

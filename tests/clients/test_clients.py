@@ -118,7 +118,9 @@ def test_replies_fit_the_openapi_description(address, payments):
         "Model": json.loads(call(address, "/v1/models/fraud/versions/1")),
         "Error": json.loads(call(address, "/v1/models/nobody")),
     }.items():
-        jsonschema.validate(document, {"$ref": f"#/components/schemas/{schema}", "components": description["components"]})
+        jsonschema.validate(
+            document, {"$ref": f"#/components/schemas/{schema}", "components": description["components"]}
+        )
 
 
 def test_prometheus_reads_the_metrics_and_training_rows_show_no_drift(address, demo):

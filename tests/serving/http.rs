@@ -63,9 +63,14 @@ fn a_bad_request_names_its_row_and_column() {
     server.refuses(SCORE, second(row_with(json!({"AGE": 20}))), 400, &["row 1", "`age`", "twice"]);
     server.refuses(SCORE, second(json!([12.5, 40])), 400, &["row 1", "object"]);
     server.refuses(SCORE, json!({"rows": [], "verison": 2}), 400, &["verison"]);
-    for body in ["", "[1]", "{}", "{\"rows\": [", "{\"rows\": [{\"age\": NaN}]}"] {
+    for body in ["", "[1]", "{}", "{\"rows\": ["] {
         server.refuses(SCORE, body, 400, &["\"rows\""]);
     }
+    for number in ["NaN", "-Infinity"] {
+        server.refuses(SCORE, format!("{{\"rows\":\n [{{\"age\": {number}}}]}}"), 400, &["send null", "line 2"]);
+    }
+    server.refuses(SCORE, json!({"rows": [], "reasons": 1.5}), 400, &["`reasons`", "whole"]);
+    server.score(json!({"rows": [row()], "reasons": 2.0, "version": "1"}));
     server.refuses("/v1/models/nobody/score", second(row()), 404, &["`nobody`", "`fraud`"]);
     server.refuses("/v1/models/fraud/versions/7/score", second(row()), 404, &["no version 7"]);
     server.refuses("/v1/score", second(row()), 404, &["openapi.json"]);

@@ -15,7 +15,7 @@ fn metrics_count_calls_scores_and_drift() {
         [1, 2, 50, 500].iter().cycle().take(600).map(|amount| row_with(json!({"amount": amount}))).collect();
     server.score(json!({"rows": rows}));
     server.score(json!({"rows": [row_with(json!({"when": null}))]}));
-    server.post("/v1/models/fraud/score", "{\"rows\": [{}]}");
+    server.post("/v1/models/fraud/score", "not JSON");
     server.post("/v1/models/made-up/score", "{\"rows\": []}");
 
     let fraud_over_http = [r#"model="fraud""#, r#"api="http""#];

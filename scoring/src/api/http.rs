@@ -63,7 +63,12 @@ fn route(method: MethodFilter, api: &'static str, handle: Handler) -> MethodRout
             // Most clients read no reply until they have sent everything, and would see only a broken pipe.
             tokio::spawn(timeout(DISCARD_TIME, pieces.take_while(|piece| ready(piece.is_ok())).count()));
         })?;
-        service.answer(api, body, claim, move |call, body| handle(call, &head, &body)).await
+        service
+            .answer(api, body, claim, move |call, body| {
+                call.concerns(&head.model);
+                handle(call, &head, &body)
+            })
+            .await
     })
 }
 
@@ -111,6 +116,11 @@ pub fn from_json<'a, T: Deserialize<'a>>(body: &'a [u8], example: &str) -> Resul
     }
     check_nesting(body)?;
     serde_json::from_slice(body).map_err(|error| {
+        let line = body.split(|&byte| byte == b'\n').nth(error.line().saturating_sub(1)).unwrap_or_default();
+        let culprit = line.get(error.column().saturating_sub(1)..).unwrap_or_default();
+        if culprit.starts_with(b"NaN") || culprit.starts_with(b"Infinity") {
+            return Refusal::Malformed(format!("JSON has no NaN or Infinity, so send null: {error}"));
+        }
         let error: String = error.to_string().chars().take(300).collect();
         Refusal::Malformed(format!("the body cannot be read: {error}; send JSON such as {example}"))
     })

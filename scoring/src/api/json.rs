@@ -30,17 +30,26 @@ pub fn routes() -> Routes {
 struct ScoreRequest<'a> {
     #[serde(borrow)]
     rows: Vec<&'a RawValue>,
-    reasons: Option<usize>,
-    version: Option<u64>,
+    #[serde(borrow)]
+    reasons: Option<&'a RawValue>,
+    #[serde(borrow)]
+    version: Option<&'a RawValue>,
+}
+
+/// Also takes `"3"` and `3.0`, as other programs write it.
+fn whole_number(field: &str, json: Option<&RawValue>) -> Result<Option<u64>, Refusal> {
+    let number = json.map(|json| jam_table::canonical_category(json.get().trim_matches('"')).parse::<u64>());
+    number.transpose().map_err(|_| Refusal::Malformed(format!("`{field}` must be a whole number, 0 or more")))
 }
 
 fn score(call: &mut Call<'_>, head: &Head, body: &[u8]) -> Result<Response, Refusal> {
     let request: ScoreRequest = from_json(body, r#"{"rows": [{"COLUMN": VALUE}], "reasons": 3}"#)?;
-    let version = request.version.unwrap_or(head.version);
+    let version = whole_number("version", request.version)?.unwrap_or(head.version);
+    let reasons = whole_number("reasons", request.reasons)?.unwrap_or(0) as usize;
     if head.version != 0 && version != head.version {
         return Err(Refusal::Malformed("the path and the body name different versions".into()));
     }
-    let order = Order { model: &head.model, version, rows: request.rows.len(), reasons: request.reasons.unwrap_or(0) };
+    let order = Order { model: &head.model, version, rows: request.rows.len(), reasons };
     let scores = call.score(order, |rows| fill(rows, &request.rows))?;
     Ok(to_json(&ScoreReply { model: &head.model, version: scores.model.version, results: &scores }))
 }
