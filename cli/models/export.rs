@@ -1,6 +1,7 @@
 //! `jam export`.
 
-use std::path::PathBuf;
+use std::io::Write;
+use std::path::{Path, PathBuf};
 
 use anyhow::Context;
 use jam_model::write_atomically;
@@ -11,13 +12,16 @@ use crate::WrongCall;
 pub struct Arguments {
     /// A model file from `jam train --out`
     model: PathBuf,
-    /// Where to write the whole model, its encoding included, for ONNX Runtime
+    /// Where to write the whole model, its encoding included, for ONNX Runtime; `-` is standard output
     #[arg(long, value_name = "FILE")]
     onnx: PathBuf,
 }
 
 pub fn run(Arguments { model, onnx }: &Arguments) -> anyhow::Result<()> {
     let bytes = super::load(model)?.to_onnx().with_context(|| model.display().to_string())?;
+    if onnx == Path::new("-") {
+        return Ok(std::io::stdout().write_all(&bytes).and_then(|()| std::io::stdout().flush())?);
+    }
     if onnx.canonicalize().is_ok_and(|onnx| model.canonicalize().is_ok_and(|model| model == onnx)) {
         return Err(
             WrongCall(format!("--onnx would overwrite the model {}; name another file", model.display())).into()

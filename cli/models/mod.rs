@@ -4,6 +4,7 @@ mod export;
 mod inspect;
 pub mod summary;
 
+use std::io::Read;
 use std::path::Path;
 
 use anyhow::Context;
@@ -26,7 +27,12 @@ impl Command {
     }
 }
 
-/// Reads a model file, with its name in any error.
-pub fn load(path: &Path) -> anyhow::Result<Model> {
-    Model::load(path).with_context(|| path.display().to_string())
+/// Reads a model file, or standard input for `-`, with its name in any error.
+fn load(path: &Path) -> anyhow::Result<Model> {
+    if path != Path::new("-") {
+        return Model::load(path).with_context(|| path.display().to_string());
+    }
+    let mut bytes = Vec::new();
+    std::io::stdin().read_to_end(&mut bytes)?;
+    Model::from_bytes(&bytes).context("standard input")
 }

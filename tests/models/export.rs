@@ -7,12 +7,14 @@ use super::trained;
 use crate::support::Sandbox;
 
 #[test]
-fn an_export_never_replaces_its_model() {
+fn an_export_goes_to_a_file_or_a_pipe_but_never_over_its_model() {
     let sandbox = trained("--learners bayes");
     sandbox.refused("export model.jam --onnx ./model.jam", 2, &["overwrite"]);
     sandbox.refused("export model.jam --onnx absent/model.onnx", 1, &["absent/model.onnx"]);
     sandbox.run("export model.jam --onnx model.onnx");
-    assert!(sandbox.path("model.onnx").exists());
+    let model = std::fs::File::open(sandbox.path("model.jam")).unwrap();
+    let piped = sandbox.command("export - --onnx -").stdin(model).output().unwrap().stdout;
+    assert!(!piped.is_empty() && piped == std::fs::read(sandbox.path("model.onnx")).unwrap());
 }
 
 /// Three classes, from a number with gaps, a date, a flag, and more shops than one feature can name.

@@ -68,7 +68,6 @@ impl Rows {
 
     #[track_caller]
     fn fit_with(&self, learner: &str, cohort: u32, settings: &Settings) -> Form {
-        #[allow(irrefutable_let_patterns)]
         let Method::Direct { fit, .. } = Learner::named(learner).unwrap().method else { unreachable!() };
         let examples = self.examples();
         let form = fit(&examples, &Context { settings, cohort, seed: 7, stop: &AtomicBool::new(false) });
