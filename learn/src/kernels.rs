@@ -1,4 +1,4 @@
-//! Sums over runs of numbers, in one fixed order on every processor.
+//! What the hot loops share: sums over runs of numbers, in one fixed order on every processor, and prefetching.
 
 use jam_model::vectorised;
 
@@ -50,6 +50,21 @@ vectorised! {
             for (out, right) in out.chunks_mut(1).zip(right.chunks(left.len())) {
                 tile::<1>(left, right, out);
             }
+        }
+    }
+}
+
+/// Asks the processor to start loading `values`. It changes no result, and does nothing on other processors.
+#[inline(always)]
+#[cfg_attr(not(target_arch = "x86_64"), expect(unused_variables))]
+pub fn prefetch<T: bytemuck::NoUninit>(values: &[T]) {
+    #[cfg(target_arch = "x86_64")]
+    for line in bytemuck::cast_slice::<T, u8>(values).chunks(64) {
+        use std::arch::x86_64::{_MM_HINT_T1, _mm_prefetch};
+        #[expect(unsafe_code, reason = "stable Rust has no safe prefetch")]
+        // SAFETY: every x86-64 processor has SSE, and a prefetch neither reads nor writes.
+        unsafe {
+            _mm_prefetch::<_MM_HINT_T1>(line.as_ptr().cast());
         }
     }
 }

@@ -1,14 +1,10 @@
 //! A set of bins: the test in a tree's split or a rule's condition.
 
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 /// Stored as the bins at which membership flips, so that a threshold takes one to three bytes.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
-#[serde(from = "Flips", into = "Flips")]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub struct BinSet([u64; 4]);
-
-#[derive(Serialize, Deserialize)]
-struct Flips(Vec<u8>);
 
 impl BinSet {
     /// `first` and every higher bin.
@@ -36,11 +32,12 @@ impl BinSet {
         Self(std::array::from_fn(|word| self.0[word] & other.0[word]))
     }
 
-    pub fn iter(self) -> impl Iterator<Item = u8> {
-        self.0.into_iter().zip([0, 64, 128, 192]).flat_map(|(word, first)| {
-            let nonzero = |bits: u64| (bits != 0).then_some(bits);
-            std::iter::successors(nonzero(word), move |bits| nonzero(bits & (bits - 1)))
-                .map(move |bits| first + bits.trailing_zeros() as u8)
+    pub fn iter(mut self) -> impl Iterator<Item = u8> {
+        std::iter::from_fn(move || {
+            let (word, first) = self.0.iter_mut().zip([0, 64, 128, 192]).find(|(word, _)| **word != 0)?;
+            let bin = first + word.trailing_zeros() as u8;
+            *word &= *word - 1;
+            Some(bin)
         })
     }
 
@@ -75,15 +72,18 @@ impl FromIterator<u8> for BinSet {
     }
 }
 
-impl From<Flips> for BinSet {
-    fn from(flips: Flips) -> Self {
-        flips.0.into_iter().map(Self::starting_at).fold(Self::default(), Self::toggled)
+impl Serialize for BinSet {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let mut flips = [0; 256];
+        let count = self.toggled(self.shifted(0)).iter().zip(&mut flips).map(|(bin, flip)| *flip = bin).count();
+        serializer.serialize_bytes(&flips[..count])
     }
 }
 
-impl From<BinSet> for Flips {
-    fn from(set: BinSet) -> Self {
-        Self(set.toggled(set.shifted(0)).iter().collect())
+impl<'de> Deserialize<'de> for BinSet {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let flips = <&[u8]>::deserialize(deserializer)?;
+        Ok(flips.iter().copied().map(Self::starting_at).fold(Self::default(), Self::toggled))
     }
 }
 
@@ -102,7 +102,7 @@ mod tests {
             let in_runs = (0..=255u8).filter(|bin| set.runs().any(|(first, extent)| bin.wrapping_sub(first) <= extent));
             assert_eq!(in_runs.collect::<Vec<_>>(), members);
             assert_eq!(set.iter().collect::<Vec<_>>(), members);
-            assert_eq!(BinSet::from(Flips::from(set)), set);
+            assert_eq!(postcard::from_bytes::<BinSet>(&postcard::to_stdvec(&set).unwrap()).unwrap(), set);
         }
     }
 

@@ -14,6 +14,7 @@ use super::packed::Totals;
 use super::{Ask, Division, Round, outputs_for};
 use crate::fixed::{add_into, to_fixed};
 use crate::holdout::{Fit, Holdout};
+use crate::kernels::prefetch;
 use crate::shard::Shard;
 use crate::stepped::extend_sums;
 
@@ -146,10 +147,16 @@ impl Stripe {
             let block = shard.bins.block(index);
             let rows = index * BLOCK_ROWS..index * BLOCK_ROWS + block.rows;
             let scores = &mut scores[..self.trees.len()];
+            // Splits read lanes in no order that the processor could foresee. Three helpings keep its queue short.
+            let next = if index + 1 < self.blocks.end { shard.bins.block(index + 1).lanes } else { &[] };
+            let next = if next.len() <= 2 * layout.columns.len() { next } else { &[] };
+            let mut helpings = next.chunks(next.len().div_ceil(3).max(1)).map(prefetch);
+            helpings.next();
             for ((router, values), scores) in finished.iter().zip(&mut *scores) {
                 router.leaves_of_block(block.lanes, &mut leaves);
                 Router::add_leaf_values(&leaves, values, scores);
             }
+            helpings.next();
             let labels: Lane = padded(&shard.labels[rows.clone()]);
             gradients::draw(&shard.keys[rows.clone()], round.salt, &mut draws);
             for (fit, (scores, held_out)) in scores.chunks(outputs).zip(held_out).enumerate() {
@@ -173,6 +180,10 @@ impl Stripe {
                     };
                 }
             }
+            helpings.next();
+            let next_rows = rows.end..shard.rows().min(rows.end + BLOCK_ROWS);
+            prefetch(&shard.keys[next_rows.clone()]);
+            prefetch(&shard.weights[next_rows]);
             keep_rows(&mut self.kept, &mut self.trees, block.lanes, &packed);
         }
         for (tree, out) in self.trees.iter_mut().zip(out[1..].chunks_mut(Totals::LENGTH + layout.length())) {
