@@ -18,6 +18,8 @@ use crate::worker::Worker;
 use crate::{AuditLog, Rows, Terms};
 
 const PULSE: Duration = Duration::from_millis(100);
+/// Local agents never reconnect, and hundreds may share a core.
+const LOCAL_PULSE: Duration = Duration::from_secs(2);
 const GREETING_LIMIT: Duration = Duration::from_secs(15);
 const FIRST_PAUSE: Duration = Duration::from_millis(50);
 const LONGEST_PAUSE: Duration = Duration::from_secs(5);
@@ -73,10 +75,10 @@ impl Agent {
     /// Serves jobs on the calling thread and its rayon pool, until the coordinator refuses this agent.
     pub fn run(self) -> Result<std::convert::Infallible, AgentError> {
         let runtime = Arc::new(tokio::runtime::Builder::new_current_thread().enable_all().build()?);
-        let pulsed = Arc::downgrade(&runtime);
+        let (pulsed, pulse) = (Arc::downgrade(&runtime), if self.local_secret.is_some() { LOCAL_PULSE } else { PULSE });
         std::thread::Builder::new().name("pulse".into()).spawn(move || {
             loop {
-                std::thread::sleep(PULSE);
+                std::thread::sleep(pulse);
                 let Some(runtime) = pulsed.upgrade() else { return };
                 runtime.block_on(async { sleep(Duration::from_millis(1)).await });
             }
@@ -86,7 +88,7 @@ impl Agent {
         let hello = Hello { site: self.name.clone(), instance, wants_masks: self.wants_masks };
         let audit = self.audit.map(Arc::new);
         let mut worker = Worker::new(self.name, self.rows, self.terms, self.local_secret.is_some());
-        let (events, mut inbox) = mpsc::channel(16);
+        let (events, mut inbox) = mpsc::channel(256);
         let link = Link {
             coordinator: self.coordinator,
             hello,

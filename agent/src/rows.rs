@@ -1,13 +1,14 @@
 //! A site's rows, as its owner offers them to one job.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::path::PathBuf;
 use std::str::FromStr;
 
 use jam_learn::protocol::{Answer, Description, Question};
 use jam_learn::{JobSpec, Site};
 use jam_table::{
-    Categories, Column, Loaded, ReadOptions, Table, Values, column_names, name_key, nearest_name, printable, read_table,
+    Categories, Column, Loaded, ReadOptions, Table, Values, category_key, column_names, name_key, nearest_name,
+    printable, read_table,
 };
 
 use crate::Terms;
@@ -86,7 +87,11 @@ impl Rows {
             let offered: Vec<String> = offered.iter().map(|name| renames.renamed(name)).collect();
             return Err(Refusal::Terms(format!("it offers {}", no_column(&spec.label, &offered))));
         }
-        self.read(Some(&spec.label), spec, terms)
+        let mut loaded = self.read(Some(&spec.label), spec, terms)?;
+        if terms.label.is_none() && terms.columns.is_some() {
+            withhold_rare_classes(&mut loaded, &spec.label, terms.policy.cohort);
+        }
+        Ok(loaded)
     }
 
     fn withheld(&self, terms: &Terms) -> Result<Vec<String>, Refusal> {
@@ -124,6 +129,29 @@ impl Rows {
         renames.apply(&mut loaded.table)?;
         Ok(loaded)
     }
+}
+
+/// Class names leave the site, so naming any column as the label would bring out its rare values. Rows of such classes
+/// lose their label, unless the owner has chosen the label. Two classes are always kept: a site may have few frauds.
+fn withhold_rare_classes(loaded: &mut Loaded, label: &str, cohort: u32) {
+    let Some(position) = loaded.table.position(label) else { return };
+    let Values::Categories(classes) = &mut loaded.table.columns[position].values else { return };
+    let mut rows = HashMap::<String, u64>::new();
+    classes
+        .names
+        .iter()
+        .zip(classes.counts())
+        .for_each(|(name, count)| *rows.entry(category_key(name)).or_default() += count);
+    let is_rare = |name: &str| rows[&category_key(name)] < cohort.into();
+    if rows.len() <= 2 || !classes.names.iter().any(|name| is_rare(name)) {
+        return;
+    }
+    let kept: Vec<Option<&str>> =
+        classes.names.iter().map(String::as_str).map(|name| (!is_rare(name)).then_some(name)).collect();
+    *classes = classes.codes.iter().map(|&code| kept.get(code as usize).copied().flatten()).collect();
+    loaded.notices.push(format!(
+        "classes with fewer than {cohort} rows stay home, and their rows are not used; the site's owner can allow them with --label"
+    ));
 }
 
 fn has(names: &[String], wanted: &str) -> bool {

@@ -11,6 +11,7 @@ use jam_proto::federation::{Address, Dialer, Invite, check_site_name, printable,
 
 use super::client::{ClientFlags, block_on};
 use super::print_text;
+use super::train::check_writable;
 use crate::WrongCall;
 
 #[derive(clap::Args)]
@@ -44,6 +45,8 @@ impl InviteCommand {
         } else if self.url.as_ref().is_some_and(|url| !url.is_secure()) {
             bail!(WrongCall("--url must start with https://".into()));
         }
+        // An API key that could not be written would be lost, with its name taken.
+        self.out.iter().try_for_each(|out| check_writable(out, self.client.credentials.as_slice()))?;
         let token = self.client.run(async |client| {
             let holder = Some(Holder { name: self.name.clone(), role: self.role.into() });
             let request =

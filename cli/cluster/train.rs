@@ -180,17 +180,17 @@ impl Train {
 }
 
 pub fn cannot_write(out: &Path, error: &std::io::Error) -> anyhow::Error {
-    anyhow::anyhow!("{}: the model cannot be written there: {}", out.display(), error.kind())
+    anyhow::anyhow!("{} cannot be written: {}", out.display(), error.kind())
 }
 
 /// Finds out before the training, not after it.
 pub fn check_writable(out: &Path, inputs: &[PathBuf]) -> anyhow::Result<()> {
     let real = out.canonicalize().unwrap_or_else(|_| out.to_owned());
     if inputs.iter().any(|input| input.canonicalize().is_ok_and(|input| input == real)) {
-        bail!(WrongCall(format!("--out {} is one of the data files; name another file", out.display())));
+        bail!(WrongCall(format!("--out {} is a file that this command reads; name another file", out.display())));
     }
     if real.is_dir() || out.as_os_str().as_encoded_bytes().ends_with(b"/") || out == Path::new("-") {
-        bail!(WrongCall(format!("--out {} is not a file's name; give one such as model.jam", out.display())));
+        bail!(WrongCall(format!("--out {} is not a file's name; give one", out.display())));
     }
     if real.metadata().is_ok_and(|found| !found.is_file()) {
         return Ok(());

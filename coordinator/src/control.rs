@@ -6,7 +6,6 @@ use std::sync::Arc;
 use futures_util::StreamExt;
 use futures_util::stream::{self, BoxStream};
 use jam_learn::JobSpec;
-use jam_model::SiteState;
 use jam_proto::federation::wire::control_service_server::ControlService;
 use jam_proto::federation::wire::{
     FilePart, Job, JobId, ModelVersion, Overview, OverviewRequest, Role, SiteStatus, SubmitRequest, SurveyReply,
@@ -17,6 +16,7 @@ use tonic::{Request, Response, Status};
 
 use crate::identity::Access;
 use crate::jobs::Runner;
+use crate::site_copy::copy_for_site;
 use crate::store::Store;
 
 const ANALYSTS: &[Role] = &[Role::Analyst, Role::Admin];
@@ -104,14 +104,7 @@ impl ControlService for Control {
         let bytes = tokio::task::block_in_place(|| {
             let mut model = version.or(serving).map_or(Ok(None), |version| registry.read(&name, version))?;
             if let Some(site) = caller.filter(|caller| caller.role() == Role::Site) {
-                model = model.filter(|model| {
-                    model
-                        .summary
-                        .sites
-                        .iter()
-                        .any(|other| other.name == site.name && other.state == SiteState::TookPart)
-                });
-                model.iter_mut().for_each(|model| model.summary = model.summary.for_site(&site.name));
+                model = model.and_then(|model| copy_for_site(model, &site.name));
             }
             let version = version.map(|version| format!(" with a version {version}")).unwrap_or_default();
             let absent =

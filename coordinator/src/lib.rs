@@ -10,6 +10,7 @@ mod jobs;
 mod local;
 mod registry;
 mod server;
+mod site_copy;
 mod sites;
 mod store;
 mod training;

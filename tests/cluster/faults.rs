@@ -99,3 +99,13 @@ fn a_model_that_cannot_be_stored_fails_its_job_and_nothing_else() {
     std::fs::remove_file(federation.sandbox.path("hub/models")).unwrap();
     assert_eq!(federation.train("")["version"], 1);
 }
+
+#[test]
+fn an_agents_stream_outlasts_the_limit_on_a_connections_age() {
+    let federation = Federation::start("--max-connection-age 1s", &["north", "south"]);
+    let job = federation.train_until_stalled("south", "");
+    std::thread::sleep(Duration::from_millis(1500));
+    federation.release("south");
+    federation.finish(job);
+    assert!(!federation.sandbox.read("hub.log").contains("site disconnected"));
+}

@@ -161,3 +161,24 @@ fn an_agent_connects_through_the_proxy_that_its_environment_names() {
     assert!(request.starts_with(&format!("CONNECT {} ", federation.links["north"].address)), "{request}");
     assert!(request.contains("Basic YWRhOnBhc3M="), "{request}");
 }
+
+#[test]
+fn a_sites_copy_of_a_model_scores_the_same_and_counts_no_other_sites_rows() {
+    let federation = Federation::start("", &["north", "south"]);
+    let sandbox = &federation.sandbox;
+    sandbox.run(&format!(
+        "train {} --label fraud --learners joint-booster --name fraud --out whole.jam",
+        federation.admin()
+    ));
+    sandbox.run(&format!("fetch fraud --out own.jam {}", federation.holder("north/site.pem")));
+    assert_eq!(sandbox.run("predict own.jam north.csv"), sandbox.run("predict whole.jam north.csv"));
+    let rows_in_first_tree = |file| {
+        let member =
+            Model::load(&sandbox.path(file)).unwrap().stack.members.into_iter().find(|member| member.weight > 0.0);
+        let jam_model::forms::Form::Trees(form) = member.unwrap().classifier.form else {
+            panic!("a booster has trees")
+        };
+        form.trees[0].covers.iter().sum::<f32>()
+    };
+    assert!(rows_in_first_tree("whole.jam") < 700.0 && (rows_in_first_tree("own.jam") - 1000.0).abs() < 20.0);
+}

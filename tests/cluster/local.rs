@@ -81,7 +81,7 @@ fn wrong_calls_are_refused_before_any_training() {
     let cases = [
         ("north.csv", 2, "--out"),
         ("--out m.jam", 2, "data file"),
-        ("north.csv --out north.csv", 2, "one of the data files"),
+        ("north.csv --out north.csv", 2, "this command reads"),
         ("north.csv --out .", 2, "not a file"),
         ("absent.csv --out nowhere/m.jam", 1, "no folder nowhere"),
         ("absent.csv --out m.jam", 1, "absent.csv"),
@@ -101,6 +101,17 @@ fn a_dry_run_shows_the_columns_and_writes_nothing() {
     let text = sandbox.run("train north.csv south.csv --label fraud --dry-run --out m.jam");
     assert!(["600 rows", "city", "category", "no, yes"].iter().all(|word| text.contains(word)), "{text}");
     assert!(!sandbox.path("m.jam").exists());
+}
+
+#[test]
+fn the_members_of_a_site_with_rubbish_labels_get_no_weight() {
+    let sandbox = Sandbox::new();
+    sandbox.write("sound.csv", payments(3000, 1));
+    sandbox
+        .write("rubbish.csv", payments(300, 2).replace(",yes", ",was").replace(",no", ",yes").replace(",was", ",no"));
+    let summary = sandbox.json("train sound.csv rubbish.csv --label fraud --learners tree,bayes --out m.jam");
+    let members = summary["members"].as_array().unwrap().iter().filter(|member| member["site"] == "rubbish");
+    assert_eq!(members.map(|member| member["weight"].as_f64().unwrap()).collect::<Vec<_>>(), [0.0, 0.0]);
 }
 
 #[cfg(target_os = "linux")]

@@ -40,6 +40,9 @@ fn rare_values_identifiers_and_bad_cells_never_cross_the_wire() {
         .sandbox
         .run(&format!("train {} --label fraud --learners tree,bayes,knn,rules --name fraud", federation.admin()));
 
+    let by_city = format!("train {} --label city --dry-run", federation.admin());
+    assert!(federation.sandbox.run(&by_city).contains("stay home"));
+
     federation.sandbox.write("north.csv", rows + "12..secret,40,Oslo,web,no,x\n");
     federation.sandbox.refused(&federation.train_line(""), 1, &["site north", "north.csv", "line 303", "amount"]);
     assert!(federation.sandbox.read("north.log").contains("12..secret"));
@@ -47,6 +50,17 @@ fn rare_values_identifiers_and_bad_cells_never_cross_the_wire() {
     for secret in ["Smallville", "card-token", "98765.4", "12..secret"] {
         assert!(!has_sent(&federation, "north", secret), "{secret}");
     }
+}
+
+#[test]
+fn a_rare_class_is_used_if_it_is_one_of_two_or_the_owner_chose_the_label() {
+    let mut federation = Federation::start("--insecure", &["north"]);
+    federation.sandbox.write("north.csv", payments(300, 1).replace(",yes", ",no") + "9,40,Oslo,web,yes\n");
+    assert_eq!(federation.train("--dry-run")["classes"], json!(["no", "yes"]));
+    federation.sandbox.write("north.csv", payments(300, 1) + "9,40,Oslo,web,disputed\n");
+    assert_eq!(federation.train("--dry-run")["classes"], json!(["no", "yes"]));
+    federation.restart_agent("north", "--label fraud");
+    assert_eq!(federation.train("--dry-run")["classes"], json!(["disputed", "no", "yes"]));
 }
 
 #[test]

@@ -28,19 +28,18 @@ impl Sums {
         let mut present = Vec::with_capacity(length.div_ceil(GROUP) * WORD_BYTES);
         let mut kept = 0;
         for start in (0..length).step_by(GROUP) {
-            let group = &numbers[start..length.min(start + GROUP)];
-            let mut bits = group.iter().enumerate().fold(0, |bits, (at, &number)| bits | u64::from(number != 0) << at);
+            let (end, mut bits) = (length.min(start + GROUP), 0u64);
+            if numbers[start..end].iter().fold(0, |any, number| any | number) != 0 {
+                // No branch for each number, since zeros come in no pattern that a processor could predict.
+                for at in start..end {
+                    let number = numbers[at];
+                    numbers[kept] = number;
+                    kept += usize::from(number != 0);
+                    bits = bits >> 1 | u64::from(number != 0) << (GROUP - 1);
+                }
+                bits >>= GROUP - (end - start);
+            }
             present.extend(bits.to_le_bytes());
-            if bits == u64::MAX {
-                numbers.copy_within(start..start + GROUP, kept);
-                kept += GROUP;
-                continue;
-            }
-            while bits != 0 {
-                numbers[kept] = numbers[start + bits.trailing_zeros() as usize];
-                kept += 1;
-                bits &= bits - 1;
-            }
         }
         numbers.truncate(kept);
         Self { length: length as u64, present: present.into(), words: little_endian(numbers), masked: false }
