@@ -68,12 +68,16 @@ def compare(file: Path, threads: int) -> str:
     if our_rows != their_rows:
         raise SystemExit(f"{file}: jam read {our_rows} rows, and pyarrow {their_rows}")
     size = file.stat().st_size / 1e6
-    return f"| {file.name} | {size:.0f} | {threads} | {our_time:.3f} | {their_time:.3f} | {their_time / our_time:.1f}x |"
+    return (
+        f"| {file.name} | {size:.0f} | {threads} | {our_time:.3f} | {their_time:.3f} | {their_time / our_time:.1f}x |"
+    )
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("files", nargs="*", type=Path, help="comma-separated or Parquet files, in place of generated ones")
+    parser.add_argument(
+        "files", nargs="*", type=Path, help="comma-separated or Parquet files, in place of generated ones"
+    )
     parser.add_argument("--rows", type=int, default=1_000_000)
     arguments = parser.parse_args()
     cores = pa.cpu_count()
