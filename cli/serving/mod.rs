@@ -15,7 +15,7 @@ pub enum Command {
     /// Answers scoring calls over gRPC and HTTP
     Serve(Box<serve::Arguments>),
     /// Lists, promotes, rolls back and downloads the versions of a coordinator's models
-    Models(versions::Arguments),
+    Models(Box<versions::Arguments>),
 }
 
 impl Command {
