@@ -7,6 +7,8 @@ mod fixtures;
 pub mod forms;
 pub mod math;
 mod onnx;
+#[cfg(test)]
+mod plain;
 mod reasons;
 mod scorer;
 mod stack;

@@ -205,3 +205,39 @@ vectorised! {
         totals.iter_mut().zip(sums).for_each(|(total, sum)| *total += f64::from(sum));
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use rand::{RngExt, SeedableRng, rngs::Xoshiro256PlusPlus};
+
+    use super::*;
+
+    #[test]
+    fn the_derivatives_match_finite_differences() {
+        let mut random = Xoshiro256PlusPlus::seed_from_u64(6);
+        let piece = Piece {
+            half: 0,
+            rows: 0..32,
+            labels: (0..32).map(|_| random.random_range(0..3)).collect(),
+            weights: (0..32).map(|_| random.random_range(0.0..2.0)).collect(),
+            evidence: (0..3 * 2 * 32).map(|_| random.random_range(-2.0..2.0)).collect(),
+        };
+        let derivatives = |[first, second, biases @ ..]: [f32; 4]| {
+            let weights = Weights { candidates: vec![(0, first), (2, second)], bias: biases.to_vec() };
+            let mut totals = vec![0.0; weights.derivatives_length()];
+            add_derivatives(&piece, &weights, &mut totals);
+            totals
+        };
+        let point = [0.4, 0.7, -0.5, 0.2];
+        let found = derivatives(point);
+        for row in 0..4 {
+            let nudged = |by: f32| derivatives(std::array::from_fn(|at| point[at] + if at == row { by } else { 0.0 }));
+            let slopes: Vec<f64> =
+                nudged(0.01).iter().zip(nudged(-0.01)).map(|(up, down)| (up - down) / 0.02).collect();
+            assert!((found[1 + row] - slopes[0]).abs() < 0.005);
+            for column in 0..=row {
+                assert!((found[5 + row * (row + 1) / 2 + column] - slopes[1 + column]).abs() < 0.005);
+            }
+        }
+    }
+}

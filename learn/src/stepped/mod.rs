@@ -132,3 +132,6 @@ fn extend_sums(sums: &mut Vec<i64>, length: usize) -> &mut [i64] {
     sums.resize(start + length, 0);
     &mut sums[start..]
 }
+
+#[cfg(test)]
+mod tests;
