@@ -2,18 +2,27 @@
 
 use crate::support::{Sandbox, payments};
 
+const TRAINED: &[u8] = include_bytes!("stored/format-1-trained.jam");
+/// Every form, filled with random numbers.
+const FORMS: &[u8] = include_bytes!("stored/format-1-forms.jam");
+
 #[test]
-fn a_model_of_format_1_with_every_form_scores_as_it_did() {
+fn models_of_format_1_score_as_they_did() {
     let sandbox = Sandbox::new();
-    sandbox.write("model.jam", include_bytes!("stored/format-1.jam"));
     sandbox.write("rows.csv", include_bytes!("stored/rows.csv"));
-    assert_eq!(sandbox.run("predict model.jam rows.csv"), include_str!("stored/format-1-scores.csv"));
-    assert_eq!(sandbox.json("inspect model.jam")["label"], "fraud");
+    let cases =
+        [(FORMS, include_str!("stored/format-1-forms.csv")), (TRAINED, include_str!("stored/format-1-trained.csv"))];
+    for (model, scores) in cases {
+        sandbox.write("model.jam", model);
+        assert_eq!(sandbox.run("predict model.jam rows.csv"), scores);
+    }
+    let summary = sandbox.json("inspect model.jam");
+    assert_eq!((&summary["rows"], &summary["sites"][1]["rows"]), (&600.into(), &300.into()));
 }
 
 #[test]
 fn a_damaged_model_is_refused_by_name() {
-    let (sandbox, whole) = (Sandbox::new(), include_bytes!("stored/format-1.jam").as_slice());
+    let (sandbox, whole) = (Sandbox::new(), TRAINED);
     sandbox.write("rows.csv", payments(3, 1));
     let mut flipped = whole.to_vec();
     flipped[whole.len() / 2] ^= 1;
