@@ -69,7 +69,12 @@ impl Rows {
                 self.warnings.push(Warning { row: row as u32, input: input as u32, oddity });
             }
         };
+        let declared_missing = &self.model.scorer.summary().missing;
         let done = match value {
+            Value::Text(text) if declared_missing.iter().any(|spelling| spelling.trim() == text.trim()) => {
+                put(Cell::Missing);
+                Some(())
+            }
             Value::Text(text) => parse_cell(&text, column_type, put),
             value => cell_of(column_type, value, &mut String::new()).map(&mut put),
         };

@@ -39,39 +39,37 @@ pub struct Warning {
 /// What training saw in one column.
 #[derive(Debug, Default)]
 pub struct Expectation {
+    /// The column's first feature, if it has any.
+    feature: Option<usize>,
     never_empty: bool,
     range: Option<(f64, f64)>,
-    /// The feature that names every category seen in training, if one does.
-    complete_feature: Option<usize>,
+    names_every_category: bool,
 }
 
 impl Expectation {
     pub fn new(encoding: &Encoding, input: usize) -> Self {
-        let features = encoding.features_of(input);
-        let Some(feature) = encoding.features[features.clone()].first() else { return Self::default() };
+        let Some(index) = encoding.features_of(input).next() else { return Self::default() };
+        let feature = &encoding.features[index];
         let is_unused = |bin: u8| feature.shares[usize::from(bin)] == 0.0;
-        let mut expectation = Self { never_empty: is_unused(MISSING_BIN), ..Self::default() };
+        let mut expectation = Self { feature: Some(index), never_empty: is_unused(MISSING_BIN), ..Self::default() };
         match &feature.bins {
             Bins::Numbers { part: None, edges, means } => expectation.range = range(edges, means, &feature.shares[1..]),
-            Bins::Categories { .. } if is_unused(OTHER_BIN) => expectation.complete_feature = Some(features.start),
-            _ => {}
+            Bins::Categories { .. } => expectation.names_every_category = is_unused(OTHER_BIN),
+            Bins::Numbers { .. } => {}
         }
         expectation
     }
 
-    /// `bin_of` gives the cell's bin in a feature.
+    /// `bin_of` gives the cell's bin in a feature. The bin says what is missing, since a code such as −999 can be.
     pub fn judge(&self, cell: Cell<'_>, bin_of: impl FnOnce(usize) -> u8) -> Option<Oddity> {
-        let empty = self.never_empty.then_some(Oddity::Empty);
-        match cell {
-            Cell::Missing => empty,
-            Cell::Number(number) if !number.is_finite() => empty,
-            Cell::Time(time) if !time.is_finite() => empty,
-            Cell::Number(number) => {
+        match (cell, bin_of(self.feature?)) {
+            (_, MISSING_BIN) => self.never_empty.then_some(Oddity::Empty),
+            (Cell::Category(_), OTHER_BIN) => self.names_every_category.then_some(Oddity::UnseenCategory),
+            (Cell::Number(number), _) => {
                 let (low, high) = self.range?;
                 (!(low..=high).contains(&number.into())).then_some(Oddity::OutOfRange)
             }
-            Cell::Category(_) => (bin_of(self.complete_feature?) == OTHER_BIN).then_some(Oddity::UnseenCategory),
-            Cell::Time(_) => None,
+            _ => None,
         }
     }
 }

@@ -1,6 +1,6 @@
 use serde_json::{Value, json};
 
-use super::fixture::{Server, assert_log_odds, row, row_with, sandbox};
+use super::fixture::{Server, assert_log_odds, model, row, row_with, sandbox};
 
 const SCORE: &str = "/v1/models/fraud/score";
 
@@ -95,6 +95,19 @@ fn a_broken_feed_is_scored_with_warnings() {
     let expected: [&[&str]; 4] =
         [&[], &["amount empty", "when empty"], &["amount out_of_range", "age out_of_range"], &["city unseen_category"]];
     assert_eq!(found.collect::<Vec<Vec<String>>>(), expected);
+}
+
+#[test]
+fn what_training_took_for_missing_is_missing() {
+    let (sandbox, mut model) = (sandbox(), model(-2.0, 4));
+    model.summary.missing = vec!["-999".into(), "withheld".into()];
+    model.save(&sandbox.path("fraud.jam")).unwrap();
+    let server = Server::start(&sandbox, "fraud.jam");
+    for age in [json!(-999), json!("withheld")] {
+        let result = server.score(json!({"rows": [row_with(json!({"age": age}))]}))["results"][0].take();
+        assert_log_odds(result["score"].as_f64().unwrap(), -1.25);
+        assert_eq!(result["warnings"], Value::Null);
+    }
 }
 
 #[test]
