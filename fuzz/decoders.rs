@@ -7,10 +7,11 @@ mod damage;
 
 libfuzzer_sys::fuzz_target!(|input: &[u8]| {
     let &[kind, step, ref rest @ ..] = input else { return };
-    match kind % 4 {
-        0 => damage::raw(rest),
-        1 => _ = damage::model_file(rest),
-        2 => _ = damage::question(step.into(), rest),
-        _ => _ = damage::reply(step.into(), rest),
+    // The first two run a job, so they get few of the inputs.
+    match kind {
+        0 => _ = damage::question(step.into(), rest),
+        1 => _ = damage::reply(step.into(), rest),
+        2..128 => _ = damage::model_file(rest),
+        _ => damage::raw(rest),
     }
 });

@@ -261,5 +261,7 @@ fn within_limit<T>(message: T) -> Request<T> {
 /// The root cause of an error, since the layers above it say only "transport error".
 fn explain(error: &(dyn Error + 'static)) -> String {
     let cause = std::iter::successors(Some(error), |&error| error.source()).last().unwrap_or(error);
-    printable(&cause.downcast_ref().map_or_else(|| cause.to_string(), |status: &Status| status.message().into()))
+    let text = cause.downcast_ref().map_or_else(|| cause.to_string(), |status: &Status| status.message().into());
+    // h2 keeps only the text of an I/O error, and rustls's text for this one is a link to its manual.
+    if text.contains("close_notify") { "the connection closed".into() } else { printable(&text) }
 }
