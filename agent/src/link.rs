@@ -140,9 +140,11 @@ impl Link {
     /// Reconnects, with back-off, until that is of no use.
     async fn keep(self) {
         let (mut pause, mut longest_pause, mut last_problem) = (FIRST_PAUSE, LONGEST_PAUSE, String::new());
+        // A launcher answers only once it has handed every other agent its rows.
+        let greeting_limit = if self.local_secret.is_some() { Duration::MAX } else { GREETING_LIMIT };
         let error = loop {
             let timed_out = || Err(AgentError::Disconnected("it does not answer".into()));
-            let error = match timeout(GREETING_LIMIT, self.connect()).await.unwrap_or_else(|_| timed_out()) {
+            let error = match timeout(greeting_limit, self.connect()).await.unwrap_or_else(|_| timed_out()) {
                 Ok((welcome, inbound, outbound)) => {
                     tracing::info!(site = self.hello.site, coordinator = %self.coordinator.address, "connected");
                     (pause, last_problem) = (FIRST_PAUSE, String::new());

@@ -81,6 +81,10 @@ impl LocalJob {
             let briefing = Briefing { coordinator: format!("http://{}", coordinator.address), secret, policy, source };
             children.start(&site, share.max(1), &self.read, &briefing)?;
             roster.push(site);
+            // Accepts the connections so far, before they overflow the socket's backlog and have to be tried again.
+            if roster.len().is_multiple_of(64) {
+                coordinator.await_sites(count, Duration::ZERO);
+            }
         }
         while !coordinator.await_sites(count, Duration::from_millis(200)) {
             children.check_running()?;

@@ -32,7 +32,7 @@ pub fn read_table(sources: &[impl AsRef<Path>], options: &ReadOptions) -> Result
     let mut loader = Loader::new(options);
     let mut openers: Vec<Opener> = source::list(sources, &mut loader.notices)?.into_iter().map(Opener::new).collect();
     let expected = Vec::from_iter(options.label.as_deref().map(column_key));
-    let request = Request { options, expected: &expected, keeps_empty_rows: options.label.is_none() };
+    let request = Request { options, expected: &expected, keeps_empty_rows: options.label.is_none(), header_only: false };
     for opener in &mut openers {
         loader.read_part(opener, request)?;
     }
@@ -43,7 +43,7 @@ pub fn read_table(sources: &[impl AsRef<Path>], options: &ReadOptions) -> Result
 /// The names in the headers of `sources`, each once. Unnamed columns are among them, under their made-up names.
 pub fn column_names(sources: &[impl AsRef<Path>], options: &ReadOptions) -> Result<Vec<String>, ReadError> {
     let expected = Vec::from_iter(options.label.as_deref().map(column_key));
-    let request = Request { options, expected: &expected, keeps_empty_rows: false };
+    let request = Request { options, expected: &expected, keeps_empty_rows: false, header_only: true };
     let (mut names, mut keys) = (Vec::new(), HashSet::new());
     for source in source::list(sources, &mut Vec::new())? {
         let (layout, _) = Opener::new(source).open(request)?;

@@ -26,6 +26,8 @@ pub(crate) struct Request<'a> {
     pub expected: &'a [String],
     /// A row of empty cells between other rows is a row, so that results line up with the file.
     pub keeps_empty_rows: bool,
+    /// No row will be read, so a query need not run.
+    pub header_only: bool,
 }
 
 /// A source, which can be opened again for a second pass.
@@ -55,7 +57,7 @@ impl Opener {
 
     fn open_format(&mut self, request: Request<'_>) -> Result<(Layout, Rows), ReadError> {
         if let Some(address) = self.source.database() {
-            let copy = postgres::to_csv(address, request.options.query.as_deref())?;
+            let copy = postgres::to_csv(address, request.options.query.as_deref(), request.header_only)?;
             self.source.replace(copy);
             self.origin = Origin::Query;
         }

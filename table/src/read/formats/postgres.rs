@@ -17,7 +17,7 @@ fn failure(problem: &str, error: &(dyn Error + 'static)) -> ReadError {
     ReadError::caused(problem, causes.last().unwrap_or(error))
 }
 
-pub(super) fn to_csv(address: &str, query: Option<&str>) -> Result<File, ReadError> {
+pub(super) fn to_csv(address: &str, query: Option<&str>, header_only: bool) -> Result<File, ReadError> {
     let query =
         query.ok_or_else(|| ReadError::new("say which rows to read, as in --query 'SELECT * FROM payments'"))?;
     let query = query.trim_end_matches(|letter: char| letter == ';' || letter.is_whitespace());
@@ -35,6 +35,9 @@ pub(super) fn to_csv(address: &str, query: Option<&str>) -> Result<File, ReadErr
     let mut header = csv::Writer::from_writer(tempfile::tempfile()?);
     header.write_record(statement.columns().iter().map(|column| column.name())).map_err(io::Error::from)?;
     let mut file = BufWriter::new(header.into_inner().map_err(|error| error.into_error())?);
+    if header_only {
+        return Ok(file.into_inner().map_err(io::Error::from)?);
+    }
     // Columns go by number, so no name is written into SQL. As text, a boolean is `true`, not `t`.
     let aliases: Vec<String> = (0..count).map(|position| format!("c{position}")).collect();
     let (casts, aliases) = (aliases.join("::text, "), aliases.join(", "));
