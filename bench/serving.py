@@ -288,10 +288,8 @@ def soak(work: Workload, minutes: float, rate: float) -> None:
         with repeating(swap, 3), repeating(tally(over_grpc), 2 / rate), repeating(tally(over_http), 2 / rate):
             for step in range(1, 11):
                 time.sleep(6 * minutes)
-                print(
-                    f"{step * minutes / 10:5.1f} min {len(outcomes):>9} calls {len(failures)} failed {resident_mib(pid):7.1f} MiB",
-                    flush=True,
-                )
+                counts = f"{len(outcomes):>9} calls {len(failures)} failed"
+                print(f"{step * minutes / 10:5.1f} min {counts} {resident_mib(pid):7.1f} MiB", flush=True)
 
     scores_by_version = collections.Counter(version for version, _ in set(outcomes))
     print(f"{next(swaps) - 1} swaps among {len(scores_by_version)} versions")
