@@ -20,9 +20,14 @@ impl Notices {
         self.texts[position].1.push(site.to_owned());
     }
 
+    pub fn add(&mut self, text: String) {
+        self.texts.push((text, Vec::new()));
+    }
+
     pub fn lines(&self) -> Vec<String> {
         let line = |(text, sites): &(String, Vec<String>)| match sites.split_at_checked(MOST_NAMES) {
             Some((named, rest @ [_, _, ..])) => format!("{} and {} more sites: {text}", named.join(", "), rest.len()),
+            _ if sites.is_empty() => text.clone(),
             _ => format!("{}: {text}", sites.join(", ")),
         };
         self.texts.iter().map(line).collect()

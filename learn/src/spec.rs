@@ -125,7 +125,9 @@ impl Settings {
 
     fn check(&self) -> Result<(), SpecError> {
         for (name, &value) in &self.0 {
-            let (learner, key) = name.rsplit_once('.').unwrap_or((name, ""));
+            let nameless =
+                || SpecError(format!("a setting starts with its learner, as in joint-booster.{name}={value}"));
+            let (learner, key) = name.rsplit_once('.').ok_or_else(nameless)?;
             let settings = learner_named(learner)?.settings;
             let setting = settings.iter().find(|setting| setting.key == key).ok_or_else(|| {
                 unknown(&format!("{learner} setting"), key, settings.iter().map(|setting| setting.key))
@@ -166,6 +168,13 @@ impl JobSpec {
         if self.meta == Meta::None && self.learners.len() != 1 {
             return Err(SpecError("--meta none needs exactly one learner; name it with --learners".into()));
         }
-        self.settings.check()
+        self.settings.check()?;
+        let is_idle = |name: &&String| {
+            !self.learners.iter().any(|learner| name.rsplit_once('.').is_some_and(|(own, _)| own == learner))
+        };
+        match self.settings.0.keys().find(is_idle).filter(|_| !self.learners.is_empty()) {
+            Some(name) => Err(SpecError(format!("--set {name} has no effect, as its learner is not among --learners"))),
+            None => Ok(()),
+        }
     }
 }

@@ -20,6 +20,15 @@ pub fn category_key(text: &str) -> String {
     canonical_category(text).to_lowercase()
 }
 
+/// A category in capitals, in small letters, and with its first letter or each word's in capitals. These match it
+/// unless they are categories of their own. A list, and not a rule, since ONNX can only look spellings up.
+pub fn other_cases(name: &str) -> [String; 4] {
+    let capitalised =
+        |text: &str| text.chars().take(1).flat_map(char::to_uppercase).chain(text.chars().skip(1)).collect::<String>();
+    let small = name.to_lowercase();
+    [name.to_uppercase(), capitalised(&small), small.split_inclusive([' ', '-']).map(capitalised).collect(), small]
+}
+
 /// The candidate that `wanted` most likely misspells, if any is close.
 pub fn nearest_name<'a>(wanted: &str, candidates: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
     let wanted = name_key(wanted);

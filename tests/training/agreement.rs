@@ -102,3 +102,33 @@ fn a_declared_category_with_hundreds_of_values_is_learned() {
     sandbox.run(&format!("{TRAIN} a.csv --sites 2 --categorical shop {QUICKLY}"));
     assert_eq!(sandbox.json("evaluate model.jam test.csv")["accuracy"], 1.0);
 }
+
+#[test]
+fn a_category_in_another_case_is_the_same_category() {
+    let sandbox = two_sites(800);
+    let trained = || {
+        let summary = sandbox.json(&format!("{TRAIN} a.csv b.csv --learners joint-logistic --meta none"));
+        (scores(&sandbox, "test.csv"), summary["notices"].clone())
+    };
+    let (expected, notices) = trained();
+    for file in ["b.csv", "test.csv"] {
+        let shout =
+            |_, cells: &mut Vec<String>| (cells[2], cells[3]) = (cells[2].to_lowercase(), cells[3].to_uppercase());
+        sandbox.write(file, edited(&sandbox.read(file), shout));
+    }
+    let found = trained();
+    assert!(
+        found.0.iter().zip(expected).all(|(found, expected)| (found - expected).abs() < 1e-3) && found.1 == notices
+    );
+}
+
+#[test]
+fn doubtful_classes_are_called_out() {
+    let sandbox = two_sites(300);
+    let notices = |edit: fn(usize, &mut Vec<String>)| {
+        sandbox.write("b.csv", edited(&payments(300, 2), edit));
+        sandbox.json(&format!("{TRAIN} a.csv b.csv {QUICKLY}"))["notices"].to_string()
+    };
+    assert!(notices(|row, cells| cells[4] += if row == 7 { "?" } else { "" }).contains("?` has only 1 row"));
+    assert!(notices(|_, cells| cells[4] = cells[4].replace("yes", "fraud")).contains("b: its classes are fraud, no"));
+}

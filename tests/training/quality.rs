@@ -119,3 +119,13 @@ fn many_sites_that_share_only_models_are_averaged() {
     assert_eq!(weighted.count(), 10);
     assert!(regret(&sandbox) < 0.012, "{}", regret(&sandbox));
 }
+
+#[test]
+fn rows_that_look_alike_are_learned_from_at_many_sites() {
+    let sandbox = Sandbox::new();
+    // 144 kinds of row, so each site has a few of each. The kind decides the class, by no simpler rule.
+    let row = |row: usize| format!("p{},q{},{}\n", row % 12, row / 12 % 12, ["no", "yes"][(row % 144).pow(3) / 7 % 2]);
+    sandbox.write("a.csv", format!("first,second,fraud\n{}", (0..5_000).map(row).collect::<String>()));
+    let summary = sandbox.json(&format!("{TRAIN} a.csv --sites 5 --learners joint-booster --meta none"));
+    assert!(summary["validation"]["accuracy"].as_f64().unwrap() > 0.95, "{}", summary["validation"]);
+}

@@ -4,7 +4,7 @@ use std::collections::{BTreeSet, HashMap};
 
 use jam_model::MAX_CLASSES;
 use jam_table::bins::{Input, TimePart};
-use jam_table::{ColumnType, category_key, name_key, nearest_name};
+use jam_table::{ColumnType, category_key, name_key, nearest_name, other_cases};
 use serde::{Deserialize, Serialize};
 
 use crate::JobSpec;
@@ -101,6 +101,17 @@ fn check_spellings(label: &str, sites: &[Described<'_>], notices: &mut Notices) 
         }
         notices.at_site(name, format!("column `{label}` shares no class with site {first_name}"));
     }
+    if linked.len() > 2 && sites.iter().all(|(_, site)| site.classes.len() <= 2) {
+        for (name, site) in sites.iter().filter(|(_, site)| !keys(site).is_subset(&keys(first))) {
+            let (own, theirs) = (site.classes.join(", "), first.classes.join(", "));
+            notices.at_site(
+                name,
+                format!(
+                    "its classes are {own}, but {first_name}'s are {theirs}; if those mean the same, spell them alike"
+                ),
+            );
+        }
+    }
     Ok(())
 }
 
@@ -108,6 +119,8 @@ fn agree_columns(spec: &JobSpec, sites: &[Described<'_>], notices: &mut Notices)
     struct Merged<'a> {
         input: Input,
         categories: BTreeSet<&'a String>,
+        /// The other cases of those, each with the category that it spells.
+        spellings: HashMap<String, &'a String>,
         sites: Vec<&'a str>,
     }
     let mut merged: Vec<Merged<'_>> = Vec::new();
@@ -118,10 +131,15 @@ fn agree_columns(spec: &JobSpec, sites: &[Described<'_>], notices: &mut Notices)
             let Some(column_type) = column.column_type else { continue };
             let position = *positions.entry(name_key(&column.name)).or_insert_with(|| {
                 let input = Input { name: column.name.trim().to_owned(), column_type };
-                merged.push(Merged { input, categories: BTreeSet::new(), sites: Vec::new() });
+                merged.push(Merged {
+                    input,
+                    categories: BTreeSet::new(),
+                    spellings: HashMap::new(),
+                    sites: Vec::new(),
+                });
                 merged.len() - 1
             });
-            let Merged { input, categories, sites } = &mut merged[position];
+            let Merged { input, categories, spellings, sites } = &mut merged[position];
             if input.column_type != column_type {
                 let (name, first_type, first_site) = (&input.name, input.column_type, sites[0]);
                 return Err(format!(
@@ -129,7 +147,14 @@ fn agree_columns(spec: &JobSpec, sites: &[Described<'_>], notices: &mut Notices)
                      fix the data, or pass --categorical {name} or --ignore {name}"
                 ));
             }
-            categories.extend(&column.categories);
+            for name in &column.categories {
+                // `de` here is an earlier site's `DE`, unless this site tells the two apart.
+                let is_respelling =
+                    spellings.get(name).is_some_and(|known| column.categories.binary_search(known).is_err());
+                if !is_respelling && categories.insert(name) {
+                    spellings.extend(other_cases(name).map(|spelling| (spelling, name)));
+                }
+            }
             sites.push(site);
         }
     }

@@ -58,6 +58,10 @@ pub fn agree(spec: &JobSpec, sites: &mut Sites<'_>) -> Result<Agreement, JobErro
 
     sites.report(Progress::starting(Stage::Binning));
     let (class_rows, encoding) = agree_bins(&schema, &active, cohort.into(), sites)?;
+    for (class, rows) in schema.classes.iter().zip(&class_rows).filter(|(_, rows)| **rows < 5 && class_rows.len() > 2) {
+        let rows = if *rows == 1 { "1 row".to_owned() } else { format!("{rows} rows") };
+        sites.notices.add(format!("class `{class}` has only {rows}; if it is a slip, fix it or pass it as --missing"));
+    }
     let site_summary = |(name, description): (&String, &Description)| SiteSummary {
         name: name.clone(),
         rows: description.rows,

@@ -56,7 +56,11 @@ impl Plan {
         }
         let holds_out =
             spec.meta != Meta::None || own.iter().chain(&joint).any(|learner| learner.stops_early(&spec.settings));
-        let holdout = if holds_out { Holdout::choose(&agreement.summary.class_rows) } else { Holdout::NONE };
+        let holdout = if holds_out {
+            Holdout::choose(&agreement.summary.class_rows, &agreement.encoding.features)
+        } else {
+            Holdout::NONE
+        };
         Ok(Self { holdout, own, joint, offering, summing })
     }
 

@@ -1,33 +1,30 @@
 //! Turns a site's raw rows into its shard.
 
-use std::collections::HashMap;
-
 use jam_model::{Unsound, require, vectorised};
 use jam_table::bins::{BinMatrix, Encoder, Encoding, Feature};
 use jam_table::{Values, name_key};
 use rayon::prelude::*;
 
+use super::Terms;
+use super::copies::separate_lookalikes;
 use super::raw::RawRows;
 use crate::agreement::grid::key_of;
 use crate::hash::{mix, salt};
 use crate::holdout::Holdout;
 use crate::shard::{Shard, salt_keys};
 
-/// Copies of a row share a fold, or a member would be tested on what it learned. With more copies than this they are
-/// rather a common kind of row, which every fold needs.
-const MOST_COPIES: usize = 20;
-
 /// The shard, and notices of the columns that are unlike the total.
 pub fn bin(
     mut raw: RawRows,
     encoding: &Encoding,
     holdout: Holdout,
-    seed: u64,
+    terms: &Terms,
 ) -> Result<(Shard, Vec<String>), Unsound> {
     let classes = raw.classes.ok_or(super::OUT_OF_TURN)?;
     require(encoding.is_sound() && holdout.folds <= Holdout::MOST_FOLDS, "its bins or folds are unsound")?;
     let rows = raw.labels.len();
-    let keys = row_keys(&raw, encoding, seed);
+    let mut keys = row_keys(&raw, encoding, terms.spec.seed);
+    separate_lookalikes(&mut keys, &raw.labels, holdout.rows_recur, salt(terms.spec.seed, &terms.name));
     let mut by_part = vec![Vec::new(); holdout.part_count()];
     keys.iter().zip(0u32..).for_each(|(&key, row)| by_part[holdout.part_of(key)].push(row));
     let mut end = 0;
@@ -91,7 +88,6 @@ fn row_keys(raw: &RawRows, encoding: &Encoding, seed: u64) -> Vec<u32> {
         keys.iter_mut().zip(hashes).for_each(|(key, hash)| *key = key.wrapping_add(hash));
     }
     salt_keys(&mut keys, salt(seed, "rows"));
-    spread_common_rows(&mut keys);
     keys
 }
 
@@ -100,25 +96,6 @@ vectorised! {
         for (key, &number) in keys.iter_mut().zip(numbers) {
             *key = key.wrapping_add(if number.is_finite() { mix(key_of(number) ^ column_salt) } else { 0 });
         }
-    }
-}
-
-fn spread_common_rows(keys: &mut [u32]) {
-    // Counting by hash bucket first spares nearly every row a place in the map.
-    let bucket_mask = (keys.len() / 2).next_power_of_two() - 1;
-    let mut buckets = vec![0u8; bucket_mask + 1];
-    for &key in &*keys {
-        let count = &mut buckets[key as usize & bucket_mask];
-        *count = count.saturating_add(1);
-    }
-    let mut suspects: HashMap<u32, Vec<usize>> = HashMap::new();
-    for (row, &key) in keys.iter().enumerate() {
-        if usize::from(buckets[key as usize & bucket_mask]) > MOST_COPIES {
-            suspects.entry(key).or_default().push(row);
-        }
-    }
-    for (key, rows) in suspects.into_iter().filter(|(_, rows)| rows.len() > MOST_COPIES) {
-        rows.into_iter().zip(0..).for_each(|(row, copy)| keys[row] = mix(key.wrapping_add(mix(copy))));
     }
 }
 

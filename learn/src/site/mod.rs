@@ -1,6 +1,7 @@
 //! A site's side of a job.
 
 mod binning;
+mod copies;
 mod own;
 mod raw;
 
@@ -80,7 +81,7 @@ impl Site {
             (Rows::Raw(raw), Question::Step(Step::Refine(cells))) => Ok(Answer::Sums(raw.refine(cells)?)),
             (Rows::Raw(_), Question::Step(Step::Bin { encoding, holdout })) => {
                 let Rows::Raw(raw) = std::mem::replace(&mut self.rows, Rows::Spent) else { unreachable!() };
-                let (shard, notices) = binning::bin(raw, encoding, *holdout, self.terms.spec.seed)?;
+                let (shard, notices) = binning::bin(raw, encoding, *holdout, &self.terms)?;
                 let (shard, joint) = (Arc::new(shard), Responders::default());
                 self.rows = Rows::Binned(Binned { shard, holdout: *holdout, joint, own: None, held_out: None });
                 Ok(Answer::Notices(notices))

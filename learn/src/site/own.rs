@@ -58,7 +58,9 @@ impl OwnMembers {
 
     /// What the site would use by itself: its booster or, without one, the best of all its members.
     pub fn alone(&mut self) -> Result<Vec<&[Classifier]>, SiteError> {
-        let fitted = self.wait()?;
+        // With one class a site's own model is always right, and says nothing.
+        let has_classes = self.fitter.shard.class_rows(0..0).into_iter().filter(|&rows| rows > 0).count() > 1;
+        let fitted = if has_classes { self.wait()?.as_slice() } else { &[] };
         let has_booster = fitted.iter().any(|(learner, _)| learner.name == "booster");
         let chosen = fitted.iter().filter(|(learner, _)| !has_booster || learner.name == "booster");
         Ok(chosen.map(|(_, outcome)| outcome.classifiers.as_slice()).collect())

@@ -5,7 +5,9 @@ use std::collections::{HashMap, HashSet};
 
 use jam_model::{MAX_CLASSES, Unsound, require};
 use jam_table::bins::{Input, TimePart};
-use jam_table::{Categories, Column, Table, Values, category_key, name_key, nearest_name, suspect_columns};
+use jam_table::{
+    Categories, Column, Table, Values, category_key, name_key, nearest_name, other_cases, suspect_columns,
+};
 use rayon::prelude::*;
 
 use super::{SiteError, Terms};
@@ -131,9 +133,13 @@ fn numbers(values: &Values, part: Option<TimePart>) -> Cow<'_, [f32]> {
 
 fn count_categories(values: &Values, names: &[String]) -> Vec<i64> {
     let Values::Categories(categories) = values else { return vec![0; 1 + names.len()] };
-    let counts: HashMap<&String, u64> = categories.names.iter().zip(categories.counts()).collect();
-    let named = names.iter().map(|name| counts.get(name).copied().unwrap_or(0));
-    std::iter::once(counts.values().sum()).chain(named).map(|count| count as i64).collect()
+    let mut uncounted: HashMap<&String, u64> = categories.names.iter().zip(categories.counts()).collect();
+    let filled = uncounted.values().sum();
+    let mut named: Vec<u64> = names.iter().map(|name| uncounted.remove(name).unwrap_or(0)).collect();
+    for (name, count) in names.iter().zip(&mut named) {
+        *count += other_cases(name).iter().filter_map(|spelling| uncounted.remove(spelling)).sum::<u64>();
+    }
+    std::iter::once(filled).chain(named).map(|count| count as i64).collect()
 }
 
 fn label_position(table: &Table, label: &str) -> Result<usize, SiteError> {

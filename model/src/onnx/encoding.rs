@@ -1,9 +1,9 @@
 //! The graph's inputs, and the operators that turn them into bins.
 
 use std::cell::OnceCell;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 
-use jam_table::bins::{Bins, Encoding, FIRST_CATEGORY_BIN, Feature, Input, MISSING_BIN, OTHER_BIN, TimePart};
+use jam_table::bins::{Bins, Encoding, Feature, Input, MISSING_BIN, OTHER_BIN, TimePart};
 use jam_table::{ColumnType, NEVER_A_VALUE, canonical_category, parse_category, parse_number};
 
 use super::graph::{Graph, Wire};
@@ -26,6 +26,7 @@ pub(super) fn inputs(encoding: &Encoding) -> Vec<ValueInfo> {
 pub(super) struct Binned<'a> {
     pub graph: &'a Graph,
     pub features: &'a [Feature],
+    encoding: &'a Encoding,
     /// A column of zeros, which gives constants their rows.
     pub zeros: Wire,
     /// The spellings of an empty cell that training was told of.
@@ -50,6 +51,7 @@ impl<'a> Binned<'a> {
         Self {
             graph,
             features: &encoding.features,
+            encoding,
             zeros,
             missing: &summary.missing,
             wires: encoding.features.iter().map(source).collect(),
@@ -63,7 +65,9 @@ impl<'a> Binned<'a> {
             let column = match &self.features[feature as usize].bins {
                 Bins::Numbers { part: None, edges, .. } => number_bins(graph, *input, edges, self.missing),
                 Bins::Numbers { edges, .. } => number_bins(graph, *input, edges, &[]),
-                Bins::Categories { names } => category_bins(graph, *input, names, self.missing),
+                Bins::Categories { .. } => {
+                    category_bins(graph, *input, &self.encoding.category_bins(feature as usize), self.missing)
+                }
             };
             graph.op("Reshape", &[column, graph.integers(&[-1])])
         })
@@ -93,9 +97,9 @@ fn number_bins(graph: &Graph, input: Wire, edges: &[f32], missing: &[String]) ->
 }
 
 /// ONNX cannot tidy text, so the usual other spellings of each name are listed beside it.
-fn category_bins(graph: &Graph, input: Wire, names: &[String], missing: &[String]) -> Wire {
+fn category_bins(graph: &Graph, input: Wire, names: &HashMap<String, u8>, missing: &[String]) -> Wire {
     let gaps = NEVER_A_VALUE.into_iter().chain(missing.iter().map(|gap| canonical_category(gap)));
-    let named = names.iter().map(String::as_str).zip(FIRST_CATEGORY_BIN..=u8::MAX);
+    let named = names.iter().map(|(name, &bin)| (name.as_str(), bin));
     let mut bins = BTreeMap::<String, u8>::new();
     for (name, bin) in named.chain(gaps.map(|gap| (gap, MISSING_BIN))) {
         let capitalised = name.get(..1).map_or_else(String::new, |first| first.to_uppercase() + &name[1..]);

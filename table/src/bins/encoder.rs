@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use super::{BinMatrix, Bins, Encoding, FIRST_CATEGORY_BIN, MISSING_BIN, OTHER_BIN, TimePart};
+use super::{BinMatrix, Bins, Encoding, MISSING_BIN, OTHER_BIN, TimePart};
 use crate::{Values, canonical_category, parse_number};
 
 /// One value of a row that arrives by itself.
@@ -32,19 +32,15 @@ pub struct Encoder {
 impl Encoder {
     /// The encoding must be [sound](Encoding::is_sound).
     pub fn new(encoding: Encoding) -> Self {
-        let lookup = |bins: &Bins| match bins {
+        let lookup = |feature: usize| match &encoding.features[feature].bins {
             Bins::Numbers { part, edges, .. } => {
                 let mut padded = Box::new([f32::INFINITY; 256]);
                 padded[..edges.len()].copy_from_slice(edges);
                 Lookup::Edges(*part, padded)
             }
-            Bins::Categories { names } => Lookup::Names(names.iter().cloned().zip(FIRST_CATEGORY_BIN..=255).collect()),
+            Bins::Categories { .. } => Lookup::Names(encoding.category_bins(feature)),
         };
-        Self {
-            lookups: encoding.features.iter().map(|feature| lookup(&feature.bins)).collect(),
-            encoding,
-            missing: Vec::new(),
-        }
+        Self { lookups: (0..encoding.features.len()).map(lookup).collect(), encoding, missing: Vec::new() }
     }
 
     /// Makes single cells that hold one of `spellings` missing, as reading a file makes those of its columns.

@@ -1,9 +1,11 @@
 //! The agreed description of how columns become bins.
 
+use std::collections::HashMap;
+
 use serde::{Deserialize, Serialize};
 
-use super::{FIRST_CATEGORY_BIN, MAX_CATEGORIES, MAX_EDGES, TimePart};
-use crate::ColumnType;
+use super::{FIRST_CATEGORY_BIN, MAX_CATEGORIES, MAX_EDGES, OTHER_BIN, TimePart};
+use crate::{ColumnType, other_cases};
 
 /// A column that a model reads.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -84,6 +86,27 @@ impl Encoding {
     pub fn is_sound(&self) -> bool {
         let fits = |feature: &Feature| self.inputs.get(feature.input as usize).is_some_and(|input| feature.fits(input));
         self.features.is_sorted_by_key(|feature| feature.input) && self.features.iter().all(fits)
+    }
+
+    /// The bin in one feature of each category that it names, and of their [`other_cases`].
+    pub fn category_bins(&self, feature: usize) -> HashMap<String, u8> {
+        let of_input = self.features_of(self.features[feature].input as usize);
+        let named = of_input.flat_map(|sibling| {
+            let names =
+                if let Bins::Categories { names } = &self.features[sibling].bins { names.as_slice() } else { &[] };
+            names
+                .iter()
+                .zip(FIRST_CATEGORY_BIN..=u8::MAX)
+                .map(move |(name, bin)| (name, if sibling == feature { bin } else { OTHER_BIN }))
+        });
+        let mut bins: HashMap<String, u8> = named.clone().map(|(name, bin)| (name.clone(), bin)).collect();
+        for (name, bin) in named.filter(|&(_, bin)| bin != OTHER_BIN) {
+            for spelling in other_cases(name) {
+                bins.entry(spelling).or_insert(bin);
+            }
+        }
+        bins.retain(|_, bin| *bin != OTHER_BIN);
+        bins
     }
 
     /// The features made from one input.
