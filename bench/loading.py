@@ -1,6 +1,6 @@
-"""Times reading a file into typed columns, beside pyarrow on the same cores. Needs `pip install numpy pyarrow`.
+"""Times reading a file into typed columns, beside pyarrow on the same cores.
 
-    python bench/loading.py [--rows 1000000] [FILE...]
+    bench/run loading [--rows 1000000] [FILE...]
 
 Our time is the whole of `jam describe`: starting, reading, and summarising each column. pyarrow's is its reading call
 alone, in a warm process. Each is the best of five, taken in turn.
@@ -8,7 +8,6 @@ alone, in a warm process. Each is the best of five, taken in turn.
 
 import argparse
 import json
-import os
 import subprocess
 import tempfile
 import time
@@ -19,8 +18,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.csv
 import pyarrow.parquet
+from common import JAM
 
-JAM = os.environ.get("JAM_BINARY", str(Path(__file__).resolve().parents[1] / "target/release/jam"))
 REPEATS = 5
 
 

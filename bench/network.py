@@ -72,9 +72,13 @@ async def measure(files: list[Path], label: str, delay: float, insecure: bool, f
                 token = (await jam("invite", file.stem, "--url", delayed_url, *admin)).strip()
                 start("agent", "--data", file, "--invite", token, "--state", folder / f"{file.stem}-state")
         began = time.perf_counter()
-        summary = json.loads(await jam("train", *admin, "--label", label, "--name", "bench", "--min-sites", len(files), "--json"))
+        summary = json.loads(
+            await jam("train", *admin, "--label", label, "--name", "bench", "--min-sites", len(files), "--json")
+        )
         sent = max(site["bytes_sent"] for site in summary["sites"]) / 1e6
-        print(f"{time.perf_counter() - began:.0f} s, {summary['round_trips']} round trips, at most {sent:.0f} MB from a site")
+        print(
+            f"{time.perf_counter() - began:.0f} s, {summary['round_trips']} round trips, at most {sent:.0f} MB from a site"
+        )
 
 
 def main() -> None:

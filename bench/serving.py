@@ -1,7 +1,7 @@
-"""Measures the scoring service. Needs h2load (Debian's nghttp2-client), openssl, and `pip install grpcio-tools numpy`.
+"""Measures the scoring service. Needs h2load (Debian's nghttp2-client) and openssl.
 
-    python bench/serving.py load [--mlserver VENV]   calls a second and latency, through each API
-    python bench/serving.py soak [--minutes 10]      steady calls while the model is swapped every three seconds
+    bench/run serving load [--mlserver VENV]   calls a second and latency, through each API
+    bench/run serving soak [--minutes 10]      steady calls while the model is swapped every three seconds
 
 For the comparison, install mlserver and mlserver-lightgbm in a virtual environment of their own. The model is trained
 on generated rows, unless --data names CSV files (one for each site) whose columns are all numbers.
@@ -32,9 +32,9 @@ from typing import Any
 
 import grpc
 import numpy as np
+from common import JAM, free_port
 
 ROOT = Path(__file__).resolve().parents[1]
-JAM = os.environ.get("JAM_BINARY", str(ROOT / "target/release/jam"))
 sys.path.append(str(ROOT / "proto/protos"))
 NATIVE, NATIVE_SERVICES = grpc.protos_and_services("jam/v1/scoring.proto")
 INFERENCE = grpc.protos("inference/inference.proto")
@@ -82,11 +82,6 @@ def generate(folder: Path) -> list[Path]:
         header = ",".join([*(f"x{column}" for column in range(30)), "label"])
         np.savetxt(file, np.column_stack([x, y]), "%.6g", ",", header=header, comments="")
     return files
-
-
-def free_port() -> int:
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        return int(probe.getsockname()[1])
 
 
 @contextlib.contextmanager

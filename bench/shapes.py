@@ -56,7 +56,9 @@ def draw(shape: Shape, seed: int, part: int, rows: int) -> pa.Table:
             terms = [first > cut, np.sin(2 * first + cut) / 2, (first > cut) & (second > other_cut)]
             term = terms[law.integers(3)]
             logit += law.choice([-1, 1]) * law.uniform(0.5, 1.5 if shape.classes == 2 else 3) * (term - term.mean())
-    columns = {f"x{i}": (np.exp(column) * 40).round(2) if i % 4 == 0 else column.round(3) for i, column in enumerate(values)}
+    columns = {
+        f"x{i}": (np.exp(column) * 40).round(2) if i % 4 == 0 else column.round(3) for i, column in enumerate(values)
+    }
     if shape.categories:
         # A few merchants are common and most are rare.
         merchants = (shape.categories ** noise.random(rows) ** 0.7).astype(int)

@@ -31,7 +31,7 @@ pub fn separate_lookalikes(keys: &mut [u32], labels: &[u8], recur: bool, site_sa
     let all_are_lookalikes = recur || 10 * repeated > keys.len() && 2 * mixed > telling;
     for group in groups().filter(|group| all_are_lookalikes || group.len() > MOST_COPIES) {
         for (row, copy) in group.iter().map(row_of).zip(0..) {
-            keys[row] = mix(keys[row].wrapping_add(mix(site_salt ^ copy)));
+            keys[row] = mix(mix(keys[row] ^ site_salt).wrapping_add(copy));
         }
     }
 }
