@@ -72,7 +72,10 @@ pub struct Stack {
 impl Stack {
     pub fn check(&self, shape: Shape<'_>) -> Result<(), Unsound> {
         require(self.bias.len() == shape.classes, "the stack has the wrong number of classes")?;
-        require_finite(self.bias.iter().chain(self.members.iter().map(|member| &member.weight)))?;
+        let numbers = || self.bias.iter().chain(self.members.iter().map(|member| &member.weight));
+        require_finite(numbers())?;
+        // Their weighted sum must stay finite too, or the softmax gives NaN.
+        require(numbers().all(|number| number.abs() < 1e12), "one of its weights is absurdly large")?;
         self.members.iter().try_for_each(|member| member.classifier.check(shape))
     }
 }

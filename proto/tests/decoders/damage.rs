@@ -91,7 +91,7 @@ impl Federation for Loopback<'_> {
 }
 
 /// The model file and the questions of a job that nothing disturbed.
-static CLEAN: LazyLock<(Vec<u8>, Vec<Vec<u8>>)> = LazyLock::new(|| {
+pub static CLEAN: LazyLock<(Vec<u8>, Vec<Vec<u8>>)> = LazyLock::new(|| {
     let (model, questions) = Loopback::run(None);
     (model.unwrap().to_bytes(), questions)
 });

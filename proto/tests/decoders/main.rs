@@ -35,6 +35,13 @@ fn an_edited_model_file_is_refused_or_gives_probabilities() {
 }
 
 #[test]
+fn a_weight_that_would_overflow_is_refused() {
+    let mut model = jam_model::Model::from_bytes(&damage::CLEAN.0).unwrap();
+    model.stack.members[0].weight = f32::MAX;
+    assert!(jam_model::Model::from_bytes(&model.to_bytes()).is_err());
+}
+
+#[test]
 fn a_site_survives_any_edited_question() {
     for_all_edits(300, damage::question);
 }
