@@ -76,9 +76,8 @@ async def measure(files: list[Path], label: str, delay: float, insecure: bool, f
             await jam("train", *admin, "--label", label, "--name", "bench", "--min-sites", len(files), "--json")
         )
         sent = max(site["bytes_sent"] for site in summary["sites"]) / 1e6
-        print(
-            f"{time.perf_counter() - began:.0f} s, {summary['round_trips']} round trips, at most {sent:.0f} MB from a site"
-        )
+        seconds = time.perf_counter() - began
+        print(f"{seconds:.0f} s, {summary['round_trips']} round trips, at most {sent:.0f} MB from a site")
 
 
 def main() -> None:
