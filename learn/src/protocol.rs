@@ -44,7 +44,7 @@ pub enum Step {
     /// For each run of numbers, count the children of these cells.
     Refine(Vec<Vec<u32>>),
     /// Turn the rows into bins. Answered by notices of columns that are far from the total.
-    Bin { encoding: Encoding, holdout: Holdout },
+    Bin { encoding: Encoding, holdout: Holdout, first_class_share: f32 },
     /// Start on the site's own members. Answered at once, by no notices.
     FitOwn(OwnTask),
     /// Count the rows of each class, among the sites that fit joint members.

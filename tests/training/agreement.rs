@@ -28,6 +28,7 @@ fn sites_that_cannot_agree_are_named_and_an_earlier_model_survives() {
         assert_eq!(sandbox.read("model.jam"), "earlier");
     };
     check(|row, cells| cells[4] = (row % 2).to_string(), "a.csv", &["odd", "fraud", "no class in common"]);
+    check(|_, cells| cells[4] = cells[4].replace("yes", "Y"), "a.csv", &["odd", "no, yes", "Y, no"]);
     check(|_, cells| cells[4] = "0".into(), "a.csv", &["odd", "fraud", "no class in common"]);
     check(|row, cells| cells[1] = ["old", "young"][row % 2].into(), "a.csv", &["odd", "age", "--categorical"]);
     check(|_, cells| cells[4] = "yes".into(), "", &["fraud", "two classes"]);
@@ -131,4 +132,5 @@ fn doubtful_classes_are_called_out() {
     };
     assert!(notices(|row, cells| cells[4] += if row == 7 { "?" } else { "" }).contains("?` has only 1 row"));
     assert!(notices(|_, cells| cells[4] = cells[4].replace("yes", "fraud")).contains("b: its classes are fraud, no"));
+    assert!(notices(|_, cells| cells[4] = if cells[4] == "no" { "yes" } else { "no" }.into()).contains("swapped"));
 }

@@ -88,8 +88,7 @@ fn check_spellings(label: &str, sites: &[Described<'_>], notices: &mut Notices) 
     {
         linked.extend(more);
     }
-    let is_truth_value =
-        |key: &String| ["0", "1", "-1", "y", "n", "yes", "no", "t", "f", "true", "false"].contains(&&**key);
+    let is_truth_value = |key: &String| truth_of(key).is_some();
     for (name, site) in sites.iter().filter(|(_, site)| keys(site).is_disjoint(&linked)) {
         if linked.len() == 2 && (site.classes.len() == 2 || keys(site).iter().all(is_truth_value)) {
             return Err(format!(
@@ -104,6 +103,13 @@ fn check_spellings(label: &str, sites: &[Described<'_>], notices: &mut Notices) 
     if linked.len() > 2 && sites.iter().all(|(_, site)| site.classes.len() <= 2) {
         for (name, site) in sites.iter().filter(|(_, site)| !keys(site).is_subset(&keys(first))) {
             let (own, theirs) = (site.classes.join(", "), first.classes.join(", "));
+            let truths = |site| keys(site).iter().map(|key| truth_of(key)).collect::<Option<BTreeSet<bool>>>();
+            if truths(site).is_some_and(|own| own.len() == 2) && truths(site) == truths(first) {
+                return Err(format!(
+                    "column `{label}` has {theirs} at site {first_name} but {own} at site {name}; \
+                     spell the classes alike, or give one agent --rename"
+                ));
+            }
             notices.at_site(
                 name,
                 format!(
@@ -113,6 +119,14 @@ fn check_spellings(label: &str, sites: &[Described<'_>], notices: &mut Notices) 
         }
     }
     Ok(())
+}
+
+fn truth_of(class_key: &str) -> Option<bool> {
+    match class_key {
+        "1" | "y" | "yes" | "t" | "true" => Some(true),
+        "0" | "-1" | "n" | "no" | "f" | "false" => Some(false),
+        _ => None,
+    }
 }
 
 fn agree_columns(spec: &JobSpec, sites: &[Described<'_>], notices: &mut Notices) -> Result<Vec<SchemaColumn>, String> {

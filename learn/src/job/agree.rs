@@ -11,7 +11,7 @@ use crate::agreement::categories::category_bins;
 use crate::agreement::edges::number_bins;
 use crate::agreement::grid::{Cell, ROOT_CELLS, Survey};
 use crate::agreement::schema::{Described, Schema};
-use crate::fixed::to_count;
+use crate::fixed::{rounded, to_count};
 use crate::protocol::{Answer, Description, Question, Step};
 
 pub struct Agreement {
@@ -136,7 +136,8 @@ fn agree_bins(
                 _ => column.input.name.clone(),
             };
             let missing = rows.saturating_sub(bin_rows.iter().sum());
-            let shares = std::iter::once(missing).chain(bin_rows).map(|count| (count as f32 / rows as f32).min(1.0));
+            let shares =
+                std::iter::once(missing).chain(bin_rows).map(|count| rounded(count as f32 / rows as f32).min(1.0));
             encoding.features.push(Feature { input, name, bins, shares: shares.collect() });
         }
         encoding.inputs.push(column.input.clone());

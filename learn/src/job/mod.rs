@@ -13,6 +13,7 @@ use self::agree::Agreement;
 use self::plan::Plan;
 use self::sites::Sites;
 use crate::JobSpec;
+use crate::fixed::rounded;
 use crate::protocol::{Answer, Question, Step};
 
 /// Carries questions to the sites, which it numbers in the order of their names. Each call is one round trip.
@@ -96,6 +97,10 @@ fn prepare(spec: &JobSpec, sites: &mut Sites<'_>) -> Result<(Agreement, Plan), J
     spec.check().map_err(|error| JobError::Data(error.to_string()))?;
     let agreement = agree::agree(spec, sites)?;
     let plan = Plan::new(spec, &agreement).map_err(JobError::Data)?;
-    sites.tell(&agreement.active, Step::Bin { encoding: agreement.encoding.clone(), holdout: plan.holdout })?;
+    let first_class_share = rounded(agreement.summary.class_rows[0] as f32 / agreement.summary.rows as f32);
+    sites.tell(
+        &agreement.active,
+        Step::Bin { encoding: agreement.encoding.clone(), holdout: plan.holdout, first_class_share },
+    )?;
     Ok((agreement, plan))
 }

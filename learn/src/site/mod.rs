@@ -79,9 +79,10 @@ impl Site {
             }
             (Rows::Raw(raw), Question::Step(Step::Count(schema))) => Ok(Answer::Sums(raw.count(schema)?)),
             (Rows::Raw(raw), Question::Step(Step::Refine(cells))) => Ok(Answer::Sums(raw.refine(cells)?)),
-            (Rows::Raw(_), Question::Step(Step::Bin { encoding, holdout })) => {
+            (Rows::Raw(_), Question::Step(Step::Bin { encoding, holdout, first_class_share })) => {
                 let Rows::Raw(raw) = std::mem::replace(&mut self.rows, Rows::Spent) else { unreachable!() };
-                let (shard, notices) = binning::bin(raw, encoding, *holdout, &self.terms)?;
+                let (shard, mut notices) = binning::bin(raw, encoding, *holdout, &self.terms)?;
+                notices.extend(binning::swapped_classes(&shard, *first_class_share, &self.terms.spec.label));
                 let (shard, joint) = (Arc::new(shard), Responders::default());
                 self.rows = Rows::Binned(Binned { shard, holdout: *holdout, joint, own: None, held_out: None });
                 Ok(Answer::Notices(notices))

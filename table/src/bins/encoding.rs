@@ -35,7 +35,7 @@ pub struct Feature {
     pub input: u32,
     pub name: String,
     pub bins: Bins,
-    /// The share of all training rows in each bin, the missing one first.
+    /// The share of all training rows in each bin, the missing one first, rounded to about one part in a hundred.
     pub shares: Vec<f32>,
 }
 

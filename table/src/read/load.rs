@@ -32,7 +32,8 @@ pub fn read_table(sources: &[impl AsRef<Path>], options: &ReadOptions) -> Result
     let mut loader = Loader::new(options);
     let mut openers: Vec<Opener> = source::list(sources, &mut loader.notices)?.into_iter().map(Opener::new).collect();
     let expected = Vec::from_iter(options.label.as_deref().map(column_key));
-    let request = Request { options, expected: &expected, keeps_empty_rows: options.label.is_none(), header_only: false };
+    let request =
+        Request { options, expected: &expected, keeps_empty_rows: options.label.is_none(), header_only: false };
     for opener in &mut openers {
         loader.read_part(opener, request)?;
     }

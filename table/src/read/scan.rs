@@ -45,7 +45,8 @@ impl Scan<'_> {
     ) -> Result<Vec<String>, E> {
         let names: Vec<&String> = self.inputs.iter().map(|input| &input.name).chain(self.verbatim).collect();
         let expected: Vec<String> = names.iter().map(|name| column_key(name)).collect();
-        let request = Request { options: self.options, expected: &expected, keeps_empty_rows: true, header_only: false };
+        let request =
+            Request { options: self.options, expected: &expected, keeps_empty_rows: true, header_only: false };
         let (reader, mut notices) = (CellReader::new(self.options, false), Vec::new());
         for mut opener in source::list(sources, &mut notices)?.into_iter().map(Opener::new) {
             let (layout, mut rows) = opener.open(request)?;

@@ -12,6 +12,7 @@ pub use responder::{Responder, answer};
 use serde::{Deserialize, Serialize};
 
 use super::Task;
+use crate::fixed::rounded;
 use crate::hash::salt;
 use crate::holdout::Fit;
 use crate::learner::Method;
@@ -93,7 +94,10 @@ impl Sample {
         let rows: f64 = kept().sum();
         let batches = (rows / batch_rows).ceil().max(1.0);
         let (log_prior, salt) = (log_prior(kept()), salt(task.seed, "sample"));
-        (Self { view, shares, batches: batches as u32, batch_rows: (rows / batches).max(1.0) as f32, salt }, log_prior)
+        (
+            Self { view, shares, batches: batches as u32, batch_rows: rounded((rows / batches).max(1.0) as f32), salt },
+            log_prior,
+        )
     }
 }
 
