@@ -35,7 +35,7 @@ impl Holdout {
         let rows_recur = rows * features.iter().map(chance_of_a_match).product::<f32>() > 0.3;
         // Boosters grow a tree for each fold and class, however few the rows.
         let is_affordable = match class_rows.len() {
-            0..=4 => rows * (class_rows.len() - 1) as f32 <= 400_000.0,
+            0..=4 => rows * (class_rows.len() - 1) as f32 * features.len().max(25) as f32 <= 1e7,
             classes => rows * classes as f32 <= 20_000.0,
         };
         if (rows < 20_000.0 || rarest < 2_500.0) && is_affordable {

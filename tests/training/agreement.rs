@@ -94,7 +94,7 @@ fn a_declared_category_with_hundreds_of_values_is_learned() {
     let sandbox = two_sites(0);
     let rows = |count: usize| {
         let row = |row: usize| {
-            format!("shop-{},{},{}\n", row % 600, row / 600, ["no", "yes"][usize::from(row % 600 % 7 == 0)])
+            format!("shop-{},{},{}\n", row % 600, row / 600, ["no", "yes"][usize::from((row % 600).is_multiple_of(7))])
         };
         format!("shop,visit,fraud\n{}", (0..count).map(row).collect::<String>())
     };

@@ -17,7 +17,13 @@ const SETTINGS: &[Setting] = &[
     setting("leaves", "the most leaves of a tree (31; random: 48)", 2.0, 256.0, true),
     setting("depth", "the most splits above a leaf (as round trips allow)", 1.0, 255.0, true),
     setting("rate", "the share of each tree's step that is taken (0.1; random: 0.15)", 1e-4, 1.0, false),
-    setting("bins", "the most thresholds that one tree tries on a column, plus one (85; random: 20)", 2.0, 256.0, true),
+    setting(
+        "bins",
+        "the most thresholds that one tree tries on a column, plus one (85, or fewer with many columns; random: 20)",
+        2.0,
+        256.0,
+        true,
+    ),
     setting("columns", "the share of columns that a tree sees (0.6; random: 0.9; less of very many)", 1e-4, 1.0, false),
     setting("sample", "the share of rows that a tree sees, at most; 1 turns sampling off", 1e-4, 1.0, false),
 ];
@@ -99,6 +105,9 @@ impl Params {
         let features = task.shape.features.iter().filter(|feature| feature.varies()).count() as f64;
         let usual_columns = if features < 5.0 { features } else { features * either(0.6, 0.9) };
         let columns = task.setting("columns").map(|share| share * features);
+        let columns = columns.unwrap_or(usual_columns.min(60.0 + features / 25.0)).round().max(1.0);
+        // With few rows and many columns, histograms would cost more than the rows that fill them.
+        let usual_cells = (task.rows().max(2e5) / 80.0 / columns).clamp(24.0, 85.0);
         let rarest = task.class_rows.iter().copied().min().unwrap_or(0);
         Self {
             rounds: task
@@ -109,8 +118,8 @@ impl Params {
             depth: depth.unwrap_or(u32::MAX),
             waves: depth.unwrap_or(leaves.next_power_of_two().ilog2() + 3).min(MOST_WAVES),
             rate: setting("rate", 0.1, 0.15) as f32,
-            cells: setting("bins", 85.0, 20.0) as usize,
-            columns: columns.unwrap_or(usual_columns.min(60.0 + features / 25.0)).round().max(1.0) as usize,
+            cells: setting("bins", usual_cells, 20.0) as usize,
+            columns: columns as usize,
             favours_gains: rarest >= 10_000 || features > 100.0,
             sampling: match task.setting("sample") {
                 Some(1.0) => Sampling::Off,

@@ -21,7 +21,7 @@ const MOST_ROUNDS: u32 = 1_000;
 /// Sampling never aims lower, or a well-fitted class would be learned from a handful of rows.
 const LEAST_KEPT: f64 = 4_000.0;
 /// Nor higher, as more rows would barely change a tree.
-const MOST_KEPT: f64 = 400_000.0;
+const MOST_KEPT: f64 = 200_000.0;
 /// True totals fit at the second try, or the third if some rows were clamped.
 const MOST_RETRIES: u32 = 8;
 
