@@ -217,3 +217,8 @@ impl Scores {
         })
     }
 }
+
+/// Whether a column holds rows' ids. Like any name, it matches without case or outer spaces.
+pub fn is_id(column: &str) -> bool {
+    column.trim().eq_ignore_ascii_case("id")
+}

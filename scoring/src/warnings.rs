@@ -1,6 +1,6 @@
 //! Cells unlike any in training, so that a broken feed does not look like a quiet day.
 
-use jam_table::bins::{Bins, Cell, Encoding, MISSING_BIN, OTHER_BIN};
+use jam_table::bins::{Bins, Cell, Encoding, Feature, MISSING_BIN, OTHER_BIN, TimePart};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Oddity {
@@ -42,6 +42,7 @@ pub struct Expectation {
     /// The column's first feature, if it has any.
     feature: Option<usize>,
     never_empty: bool,
+    /// In seconds since 1970, for a time.
     range: Option<(f64, f64)>,
     names_every_category: bool,
 }
@@ -55,7 +56,9 @@ impl Expectation {
         match &feature.bins {
             Bins::Numbers { part: None, edges, means } => expectation.range = range(edges, means, &feature.shares[1..]),
             Bins::Categories { .. } => expectation.names_every_category = is_unused(OTHER_BIN),
-            Bins::Numbers { .. } => {}
+            Bins::Numbers { .. } => {
+                expectation.range = encoding.features[encoding.features_of(input)].iter().find_map(time_range);
+            }
         }
         expectation
     }
@@ -65,31 +68,52 @@ impl Expectation {
         match (cell, bin_of(self.feature?)) {
             (_, MISSING_BIN) => self.never_empty.then_some(Oddity::Empty),
             (Cell::Category(_), OTHER_BIN) => self.names_every_category.then_some(Oddity::UnseenCategory),
-            (Cell::Number(number), _) => {
-                let (low, high) = self.range?;
-                (!(low..=high).contains(&number.into())).then_some(Oddity::OutOfRange)
-            }
+            (Cell::Number(number), _) => self.judge_range(number.into()),
+            (Cell::Time(seconds), _) => self.judge_range(seconds),
             _ => None,
         }
     }
+
+    fn judge_range(&self, value: f64) -> Option<Oddity> {
+        let (low, high) = self.range?;
+        (!(low..=high).contains(&value)).then_some(Oddity::OutOfRange)
+    }
+}
+
+/// The trained years, and as many again on each side. A model is meant for later rows, so the margin is never small.
+fn time_range(feature: &Feature) -> Option<(f64, f64)> {
+    const LEAST_MARGIN_YEARS: f64 = 5.0;
+    const SECONDS_IN_YEAR: f64 = 365.2425 * 86_400.0;
+    let Bins::Numbers { part: Some(TimePart::Year), means, .. } = &feature.bins else { return None };
+    let (first, last) = outer_bins(&feature.shares[1..])?;
+    let (start, end) = (f64::from(means[first]) - 1970.0, f64::from(means[last]) + 1.0 - 1970.0);
+    let margin = (end - start).max(LEAST_MARGIN_YEARS);
+    Some(((start - margin) * SECONDS_IN_YEAR, (end + margin) * SECONDS_IN_YEAR))
+}
+
+fn outer_bins(shares: &[f32]) -> Option<(usize, usize)> {
+    Some((shares.iter().position(|&share| share > 0.0)?, shares.iter().rposition(|&share| share > 0.0)?))
 }
 
 /// A model holds no minimum or maximum, since each is one row's value. So the range runs past the mean of each
-/// outer bin by twice the distance between those means, or further where that bin shows a long tail.
+/// outer bin by twice the distance between those means, or further where that bin shows a long tail. If no
+/// mean is negative, it stops at 0, or as far below as the lowest bin's tail could reach.
 fn range(edges: &[f32], means: &[f32], shares: &[f32]) -> Option<(f64, f64)> {
     const SPANS: f64 = 2.0;
     const TAILS: f64 = 20.0;
-    let first = shares.iter().position(|&share| share > 0.0)?;
-    let last = shares.iter().rposition(|&share| share > 0.0)?;
+    const TAILS_BELOW_ZERO: f64 = 3.0;
+    let (first, last) = outer_bins(shares)?;
     let (low, high) = (f64::from(means[first]), f64::from(means[last]));
+    let floor = |tail: f64| if low < 0.0 { f64::NEG_INFINITY } else { (low - TAILS_BELOW_ZERO * tail).min(0.0) };
     if first == last {
         let margin = TAILS * low.abs().max(1.0);
-        return Some((low - margin, high + margin));
+        return Some(((low - margin).max(floor(0.0)), high + margin));
     }
     let margin = |tail: f64| (SPANS * (high - low)).max(TAILS * tail);
     // The gap between two whole numbers, such as a flag's 0 and 1, is no tail.
     let tail = |mean: f64, edge: f32| if mean.fract() == 0.0 { 0.0 } else { (mean - f64::from(edge)).abs() };
-    Some((low - margin(tail(low, edges[first])), high + margin(tail(high, edges[last - 1]))))
+    let low_tail = tail(low, edges[first]);
+    Some(((low - margin(low_tail)).max(floor(low_tail)), high + margin(tail(high, edges[last - 1]))))
 }
 
 #[cfg(test)]
@@ -99,9 +123,10 @@ mod tests {
     #[test]
     fn a_long_tail_widens_the_range_on_its_own_side() {
         let shares = [0.25; 4];
-        assert_eq!(range(&[20.5, 50.0, 88.5], &[18.0, 35.0, 70.0, 90.0], &shares), Some((-126.0, 234.0)));
-        assert_eq!(range(&[1.0, 50.0, 1000.0], &[0.5, 20.0, 200.0, 2000.5], &shares), Some((-3999.5, 22010.5)));
-        assert_eq!(range(&[0.5], &[0.0, 1.0], &[0.9, 0.1]), Some((-2.0, 3.0)));
+        assert_eq!(range(&[20.5, 50.0, 88.5], &[18.0, 35.0, 70.0, 90.0], &shares), Some((0.0, 234.0)));
+        assert_eq!(range(&[1.0, 50.0, 1000.0], &[0.5, 20.0, 200.0, 2000.5], &shares), Some((-1.0, 22010.5)));
+        assert_eq!(range(&[0.5], &[0.0, 1.0], &[0.9, 0.1]), Some((0.0, 3.0)));
+        assert_eq!(range(&[0.0], &[-1.0, 1.0], &[0.9, 0.1]), Some((-5.0, 5.0)));
         assert_eq!(range(&[], &[0.0], &[0.0]), None);
     }
 }

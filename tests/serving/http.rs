@@ -85,7 +85,7 @@ fn a_broken_feed_is_scored_with_warnings() {
         json!({"age": null, "amount": 900}),
         json!({"amount": null, "when": ""}),
         json!({"age": 999, "amount": 1e6}),
-        json!({"city": "OSLO"}),
+        json!({"city": "Bergen"}),
     ];
     let reply = server.score(json!({"rows": rows.map(row_with)}));
     let found = reply["results"].as_array().unwrap().iter().map(|result| {

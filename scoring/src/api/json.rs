@@ -11,7 +11,7 @@ use serde_json::{json, value::RawValue};
 use super::http::{self, Head, from_json, to_json};
 use super::{Routes, native};
 use crate::refusal::Refusal;
-use crate::rows::{Attendance, RowScore, Rows, Scores, Value};
+use crate::rows::{Attendance, RowScore, Rows, Scores, Value, is_id};
 use crate::served::Served;
 use crate::service::{Call, Order};
 
@@ -62,7 +62,7 @@ fn fill(rows: &mut Rows, sent: &[&RawValue]) -> Result<(), Refusal> {
         let Cells(cells) = serde_json::from_str(text.get())
             .map_err(|_| unfit("a row must be an object of columns and values".into()))?;
         for (Name(column), value) in cells {
-            if column == "id" && value.get() != "null" {
+            if is_id(&column) && value.get() != "null" {
                 if value.get().starts_with(['[', '{']) {
                     return Err(unfit("`id` must be text or a number".into()));
                 }

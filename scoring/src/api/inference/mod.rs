@@ -12,7 +12,7 @@ use tensor::Tensor;
 
 use super::Routes;
 use crate::refusal::{Refusal, quoted};
-use crate::rows::{Rows, Scores, Value};
+use crate::rows::{Rows, Scores, Value, is_id};
 use crate::served::Served;
 use crate::service::{Call, Order};
 
@@ -77,7 +77,7 @@ fn set(rows: &mut Rows, row: usize, input: usize, value: Option<Value<'_>>) -> R
 
 /// For the score log: from a tensor named `id`, or else from the request's id.
 fn set_ids(rows: &mut Rows, tensors: &[Tensor<'_>], id: &str, count: usize) -> Result<(), Refusal> {
-    if let Some(tensor) = tensors.iter().find(|tensor| tensor.name == "id" && tensors.len() > 1) {
+    if let Some(tensor) = tensors.iter().find(|tensor| is_id(tensor.name) && tensors.len() > 1) {
         return tensor.read(count, |row, value| {
             match value {
                 Some(Value::Text(text)) => rows.set_id(row, &text),
