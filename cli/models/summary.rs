@@ -31,9 +31,12 @@ fn paragraphs(summary: &Summary, in_full: bool) -> String {
 }
 
 fn overview(summary: &Summary, most: usize) -> String {
-    let class = |(name, &rows): (&String, &u64)| {
-        let positive = if summary.positive.as_ref() == Some(name) { ", positive" } else { "" };
-        format!("{} ({}{positive})", printable(name), with_commas(rows))
+    let class = |(index, name): (usize, &String)| {
+        // A site's copy has no counts.
+        let mut notes: Vec<String> = summary.class_rows.get(index).map(|&rows| with_commas(rows)).into_iter().collect();
+        notes.extend((summary.positive.as_ref() == Some(name)).then(|| "positive".to_owned()));
+        let notes = if notes.is_empty() { String::new() } else { format!(" ({})", notes.join(", ")) };
+        format!("{}{notes}", printable(name))
     };
     let took_part = summary.sites.iter().filter(|site| site.state == SiteState::TookPart).count();
     let mut lines = vec![
@@ -44,12 +47,18 @@ fn overview(summary: &Summary, most: usize) -> String {
             counted(summary.columns.len() as u64, "column"),
             counted(took_part as u64, "site"),
         ),
-        format!(
-            "Classes: {}",
-            shortened(summary.classes.iter().zip(&summary.class_rows).map(class).collect(), most).join(", ")
-        ),
+        format!("Classes: {}", shortened(summary.classes.iter().enumerate().map(class).collect(), most).join(", ")),
     ];
     lines.extend(summary.validation.as_ref().map(validation));
+    lines.extend(summary.against_serving.as_ref().map(|paired| {
+        format!(
+            "On {} newer than {}: log loss {:.4}, against {:.4} for the version then serving",
+            counted(paired.rows, "held-out row"),
+            paired.newer_than,
+            paired.log_loss,
+            paired.serving_log_loss,
+        )
+    }));
     lines.join("\n")
 }
 

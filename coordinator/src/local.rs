@@ -68,7 +68,7 @@ impl LocalCoordinator {
         roster: &[String],
         progress: &mut dyn FnMut(Progress),
     ) -> Result<Model, JobError> {
-        self.training(roster).train(spec, progress)
+        self.training(roster).train(spec, None, progress)
     }
 
     /// What the sites would agree on, with no training.

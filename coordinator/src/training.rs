@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use jam_learn::{Federation, JobError, JobSpec, Progress, run_job, survey};
+use jam_learn::{Federation, JobError, JobSpec, Progress, run_job_against, survey};
 use jam_model::{Model, SiteState, SiteSummary, Summary};
 use jam_proto::federation::wire::{End, Ticket, to_site};
 use tokio::runtime::Runtime;
@@ -26,8 +26,14 @@ pub struct Training<'a> {
 
 impl Training<'_> {
     /// Blocks, so it must not be called from async code.
-    pub fn train(&self, spec: &JobSpec, progress: &mut dyn FnMut(Progress)) -> Result<Model, JobError> {
-        let (mut model, lost) = self.persevere(|names, federation| run_job(spec, names, federation, progress))?;
+    pub fn train(
+        &self,
+        spec: &JobSpec,
+        serving: Option<&Model>,
+        progress: &mut dyn FnMut(Progress),
+    ) -> Result<Model, JobError> {
+        let (mut model, lost) =
+            self.persevere(|names, federation| run_job_against(serving, spec, names, federation, progress))?;
         note_lost(&mut model.summary, lost);
         Ok(model)
     }

@@ -23,7 +23,7 @@ mod stacking;
 mod stepped;
 
 pub use examples::{Context, Examples};
-pub use job::{Federation, JobError, Progress, Stage, run_job, survey};
+pub use job::{Federation, JobError, Progress, Stage, run_job, run_job_against, survey};
 pub use learner::{Learner, Setting};
 pub use site::{Site, SiteError};
 pub use spec::{JobSpec, Meta, Policy, Settings, Share, SpecError};

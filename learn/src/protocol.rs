@@ -1,6 +1,6 @@
 //! What the coordinator asks, and everything that a site can say in reply.
 
-use jam_model::{Classifier, Loss};
+use jam_model::{Classifier, LastDay, Loss, Stack};
 use jam_table::ColumnType;
 use jam_table::bins::Encoding;
 use serde::{Deserialize, Serialize};
@@ -25,13 +25,13 @@ impl Question {
     pub fn kind(&self) -> &'static str {
         match self {
             Self::Open(_) => "describe",
-            Self::Step(Step::Count(_) | Step::Refine(_) | Step::CountClasses) => "counts",
+            Self::Step(Step::Count(_) | Step::Refine(_) | Step::CountDays { .. } | Step::CountClasses) => "counts",
             Self::Step(Step::Bin { .. }) => "bins",
             Self::Step(Step::FitOwn(_)) => "fit",
             Self::Step(Step::Joint(_)) => "joint",
             Self::Step(Step::Offer | Step::Refit(_)) => "members",
             Self::Step(Step::Score { .. } | Step::Derive(_)) => "stack",
-            Self::Step(Step::Validate(_) | Step::Compare(_)) => "figures",
+            Self::Step(Step::ScoreRival(_) | Step::Validate(_) | Step::Pair(_) | Step::Compare(_)) => "figures",
         }
     }
 }
@@ -43,6 +43,10 @@ pub enum Step {
     Count(Schema),
     /// For each run of numbers, count the children of these cells.
     Refine(Vec<Vec<u32>>),
+    /// Count a time column's rows in each run of 256 days or, given one of those runs, on each of its days.
+    CountDays { column: String, run: Option<u8> },
+    /// Keep the rival's loss on each row that is newer than its last day. Answered by no notices.
+    ScoreRival(Rival),
     /// Turn the rows into bins. Answered by notices of columns that are far from the total.
     Bin { encoding: Encoding, holdout: Holdout, first_class_share: f32 },
     /// Start on the site's own members. Answered at once, by no notices.
@@ -59,10 +63,20 @@ pub enum Step {
     Derive(Vec<(Rows, Weights)>),
     /// Sum the stack's figures, given the weights that were fitted on each half.
     Validate([Weights; 2]),
+    /// Sum the stack's and the rival's losses on the held-out rows that both have scored, given the same.
+    Pair([Weights; 2]),
     /// Answered by the site's comparison, given the same.
     Compare([Weights; 2]),
     /// Answered by those of the named members that are the site's own, fitted on all its rows.
     Refit(Vec<String>),
+}
+
+/// The serving model, with none of the figures in its summary.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Rival {
+    pub last_day: LastDay,
+    pub encoding: Encoding,
+    pub stack: Stack,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

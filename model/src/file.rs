@@ -47,6 +47,14 @@ impl Model {
         bytes
     }
 
+    /// A checksum of all that decides a score, so a site's copy has the same one.
+    pub fn fingerprint(&self) -> String {
+        let Summary { label, classes, positive, missing, .. } = &self.summary;
+        let parts = (label, classes, positive, missing, &self.encoding, self.stack.for_scoring());
+        let bytes = postcard::to_extend(&parts, Vec::new()).expect("a vector grows");
+        format!("{:08x}", crc32fast::hash(&bytes))
+    }
+
     pub fn from_bytes(bytes: &[u8]) -> Result<Self, ModelError> {
         let after_magic = bytes.strip_prefix(MAGIC).ok_or(ModelError::NotAModel)?;
         let (version, rest) = after_magic.split_first_chunk().ok_or(ModelError::Damaged)?;

@@ -22,7 +22,7 @@ pub use onnx::OnnxError;
 pub use reasons::Reasons;
 pub use scorer::Scorer;
 pub use stack::{Classifier, Evidence, Member, Stack};
-pub use summary::{ColumnSummary, Loss, MemberSummary, SiteState, SiteSummary, Summary, Validation};
+pub use summary::{ColumnSummary, LastDay, Loss, MemberSummary, Paired, SiteState, SiteSummary, Summary, Validation};
 
 /// One class's scores for one block of rows.
 pub type ScoreLane = [f32; BLOCK_ROWS];

@@ -70,6 +70,19 @@ pub struct Stack {
 }
 
 impl Stack {
+    /// What scores depend on: the weighted members, without their counts of rows.
+    pub fn for_scoring(&self) -> Self {
+        let mut members: Vec<Member> = self.members.iter().filter(|member| member.weight != 0.0).cloned().collect();
+        for member in &mut members {
+            match &mut member.classifier.form {
+                Form::Trees(form) => form.trees.iter_mut().for_each(|tree| tree.covers.fill(1.0)),
+                Form::Rules(form) => form.rules.iter_mut().for_each(|rule| rule.cover = 1.0),
+                Form::Additive(_) | Form::Network(_) | Form::Prototypes(_) => {}
+            }
+        }
+        Self { bias: self.bias.clone(), members }
+    }
+
     pub fn check(&self, shape: Shape<'_>) -> Result<(), Unsound> {
         require(self.bias.len() == shape.classes, "the stack has the wrong number of classes")?;
         let numbers = || self.bias.iter().chain(self.members.iter().map(|member| &member.weight));

@@ -1,6 +1,7 @@
 //! What a job found, as `jam train --json` prints it. Model files hold it as JSON, so a new field needs a default.
 
 use jam_table::ColumnType;
+use jam_table::bins::TimePart;
 use serde::{Deserialize, Serialize};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -20,6 +21,12 @@ pub struct Summary {
     pub missing: Vec<String>,
     /// `None` if no rows were held out.
     pub validation: Option<Validation>,
+    /// `None` unless exactly one column holds times.
+    #[serde(default)]
+    pub last_day: Option<LastDay>,
+    /// `None` unless enough held-out rows were newer than the serving version's [`LastDay`].
+    #[serde(default)]
+    pub against_serving: Option<Paired>,
     /// Every candidate, a pruned one with weight 0.
     pub members: Vec<MemberSummary>,
     pub sites: Vec<SiteSummary>,
@@ -41,6 +48,7 @@ impl Summary {
             rows: own.iter().map(|site| site.rows).sum(),
             class_rows: Vec::new(),
             validation: None,
+            against_serving: None,
             members: self.members.iter().map(without_loss).collect(),
             sites: own,
             notices: Vec::new(),
@@ -54,6 +62,42 @@ pub struct ColumnSummary {
     pub name: String,
     #[serde(rename = "type")]
     pub column_type: ColumnType,
+}
+
+/// The last day that has training rows. It is displayed as a date.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct LastDay {
+    pub column: String,
+    pub days_since_1970: u16,
+}
+
+impl LastDay {
+    const SECONDS: f64 = 86_400.0;
+
+    /// The day of a time that is not missing. Times before 1970 or after 2149 fall on the nearest day of that range.
+    pub fn day_of(seconds: f64) -> Option<u16> {
+        seconds.is_finite().then_some((seconds / Self::SECONDS) as u16)
+    }
+}
+
+impl std::fmt::Display for LastDay {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let seconds = f64::from(self.days_since_1970) * Self::SECONDS;
+        let [year, month, day] = [TimePart::Year, TimePart::Month, TimePart::Day].map(|part| part.of(seconds) as u16);
+        write!(formatter, "{year}-{month:02}-{day:02}")
+    }
+}
+
+/// This model and the one that was serving, on the same held-out rows, from which neither learned.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Paired {
+    pub serving_fingerprint: String,
+    pub newer_than: LastDay,
+    pub rows: u64,
+    pub log_loss: f64,
+    pub serving_log_loss: f64,
+    /// Of the difference between the two.
+    pub standard_error: f64,
 }
 
 /// Figures on held-out rows, with stack weights that were fitted on other rows.

@@ -13,7 +13,6 @@ use crate::warnings::Expectation;
 pub(crate) struct Served {
     pub name: String,
     pub version: u64,
-    /// The checksum that ends the model's file.
     pub fingerprint: String,
     pub scorer: Scorer,
     /// One for each input.
@@ -29,11 +28,10 @@ impl Served {
     pub fn new(name: &str, version: u64, model: &Model) -> Self {
         let encoding = &model.encoding;
         let spellings = |(index, name): (usize, &String)| [(name.clone(), index), (name_key(name), index)];
-        let checksum = model.to_bytes().last_chunk().copied().map_or(0, u32::from_le_bytes);
         Self {
             name: name.to_owned(),
             version,
-            fingerprint: format!("{checksum:08x}"),
+            fingerprint: model.fingerprint(),
             scorer: Scorer::new(model),
             expectations: (0..encoding.inputs.len()).map(|input| Expectation::new(encoding, input)).collect(),
             reasons_cost: Cost::default(),

@@ -8,5 +8,6 @@ mod http;
 mod inference;
 mod limits;
 mod operations;
+mod retraining;
 mod swapping;
 mod versions;

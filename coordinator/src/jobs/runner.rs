@@ -112,6 +112,9 @@ impl Runner {
             serde_json::from_str(&entry.spec).map_err(|error| format!("its settings cannot be read: {error}"))?;
         let (job, min_sites, cancelled) = (entry.number(), entry.min_sites, entry.cancelled.subscribe());
         let training = Training { runtime: &self.runtime, sites: &self.sites, job, roster, min_sites, cancelled };
+        let name = entry.status.borrow().name.clone();
+        // If it cannot be read, the registry says so when it holds the new version back.
+        let serving = self.registry.read_serving(&name).ok().flatten();
         let mut shown = None;
         let mut show = |progress: Progress| {
             if shown
@@ -121,7 +124,7 @@ impl Runner {
                 entry.status.send_modify(|job| job.progress = serde_json::json!(progress).to_string());
             }
         };
-        match catch_unwind(AssertUnwindSafe(|| training.train(&spec, &mut show))) {
+        match catch_unwind(AssertUnwindSafe(|| training.train(&spec, serving.as_ref(), &mut show))) {
             Ok(outcome) => outcome.map(Some).map_err(|error| error.to_string()),
             Err(_) => Err("the coordinator met an internal error; see its log".into()),
         }

@@ -1,5 +1,6 @@
 //! Every version of every model, on the disk, and which of them is serving.
 
+mod moved;
 mod promotion;
 mod service;
 
@@ -123,6 +124,10 @@ impl Registry {
 
     pub fn read(&self, name: &str, version: u32) -> Result<Option<Model>, StateError> {
         read(&self.store, name, version)
+    }
+
+    pub fn read_serving(&self, name: &str) -> Result<Option<Model>, StateError> {
+        self.promotions(name)?.first().map_or(Ok(None), |&(_, version)| self.read(name, version))
     }
 
     /// The newest version of a name, and how many sites trained it.

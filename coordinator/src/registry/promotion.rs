@@ -2,8 +2,10 @@
 
 use std::collections::{BTreeSet, HashMap};
 
-use jam_model::{Model, Summary};
+use jam_model::{Model, Paired, Summary};
 use jam_table::name_key;
+
+use super::moved::moved_column;
 
 /// A loss that is higher by less than this share is never held against a version.
 const TOLERANCE: f64 = 0.02;
@@ -13,7 +15,22 @@ pub fn objection(candidate: &Model, serving: &Model, version: u32) -> Option<Str
     let other = format!("version {version}");
     changed_output(&candidate.summary, &serving.summary, &other)
         .or_else(|| new_inputs(candidate, serving, &other))
-        .or_else(|| worse_loss(&candidate.summary, &serving.summary, &other))
+        .or_else(|| moved_column(candidate, serving, &other))
+        .or_else(|| match &candidate.summary.against_serving {
+            // Another version may have been promoted while the job ran.
+            Some(paired) if paired.serving_fingerprint == serving.fingerprint() => worse_on_same_rows(paired, &other),
+            _ => worse_loss(&candidate.summary, &serving.summary, &other),
+        })
+}
+
+fn worse_on_same_rows(paired: &Paired, other: &str) -> Option<String> {
+    let Paired { newer_than, rows, log_loss, serving_log_loss, standard_error, .. } = paired;
+    let margin = (TOLERANCE * serving_log_loss).max(2.0 * standard_error);
+    (log_loss - serving_log_loss > margin).then(|| {
+        format!(
+            "it is clearly worse on the same {rows} held-out rows, newer than {newer_than}: its log loss is {log_loss:.4}, against {serving_log_loss:.4} for {other}"
+        )
+    })
 }
 
 /// Callers compare `score` with thresholds and look classes up by name, so neither may change under them.
@@ -62,7 +79,7 @@ fn worse_loss(candidate: &Summary, serving: &Summary, other: &str) -> Option<Str
     let margin = (TOLERANCE * old.share).max(new.reach.hypot(old.reach));
     (new.share > old.share + margin).then(|| {
         format!(
-            "it is clearly worse: its held-out log loss is {:.4} ({:.0}% of a blind guess's), against {:.4} ({:.0}%) for {other}",
+            "it is clearly worse, each on its own held-out rows: its log loss is {:.4} ({:.0}% of a blind guess's), against {:.4} ({:.0}%) for {other}",
             new.log_loss,
             100.0 * new.share,
             old.log_loss,
@@ -102,7 +119,7 @@ fn list<'a>(names: impl ExactSizeIterator<Item = &'a String>) -> String {
 
 #[cfg(test)]
 mod tests {
-    use jam_model::{Loss, SiteState, SiteSummary, Stack, Validation};
+    use jam_model::{LastDay, Loss, SiteState, SiteSummary, Stack, Validation};
     use jam_table::ColumnType;
     use jam_table::bins::{Encoding, Input};
 
@@ -149,6 +166,28 @@ mod tests {
         // Blind guesses lose 0.098 at 2% fraud, 0.168 at 4%, and 0.0144 at 0.2%.
         assert!(!is_held(model(400, 0.08, 0.0), model(200, 0.05, 0.0)));
         assert!(is_held(model(20, 0.014, 0.0), model(200, 0.05, 0.0)));
+    }
+
+    #[test]
+    fn the_same_rows_decide_if_they_were_scored_by_the_version_that_serves() {
+        let serving = model(200, 0.05, 0.0);
+        let said = |serving_fingerprint: String, log_loss, standard_error| {
+            let mut candidate = model(200, 0.09, 0.0);
+            let newer_than = LastDay { column: "when".into(), days_since_1970: 11_574 };
+            candidate.summary.against_serving = Some(Paired {
+                serving_fingerprint,
+                newer_than,
+                rows: 900,
+                log_loss,
+                serving_log_loss: 0.1,
+                standard_error,
+            });
+            objection(&candidate, &serving, 1).unwrap_or_default()
+        };
+        assert_eq!(said(serving.fingerprint(), 0.119, 0.01), "");
+        assert_eq!(said(serving.fingerprint(), 0.101, 0.0), "");
+        assert!(said(serving.fingerprint(), 0.121, 0.01).contains("same 900 held-out rows, newer than 2001-09-09"));
+        assert!(said("another".into(), 0.1, 0.01).contains("its own held-out rows"));
     }
 
     #[test]

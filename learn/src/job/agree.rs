@@ -13,6 +13,7 @@ use crate::agreement::grid::{Cell, ROOT_CELLS, Survey};
 use crate::agreement::schema::{Described, Schema};
 use crate::fixed::{rounded, to_count};
 use crate::protocol::{Answer, Description, Question, Step};
+use crate::stacking::Pairing;
 
 pub struct Agreement {
     /// One for each site, whether it takes part or not.
@@ -24,6 +25,8 @@ pub struct Agreement {
     pub encoding: Encoding,
     /// All that is known before any fitting.
     pub summary: Summary,
+    /// `Some` once sites have scored the serving model.
+    pub pairing: Option<Pairing>,
 }
 
 impl Agreement {
@@ -84,7 +87,7 @@ pub fn agree(spec: &JobSpec, sites: &mut Sites<'_>) -> Result<Agreement, JobErro
         sites: sites.names.iter().zip(&descriptions).map(site_summary).collect(),
         ..Summary::default()
     };
-    Ok(Agreement { descriptions, active, cohort, encoding, summary })
+    Ok(Agreement { descriptions, active, cohort, encoding, summary, pairing: None })
 }
 
 fn positive_class(spec: &JobSpec, classes: &[String], class_rows: &[u64]) -> Result<Option<String>, String> {

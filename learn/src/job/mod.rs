@@ -4,6 +4,7 @@ mod agree;
 mod combine;
 mod members;
 mod plan;
+mod rival;
 mod sites;
 
 use jam_model::{Model, Summary};
@@ -73,8 +74,19 @@ pub fn run_job(
     federation: &mut dyn Federation,
     progress: &mut dyn FnMut(Progress),
 ) -> Result<Model, JobError> {
+    run_job_against(None, spec, sites, federation, progress)
+}
+
+/// Trains the same model as [`run_job`], and where rows have times compares it with `serving` on newer ones.
+pub fn run_job_against(
+    serving: Option<&Model>,
+    spec: &JobSpec,
+    sites: &[String],
+    federation: &mut dyn Federation,
+    progress: &mut dyn FnMut(Progress),
+) -> Result<Model, JobError> {
     let mut sites = Sites::new(sites, federation, progress);
-    let (mut agreement, plan) = prepare(spec, &mut sites)?;
+    let (mut agreement, plan) = prepare(spec, serving, &mut sites)?;
     let members = members::fit(spec, &agreement, &plan, &mut sites)?;
     let stack = combine::combine(spec, &mut agreement, &plan, members, &mut sites)?;
     let Agreement { summary, encoding, .. } = agreement;
@@ -88,15 +100,19 @@ pub fn run_job(
 pub fn survey(spec: &JobSpec, sites: &[String], federation: &mut dyn Federation) -> Result<Summary, JobError> {
     let mut ignore_progress = |_| {};
     let mut sites = Sites::new(sites, federation, &mut ignore_progress);
-    let (agreement, _) = prepare(spec, &mut sites)?;
+    let (agreement, _) = prepare(spec, None, &mut sites)?;
     Ok(sites.finish(agreement.summary))
 }
 
 /// Leaves every site with its rows binned.
-fn prepare(spec: &JobSpec, sites: &mut Sites<'_>) -> Result<(Agreement, Plan), JobError> {
+fn prepare(spec: &JobSpec, serving: Option<&Model>, sites: &mut Sites<'_>) -> Result<(Agreement, Plan), JobError> {
     spec.check().map_err(|error| JobError::Data(error.to_string()))?;
-    let agreement = agree::agree(spec, sites)?;
+    let mut agreement = agree::agree(spec, sites)?;
     let plan = Plan::new(spec, &agreement).map_err(JobError::Data)?;
+    agreement.summary.last_day = rival::last_day(&agreement, sites)?;
+    if let Some(serving) = serving.filter(|_| plan.holdout.folds > 0) {
+        agreement.pairing = rival::send(serving, &agreement, sites)?;
+    }
     let first_class_share = rounded(agreement.summary.class_rows[0] as f32 / agreement.summary.rows as f32);
     sites.tell(
         &agreement.active,

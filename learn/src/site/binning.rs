@@ -13,13 +13,13 @@ use crate::hash::{mix, salt};
 use crate::holdout::Holdout;
 use crate::shard::{Shard, salt_keys};
 
-/// The shard, and notices of the columns that are unlike the total.
+/// The shard, the rival's losses in its order, and notices of the columns that are unlike the total.
 pub fn bin(
     mut raw: RawRows,
     encoding: &Encoding,
     holdout: Holdout,
     terms: &Terms,
-) -> Result<(Shard, Vec<String>), Unsound> {
+) -> Result<(Shard, Vec<f32>, Vec<String>), Unsound> {
     let classes = raw.classes.ok_or(super::OUT_OF_TURN)?;
     require(encoding.is_sound() && holdout.folds <= Holdout::MOST_FOLDS, "its bins or folds are unsound")?;
     let rows = raw.labels.len();
@@ -58,8 +58,10 @@ pub fn bin(
     }
     notices.dedup();
     let (labels, keys) = (reordered(&raw.labels, &order), reordered(&keys, &order));
+    let rival_losses = if raw.rival_losses.is_empty() { Vec::new() } else { reordered(&raw.rival_losses, &order) };
     Ok((
         Shard { features: encoding.features.clone(), classes, bins, labels, weights: vec![1.0; rows], keys, parts },
+        rival_losses,
         notices,
     ))
 }

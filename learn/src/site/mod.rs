@@ -2,6 +2,7 @@
 
 mod binning;
 mod copies;
+mod newer;
 mod own;
 mod raw;
 
@@ -15,7 +16,7 @@ use self::raw::RawRows;
 use crate::holdout::Holdout;
 use crate::protocol::{Answer, Question, Step};
 use crate::shard::Shard;
-use crate::stacking::{self, HeldOut, Verdict, Weights};
+use crate::stacking::{self, HeldOut, Pairing, Verdict, Weights};
 use crate::stepped::Responders;
 use crate::{JobSpec, Policy};
 
@@ -53,6 +54,7 @@ struct Binned {
     joint: Responders,
     own: Option<OwnMembers>,
     held_out: Option<HeldOut>,
+    rival_losses: Vec<f32>,
 }
 
 /// One site's rows for the length of one job. Dropping it stops its work.
@@ -79,12 +81,20 @@ impl Site {
             }
             (Rows::Raw(raw), Question::Step(Step::Count(schema))) => Ok(Answer::Sums(raw.count(schema)?)),
             (Rows::Raw(raw), Question::Step(Step::Refine(cells))) => Ok(Answer::Sums(raw.refine(cells)?)),
+            (Rows::Raw(raw), Question::Step(Step::CountDays { column, run })) => {
+                Ok(Answer::Sums(newer::count_days(raw, column, *run)))
+            }
+            (Rows::Raw(raw), Question::Step(Step::ScoreRival(rival))) => {
+                raw.rival_losses = newer::rival_losses(raw, rival)?;
+                Ok(Answer::Notices(Vec::new()))
+            }
             (Rows::Raw(_), Question::Step(Step::Bin { encoding, holdout, first_class_share })) => {
                 let Rows::Raw(raw) = std::mem::replace(&mut self.rows, Rows::Spent) else { unreachable!() };
-                let (shard, mut notices) = binning::bin(raw, encoding, *holdout, &self.terms)?;
+                let (shard, rival_losses, mut notices) = binning::bin(raw, encoding, *holdout, &self.terms)?;
                 notices.extend(binning::swapped_classes(&shard, *first_class_share, &self.terms.spec.label));
                 let (shard, joint) = (Arc::new(shard), Responders::default());
-                self.rows = Rows::Binned(Binned { shard, holdout: *holdout, joint, own: None, held_out: None });
+                self.rows =
+                    Rows::Binned(Binned { shard, holdout: *holdout, joint, own: None, held_out: None, rival_losses });
                 Ok(Answer::Notices(notices))
             }
             (Rows::Binned(binned), Question::Step(step)) => binned.answer(step, &self.terms),
@@ -120,6 +130,10 @@ impl Binned {
                 Answer::Sums(sums.collect::<Result<Vec<_>, _>>()?.concat())
             }
             Step::Validate(by_half) => Answer::Sums(Verdict::sums(checked(&self.held_out, by_half)?, by_half)),
+            Step::Pair(by_half) => {
+                let held_out = checked(&self.held_out, by_half)?;
+                Answer::Sums(Pairing::sums(held_out, by_half, &self.rival_losses, terms.policy.cohort))
+            }
             Step::Compare(by_half) => {
                 let own = self.own.as_mut().map(OwnMembers::alone).transpose()?.unwrap_or_default();
                 let least_rows = terms.policy.cohort as usize;
@@ -131,7 +145,9 @@ impl Binned {
                     least_rows,
                 ))
             }
-            Step::Count(_) | Step::Refine(_) | Step::Bin { .. } => return Err(OUT_OF_TURN.into()),
+            Step::Count(_) | Step::Refine(_) | Step::CountDays { .. } | Step::ScoreRival(_) | Step::Bin { .. } => {
+                return Err(OUT_OF_TURN.into());
+            }
         })
     }
 }

@@ -23,6 +23,8 @@ pub struct RawRows {
     pub labels: Vec<u8>,
     /// How many classes were agreed.
     pub classes: Option<usize>,
+    /// The serving model's loss on each row, or none if the site was not sent it.
+    pub rival_losses: Vec<f32>,
     counters: Vec<(Input, Option<TimePart>, Counter)>,
 }
 
@@ -64,7 +66,7 @@ impl RawRows {
             description.columns = table.columns.iter().map(|column| describe(column, policy.cohort)).collect();
             columns.extend(table.columns.into_iter().map(|column| (name_key(&column.name), column.values)));
         }
-        Ok(Self { description, columns, labels, classes: None, counters: Vec::new() })
+        Ok(Self { description, columns, labels, classes: None, rival_losses: Vec::new(), counters: Vec::new() })
     }
 
     /// The site's column for an agreed input, or an empty one.

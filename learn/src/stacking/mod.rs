@@ -5,12 +5,14 @@
 
 mod held_out;
 mod newton;
+mod pairing;
 mod quadratic;
 mod verdict;
 
 pub use held_out::HeldOut;
 use jam_model::Classifier;
 pub use newton::{Aim, Newton};
+pub use pairing::Pairing;
 use serde::{Deserialize, Serialize};
 pub use verdict::{Verdict, compare};
 

@@ -19,7 +19,7 @@ const CELLS_PER_NAT: f32 = 64.0;
 const LEAST_COMPARED_ROWS: usize = 30;
 
 /// Each piece with its log probabilities, under the weights that were fitted on the other half.
-fn for_each_scored(held_out: &HeldOut, by_half: &[Weights; 2], mut visit: impl FnMut(&Piece, &[ScoreLane])) {
+pub(super) fn for_each_scored(held_out: &HeldOut, by_half: &[Weights; 2], mut visit: impl FnMut(&Piece, &[ScoreLane])) {
     let mut lanes = vec![[0.0; BLOCK_ROWS]; by_half[0].bias.len() + 1];
     for piece in &held_out.pieces {
         piece.log_probabilities(&by_half[1 - usize::from(piece.half)], &mut lanes);
