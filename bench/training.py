@@ -5,7 +5,7 @@
 
 Our time is the whole `jam train` command, with one agent process for each file. A peer's is reading the same files
 with pyarrow and fitting, without its imports. By default each side decides its own number of trees; with --fixed all
-grow 200 trees of depth 6, and scoring a file is timed too.
+grow 200 trees of depth 6.
 """
 
 import argparse
@@ -70,7 +70,8 @@ def fit_lightgbm(x: pd.DataFrame, y: np.ndarray, fixed: bool) -> Predict:
         return lightgbm.LGBMClassifier(verbose=-1, **settings, **more)
 
     def fit(model: Any, x: pd.DataFrame, y: np.ndarray, held: list[Any]) -> int:
-        return model.fit(x, y, eval_set=held, callbacks=[lightgbm.early_stopping(30, verbose=False)]).best_iteration_
+        stopping = lightgbm.early_stopping(30, verbose=False)
+        return model.fit(x, y, eval_X=held[0][0], eval_y=held[0][1], callbacks=[stopping]).best_iteration_
 
     return with_early_stopping(make, fit, x, y)
 

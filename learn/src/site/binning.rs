@@ -70,7 +70,7 @@ pub fn bin(
 pub fn swapped_classes(shard: &Shard, first_class_share: f32, label: &str) -> Option<String> {
     let own_share = shard.class_rows(0..0)[0] as f32 / shard.rows() as f32;
     let is_opposite =
-        (own_share - 0.5) * (first_class_share - 0.5) <= 0.0 && (own_share - first_class_share).abs() > 0.3;
+        (own_share - 0.5) * (first_class_share - 0.5) <= 0.0 && (own_share - first_class_share).abs() > 0.25;
     (shard.classes == 2 && shard.rows() >= 30 && is_opposite)
         .then(|| format!("the classes of `{label}` are far from all sites' total; check that they are not swapped"))
 }
