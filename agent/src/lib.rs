@@ -8,6 +8,7 @@ mod masks;
 mod renames;
 mod rows;
 mod terms;
+mod values;
 mod worker;
 
 pub use audit::{AuditEntry, AuditLog};

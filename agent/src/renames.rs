@@ -29,6 +29,11 @@ impl Rename {
         let found = std::iter::once((from, None)).chain(splits).find_map(rename);
         found.ok_or_else(|| format!("the data has no column `{}`; {advice}", printable(from)))
     }
+
+    /// For the owner alone, since it quotes a value.
+    pub(crate) fn idle_warning(&self) -> String {
+        printable(&format!("--rename {self} changes nothing, as column `{}` has no such value", self.column))
+    }
 }
 
 impl std::fmt::Display for Rename {
@@ -61,6 +66,17 @@ impl Renames<'_> {
     /// These must be read as categories.
     pub fn columns_of_categories(&self) -> impl Iterator<Item = String> {
         self.0.iter().filter(|rename| rename.category.is_some()).map(|rename| rename.column.clone())
+    }
+
+    /// The renames of values that their columns lack.
+    pub fn idle(self, table: &Table) -> Vec<Rename> {
+        let is_idle = |rename: &&Rename| {
+            let values = table.position(&rename.column).map(|position| &table.columns[position].values);
+            let (Some(from), Some(Values::Categories(categories))) = (&rename.category, values) else { return false };
+            let from = category_key(from);
+            !categories.names.iter().any(|name| category_key(name) == from)
+        };
+        self.0.iter().filter(is_idle).cloned().collect()
     }
 
     pub fn apply(self, table: &mut Table) -> Result<(), Refusal> {

@@ -11,9 +11,9 @@ use jam_table::{
     printable, read_table,
 };
 
-use crate::Terms;
-use crate::renames::Renames;
+use crate::renames::{Rename, Renames};
 use crate::worker::Refusal;
+use crate::{Terms, values};
 
 pub enum Rows {
     /// Read afresh for each job.
@@ -58,7 +58,7 @@ impl Rows {
         let mut spec = JobSpec { label: terms.label.clone().unwrap_or_else(|| ANY_LABEL.into()), ..JobSpec::default() };
         spec.label = Renames(&terms.renames).renamed(&spec.label);
         let withheld = self.withheld(terms)?;
-        let Loaded { mut table, mut notices } =
+        let (Loaded { mut table, mut notices }, idle_renames) =
             self.read(terms.label.is_some().then_some(&spec.label), &spec, terms)?;
         if terms.label.is_none() {
             let values = Values::Categories(Categories { codes: vec![0; table.rows], names: vec![ANY_LABEL.into()] });
@@ -70,6 +70,7 @@ impl Rows {
         };
         description.classes.retain(|class| class != ANY_LABEL);
         description.notices.append(&mut notices);
+        description.notices.extend(idle_renames.iter().map(Rename::idle_warning));
         Ok(Preview { description, withheld })
     }
 
@@ -87,7 +88,25 @@ impl Rows {
             let offered: Vec<String> = offered.iter().map(|name| renames.renamed(name)).collect();
             return Err(Refusal::Terms(format!("it offers {}", no_column(&spec.label, &offered))));
         }
-        let mut loaded = self.read(Some(&spec.label), spec, terms)?;
+        // In local training, and over shares of one data set, whoever starts the job owns the rows.
+        let guards_values = terms.columns.is_some() && matches!(self, Self::Files { shard: None, .. });
+        let undeclared: Vec<&String> = spec.categorical.iter().filter(|name| !terms.declares_text(name)).collect();
+        if guards_values && !undeclared.is_empty() {
+            let (plain, _) =
+                self.read(Some(&spec.label), &JobSpec { categorical: Vec::new(), ..spec.clone() }, terms)?;
+            values::check_categorical(&plain.table, &undeclared)?;
+        }
+        let (mut loaded, idle_renames) = self.read(Some(&spec.label), spec, terms)?;
+        if guards_values && terms.label.is_none() && !terms.declares_text(&spec.label) {
+            values::check_label(&loaded.table, &spec.label)?;
+        }
+        for rename in idle_renames {
+            tracing::warn!("{}", rename.idle_warning());
+            let column = printable(&renames.renamed(&rename.column));
+            loaded
+                .notices
+                .push(format!("its --rename names a value that column `{column}` lacks; see the agent's log"));
+        }
         if terms.label.is_none() && terms.columns.is_some() {
             withhold_rare_classes(&mut loaded, &spec.label, terms.policy.cohort);
         }
@@ -100,14 +119,22 @@ impl Rows {
         Ok(self.column_names(terms)?.into_iter().filter(|name| !offered.contains(&name_key(name))).collect())
     }
 
-    fn read(&mut self, label: Option<&String>, spec: &JobSpec, terms: &Terms) -> Result<Loaded, Refusal> {
+    /// The rows, and the renames of values that they lack.
+    fn read(
+        &mut self,
+        label: Option<&String>,
+        spec: &JobSpec,
+        terms: &Terms,
+    ) -> Result<(Loaded, Vec<Rename>), Refusal> {
         // Never parsed, so that no error or notice can mention them.
         let withheld = self.withheld(terms)?;
         if !withheld.is_empty() {
             tracing::info!(columns = ?withheld, "not on offer; --columns or --all-columns changes that");
         }
         let (sources, options, shard) = match self {
-            Self::Given(table) => return Ok(Loaded { table: std::mem::take(table), notices: Vec::new() }),
+            Self::Given(table) => {
+                return Ok((Loaded { table: std::mem::take(table), notices: Vec::new() }, Vec::new()));
+            }
             Self::Files { sources, options, shard } => (sources, options, shard),
         };
         let renames = Renames(&terms.renames);
@@ -126,8 +153,9 @@ impl Rows {
         if let Some(shard) = shard {
             loaded.table = loaded.table.select(&shard.rows(loaded.table.rows));
         }
+        let idle_renames = renames.idle(&loaded.table);
         renames.apply(&mut loaded.table)?;
-        Ok(loaded)
+        Ok((loaded, idle_renames))
     }
 }
 

@@ -1,6 +1,7 @@
 //! What a site's owner allows. No job can loosen it.
 
 use jam_learn::Policy;
+use jam_table::name_key;
 use serde::{Deserialize, Serialize};
 
 use crate::renames::{Rename, Renames};
@@ -26,6 +27,13 @@ impl Terms {
     /// By the data's own names.
     pub(crate) fn offered(&self) -> Option<Vec<String>> {
         Some(self.columns.clone()?.into_iter().chain(self.label.as_deref().map(|label| self.original(label))).collect())
+    }
+
+    /// Whether the owner has the column read as categories, whatever it holds.
+    pub(crate) fn declares_text(&self, name: &str) -> bool {
+        let (renames, key) = (Renames(&self.renames), name_key(&self.original(name)));
+        let declared = self.policy.categorical.iter().map(|name| self.original(name));
+        declared.chain(renames.columns_of_categories()).any(|name| name_key(&name) == key)
     }
 
     pub(crate) fn renamed_policy(&self) -> Policy {

@@ -152,6 +152,7 @@ impl Worker {
         }
         let mut answer = attempt.site.as_mut().ok_or(Malformed("a question came out of turn"))?.answer(&question)?;
         if let Answer::Description(description) = &mut answer {
+            description.min_peers = self.terms.min_peers;
             description.notices.append(&mut notices);
         }
         Ok(answer)

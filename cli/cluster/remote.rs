@@ -8,7 +8,7 @@ use jam_learn::JobSpec;
 use jam_model::{Model, Summary};
 use jam_proto::federation::wire::job::State;
 use jam_proto::federation::wire::{Job, JobId, SubmitRequest};
-use jam_proto::federation::{DialError, check_model_name, printable};
+use jam_proto::federation::{DialError, check_model_name, printable, printable_error};
 
 use super::client::{Client, ClientFlags};
 use super::print_text;
@@ -96,7 +96,7 @@ impl RemoteFlags {
                         Ok((client.fetch(&job.name, Some(version)).await?, version, job.detail))
                     }
                     (State::Cancelled, _) => Err(DialError::Refused(format!("job {id} was cancelled"))),
-                    _ => Err(DialError::Refused(format!("job {id} failed: {}", printable(&job.detail)))),
+                    _ => Err(DialError::Refused(format!("job {id} failed: {}", printable_error(&job.detail)))),
                 }
             };
             let problem = match attempt.await {

@@ -38,6 +38,8 @@ pub struct Exchange<'a> {
     runtime: &'a Runtime,
     sites: &'a Sites,
     names: &'a [String],
+    /// How many of them must have rows.
+    min_sites: usize,
     cancelled: watch::Receiver<bool>,
     ticket: Ticket,
     masked: bool,
@@ -50,11 +52,12 @@ impl<'a> Exchange<'a> {
         runtime: &'a Runtime,
         sites: &'a Sites,
         names: &'a [String],
+        min_sites: usize,
         cancelled: watch::Receiver<bool>,
         ticket: Ticket,
     ) -> Self {
         let bytes_sent = vec![0; names.len()];
-        Self { runtime, sites, names, cancelled, ticket, masked: false, bytes_sent, setback: None }
+        Self { runtime, sites, names, min_sites, cancelled, ticket, masked: false, bytes_sent, setback: None }
     }
 
     /// Starts the attempt at every site, and passes round their keys if any of them wants masks.
@@ -82,6 +85,27 @@ impl<'a> Exchange<'a> {
             Ok(())
         })?;
         if masked { self.round_trip(&all, request::Content::Peers(Peers { keys }), |_, _| Ok(())) } else { Ok(()) }
+    }
+
+    /// Fails if the sites that describe no rows leave too few. If none has rows, the job itself says why.
+    fn require_enough_sites(&self, sites: &[usize], answers: &[Answer]) -> Result<(), JobError> {
+        let is_empty = |answer: &Answer| matches!(answer, Answer::Description(description) if description.rows == 0);
+        let empty: Vec<&str> = sites
+            .iter()
+            .zip(answers)
+            .filter(|(_, answer)| is_empty(answer))
+            .map(|(&site, _)| &*self.names[site])
+            .collect();
+        let left = sites.len() - empty.len();
+        if empty.is_empty() || left == 0 || left >= self.min_sites {
+            return Ok(());
+        }
+        let problem = format!(
+            "too few labelled rows to take part, which leaves {left} of the {} sites that the job needs; \
+             check the data there, or lower --min-sites",
+            self.min_sites
+        );
+        Err(JobError::Site { site: empty.join(", "), problem })
     }
 
     /// Gives each reply to `take` as it arrives, with its position in `sites`.
@@ -150,7 +174,9 @@ impl Federation for Exchange<'_> {
             answers[position] = Some(content.try_into()?);
             Ok(())
         })?;
-        Ok(answers.into_iter().flatten().collect())
+        let answers: Vec<Answer> = answers.into_iter().flatten().collect();
+        self.require_enough_sites(sites, &answers)?;
+        Ok(answers)
     }
 
     fn sum(&mut self, sites: &[usize], question: &Question, length: usize) -> Result<Vec<i64>, JobError> {

@@ -51,11 +51,14 @@ impl Training<'_> {
     ) -> Result<(T, Vec<String>), JobError> {
         let (mut names, mut lost) = (self.roster.clone(), Vec::new());
         let mut restarts = HashMap::<String, u32>::new();
+        // In local training no site may be lost, but an empty one is normal.
+        let with_rows = if self.sites.patience.sites_return { self.min_sites } else { 0 };
         let outcome = loop {
             // Drawn, not counted, so that it differs from every attempt before the coordinator last started.
             let attempt = getrandom::u32().expect("the system has a source of randomness");
             let ticket = Ticket { job: self.job, attempt, sequence: 0 };
-            let mut exchange = Exchange::new(self.runtime, self.sites, &names, self.cancelled.clone(), ticket);
+            let mut exchange =
+                Exchange::new(self.runtime, self.sites, &names, with_rows, self.cancelled.clone(), ticket);
             let outcome = exchange.begin().and_then(|()| work(&names, &mut exchange));
             let site = match exchange.setback {
                 None => break outcome,

@@ -106,6 +106,8 @@ pub enum Answer {
 pub struct Description {
     pub share: Share,
     pub cohort: u32,
+    /// It sends sums only in a total with at least this many other sites. The agent fills it in.
+    pub min_peers: u32,
     /// The labelled rows. With fewer than `cohort` the site says 0, and describes no classes or columns.
     pub rows: u64,
     pub classes: Vec<String>,

@@ -1,6 +1,6 @@
 use serde_json::{Value, json};
 
-use super::federation::{Federation, are_alike, write_site};
+use super::federation::{Federation, are_alike, sites_in, write_site};
 use crate::support::{Sandbox, payments};
 
 fn with_column(csv: &str, name: &str, cell: impl Fn(usize) -> String) -> String {
@@ -107,6 +107,83 @@ fn an_invited_site_sends_no_sums_without_a_peer_to_mask_with() {
     federation.train("");
     federation.restart_agent("south", "--min-peers 2");
     federation.sandbox.refused(&federation.train_line(""), 1, &["site south", "at least 2"]);
+}
+
+#[test]
+fn only_the_owner_can_turn_numbers_into_names() {
+    let mut federation = Federation::start("--insecure", &[]);
+    let rows = with_column(&payments(300, 1), "account", |row| (48_151_620 + row % 10).to_string());
+    let rows = with_column(&rows, "opened", |row| format!("2019-03-1{}", row % 10));
+    federation.sandbox.write("north.csv", with_column(&rows, "grade", |row| (row as i32 % 3 - 1).to_string()));
+    start_recorded(&mut federation, "north", "");
+    let admin = federation.admin();
+    let dry_run = |flags: &str| format!("train {admin} --dry-run {flags}");
+    for column in ["account", "opened", "age"] {
+        let named = format!("`{column}`");
+        let flags = format!("--label fraud --categorical {column}");
+        federation.sandbox.refused(&dry_run(&flags), 1, &["site north", &named, "owner", "--categorical"]);
+        federation.sandbox.refused(&dry_run(&format!("--label {column}")), 1, &["site north", &named, "--label"]);
+    }
+    federation.train("--categorical city");
+    assert_eq!(federation.sandbox.json(&dry_run("--label grade"))["classes"], json!(["-1", "0", "1"]));
+    assert!(!has_sent(&federation, "north", "4815162") && !has_sent(&federation, "north", "2019-03"));
+
+    federation.restart_agent("north", "--categorical account");
+    federation.train("--categorical account");
+    assert!(has_sent(&federation, "north", "48151623"));
+    federation.restart_agent("north", "--categorical= --label account");
+    assert!(federation.sandbox.run(&dry_run("--label account")).contains("48151623"));
+    federation.start_agent("south", "--shard 1/1");
+    federation.agents.remove("north");
+    federation.await_sites(&["south"]);
+    federation.train("--categorical age");
+}
+
+#[test]
+fn a_site_without_rows_does_not_count_towards_min_sites() {
+    let federation = Federation::start("--insecure", &["east", "north", "south"]);
+    let header = "amount,age,city,channel,fraud\n";
+    federation.sandbox.write("east.csv", header);
+    for flags in ["--min-sites 3", "--min-sites 3 --dry-run"] {
+        federation.sandbox.refused(&federation.train_line(flags), 1, &["site east", "2 of the 3", "--min-sites"]);
+    }
+    assert_eq!(sites_in(&federation.train("--min-sites 2"), "left out"), ["east"]);
+
+    federation.sandbox.write("north.csv", header);
+    federation.sandbox.write("south.csv", header);
+    for flags in ["", "--dry-run"] {
+        federation.sandbox.refused(&federation.train_line(flags), 1, &["no site has enough", "\n  east, north, south"]);
+    }
+}
+
+#[test]
+fn a_site_with_too_few_peers_for_joint_sums_is_left_out_of_them() {
+    let mut federation = Federation::start("", &["south"]);
+    federation.restart_agent("north", "--share models");
+    let summary = federation.sandbox.json(&format!("train {} --label fraud --name other", federation.admin()));
+    assert_eq!(sites_in(&summary, "took part"), ["north", "south"]);
+    assert!(summary["notices"].to_string().contains("south: gives no sums"), "{summary}");
+    federation.sandbox.refused(&federation.train_line(""), 1, &["joint-booster", "--min-peers of south"]);
+
+    // Without east, south is alone again.
+    federation.restart_agent("east", "--min-peers 2");
+    federation.sandbox.refused(&federation.train_line(""), 1, &["--min-peers of east, south"]);
+    federation.restart_agent("south", "--min-peers 0");
+    assert!(federation.train("")["notices"].to_string().contains("east: gives no sums"));
+    let gave_joint_sums = |site| federation.sandbox.read(&format!("{site}/audit.jsonl")).contains(r#""joint""#);
+    assert_eq!(["east", "south"].map(gave_joint_sums), [false, true]);
+}
+
+#[test]
+fn a_rename_of_an_absent_class_is_pointed_out() {
+    let mut federation = Federation::start("--insecure", &[]);
+    let renames = "--rename fraud:yess=1 --rename fraud:no=0";
+    start_recorded(&mut federation, "north", renames);
+    let text = federation.sandbox.run(&format!("agent --data north.csv --dry-run {renames}"));
+    assert!(text.contains("fraud:yess=1 changes nothing") && !text.contains("no=0 changes"), "{text}");
+    assert!(federation.train("--dry-run")["notices"].to_string().contains("--rename names a value"));
+    federation.await_log("north.log", "fraud:yess=1 changes nothing");
+    assert!(!has_sent(&federation, "north", "yess"));
 }
 
 #[test]

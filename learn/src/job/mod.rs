@@ -108,7 +108,7 @@ pub fn survey(spec: &JobSpec, sites: &[String], federation: &mut dyn Federation)
 fn prepare(spec: &JobSpec, serving: Option<&Model>, sites: &mut Sites<'_>) -> Result<(Agreement, Plan), JobError> {
     spec.check().map_err(|error| JobError::Data(error.to_string()))?;
     let mut agreement = agree::agree(spec, sites)?;
-    let plan = Plan::new(spec, &agreement).map_err(JobError::Data)?;
+    let plan = Plan::new(spec, &agreement, &mut sites.notices).map_err(JobError::Data)?;
     agreement.summary.last_day = rival::last_day(&agreement, sites)?;
     if let Some(serving) = serving.filter(|_| plan.holdout.folds > 0) {
         agreement.pairing = rival::send(serving, &agreement, sites)?;

@@ -2,6 +2,7 @@
 
 use super::agree::Agreement;
 use crate::holdout::{Fit, Holdout};
+use crate::notices::Notices;
 use crate::{JobSpec, Learner, Meta};
 
 /// With joint members in the stack, the members of further sites would add cost and nothing else.
@@ -19,12 +20,18 @@ pub struct Plan {
 
 impl Plan {
     /// The error says why the job cannot run as it was asked.
-    pub fn new(spec: &JobSpec, agreement: &Agreement) -> Result<Self, String> {
+    pub fn new(spec: &JobSpec, agreement: &Agreement, notices: &mut Notices) -> Result<Self, String> {
         let sites_that = |allows: fn(crate::Share) -> bool| -> Vec<usize> {
             agreement.active.iter().copied().filter(|&site| allows(agreement.descriptions[site].share)).collect()
         };
-        let (mut offering, summing) =
+        let (mut offering, willing) =
             (sites_that(crate::Share::allows_members), sites_that(crate::Share::allows_joint_sums));
+        let summing = with_enough_peers(willing.clone(), agreement);
+        let short_of_peers: Vec<&str> = willing
+            .iter()
+            .filter(|site| !summing.contains(site))
+            .map(|&site| &*agreement.summary.sites[site].name)
+            .collect();
         let defaults = default_learners(agreement, !summing.is_empty());
         let is_chosen = |learner: &&Learner| match spec.learners.is_empty() {
             true => defaults.contains(&learner.name),
@@ -33,10 +40,18 @@ impl Plan {
         let (joint, own): (Vec<&Learner>, Vec<&Learner>) =
             Learner::all().filter(is_chosen).partition(|learner| learner.is_joint());
         if let (Some(learner), true) = (joint.first(), summing.is_empty()) {
-            return Err(format!(
-                "{} needs sums, but every site has --share models; choose other --learners",
-                learner.name
-            ));
+            let cause = match short_of_peers.is_empty() {
+                true => "every site has --share models".into(),
+                false => format!(
+                    "with --share models at the other sites, too few give them for the --min-peers of {}",
+                    short_of_peers.join(", ")
+                ),
+            };
+            return Err(format!("{} needs sums, but {cause}; choose other --learners", learner.name));
+        }
+        if spec.learners.is_empty() || !joint.is_empty() {
+            let notice = "gives no sums for joint members, as too few other sites do for its --min-peers";
+            short_of_peers.iter().for_each(|site| notices.at_site(site, notice.into()));
         }
         if joint.is_empty() && offering.is_empty() {
             return Err("every site has --share sums, so only joint learners can train; choose other --learners".into());
@@ -81,6 +96,17 @@ impl Plan {
 
     pub fn refits(&self, meta: Meta) -> bool {
         meta == Meta::None || self.holdout.is_worth_refitting()
+    }
+}
+
+/// The largest part of `group` in which each site has as many peers as it requires.
+fn with_enough_peers(mut group: Vec<usize>, agreement: &Agreement) -> Vec<usize> {
+    loop {
+        let size = group.len();
+        group.retain(|&site| (agreement.descriptions[site].min_peers as usize) < size);
+        if group.len() == size {
+            return group;
+        }
     }
 }
 

@@ -35,6 +35,7 @@ impl RawRows {
         let mut description = Description {
             share: policy.share,
             cohort: policy.cohort,
+            min_peers: 0,
             rows: 0,
             classes: Vec::new(),
             columns: Vec::new(),

@@ -61,14 +61,14 @@ impl TryFrom<reply::Content> for Answer {
 }
 
 impl From<Description> for wire::Description {
-    fn from(Description { share, cohort, rows, classes, columns, notices }: Description) -> Self {
+    fn from(Description { share, cohort, min_peers, rows, classes, columns, notices }: Description) -> Self {
         let share = match share {
             Share::All => description::Share::All,
             Share::Sums => description::Share::Sums,
             Share::Models => description::Share::Models,
         };
         let columns = columns.into_iter().map(Into::into).collect();
-        Self { share: share.into(), cohort, rows, classes, columns, notices }
+        Self { share: share.into(), cohort, min_peers, rows, classes, columns, notices }
     }
 }
 
@@ -82,13 +82,21 @@ impl TryFrom<wire::Description> for Description {
             description::Share::Models => Share::Models,
             description::Share::Unspecified => return Err(Malformed("it states no policy")),
         };
-        let wire::Description { cohort, rows, classes, columns, notices, .. } = message;
+        let wire::Description { cohort, min_peers, rows, classes, columns, notices, .. } = message;
         // Far above any real site, and low enough that totals over sites cannot overflow.
         if rows > 1 << 40 {
             return Err(Malformed("it claims an impossible number of rows"));
         }
         let notices = notices.iter().map(|notice| printable(notice)).collect();
-        Ok(Self { share, cohort, rows, classes, columns: columns.into_iter().map(Into::into).collect(), notices })
+        Ok(Self {
+            share,
+            cohort,
+            min_peers,
+            rows,
+            classes,
+            columns: columns.into_iter().map(Into::into).collect(),
+            notices,
+        })
     }
 }
 

@@ -24,7 +24,8 @@ use tower::{ServiceExt, service_fn};
 use super::wire::identity_service_client::IdentityServiceClient;
 use super::wire::{EnrolRequest, RenewRequest};
 use super::{
-    Credentials, FRAME_BYTES, Invite, WINDOW_BYTES, new_key, printable, state_version, tls, unix_time, write_secret,
+    Credentials, FRAME_BYTES, Invite, WINDOW_BYTES, new_key, printable, printable_error, state_version, tls, unix_time,
+    write_secret,
 };
 
 const CONNECT_LIMIT: Duration = Duration::from_secs(10);
@@ -175,7 +176,7 @@ impl Dialer {
         match status.code() {
             Aborted | Cancelled | DeadlineExceeded | Internal | Unavailable | Unknown => self.unreachable(status),
             _ if status.source().is_some() => self.unreachable(status),
-            _ => DialError::Refused(printable(status.message())),
+            _ => DialError::Refused(printable_error(status.message())),
         }
     }
 

@@ -31,6 +31,12 @@ pub fn printable(text: &str) -> String {
     text.chars().take(MAX_TEXT_CHARS).map(|letter| if letter.is_control() { ' ' } else { letter }).collect()
 }
 
+/// [`printable`] for an error that lists its reasons below it. They stay indented, so none passes for a message.
+pub fn printable_error(text: &str) -> String {
+    const REASON: &str = "\n  ";
+    text.split(REASON).take(12).map(printable).collect::<Vec<_>>().join(REASON)
+}
+
 impl Role {
     const NAMES: [(&str, Self); 4] =
         [("site", Self::Site), ("analyst", Self::Analyst), ("scorer", Self::Scorer), ("admin", Self::Admin)];

@@ -59,6 +59,13 @@ fn favoured<T: Copy, S: Ord>(choices: [T; 2], [first, second]: [S; 2]) -> Option
     (first != second).then(|| choices[usize::from(second > first)])
 }
 
+impl Categories {
+    /// The type that these cells would have been given, had they not been declared text.
+    pub fn written_type(&self) -> Option<ColumnType> {
+        Survey::of(self).column_type()
+    }
+}
+
 impl Habits {
     pub fn observe(&mut self, survey: &Survey, locale: Locale) {
         self.locale = self.locale.max(locale);
