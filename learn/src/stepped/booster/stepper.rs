@@ -20,7 +20,7 @@ const PATIENCE: u32 = 20;
 const MOST_ROUNDS: u32 = 1_000;
 /// Sampling never aims lower, or a well-fitted class would be learned from a handful of rows.
 const LEAST_KEPT: f64 = 4_000.0;
-/// Nor higher, as more rows would barely change a tree.
+/// Nor higher, unless a tenth of the rows is more, as further rows would barely change a tree.
 const MOST_KEPT: f64 = 200_000.0;
 /// True totals fit at the second try, or the third if some rows were clamped.
 const MOST_RETRIES: u32 = 8;
@@ -95,7 +95,9 @@ impl<'a> Booster<'a> {
         let threshold = match self.params.sampling {
             Sampling::Off => 0.0,
             Sampling::Rows(rows) => mass / rows,
-            Sampling::Threshold(threshold) => threshold.min(mass / LEAST_KEPT).max(mass / MOST_KEPT),
+            Sampling::Threshold(threshold) => {
+                threshold.min(mass / LEAST_KEPT).max(mass / MOST_KEPT.max(self.task.rows() / 10.0))
+            }
         };
         Scale::new(mass, kept.min(mass / threshold), threshold)
     }
