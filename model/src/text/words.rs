@@ -2,15 +2,7 @@
 
 /// Users' text with whatever could steer a terminal, or reorder a line, written as an escape.
 pub fn printable(text: &str) -> String {
-    let mut shown = String::with_capacity(text.len());
-    for character in text.chars() {
-        if character.is_control() || matches!(character, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}') {
-            shown.extend(character.escape_default());
-        } else {
-            shown.push(character);
-        }
-    }
-    shown
+    jam_table::escaped(text, usize::MAX)
 }
 
 /// `1234567` as `1,234,567`.

@@ -100,7 +100,8 @@ pub fn printable(text: &str) -> String {
     escaped(text, 80)
 }
 
-fn escaped(text: &str, most_letters: usize) -> String {
+/// `text` with whatever could steer a terminal, or reorder a line, written as an escape, and cut after `most_letters`.
+pub fn escaped(text: &str, most_letters: usize) -> String {
     let mut shown = String::new();
     for (count, letter) in text.chars().enumerate() {
         if count == most_letters {

@@ -21,7 +21,7 @@ mod survey;
 mod tests;
 
 pub use block::Cells;
-pub use error::{ReadError, printable};
+pub use error::{ReadError, escaped, printable};
 pub use load::{Loaded, column_names, read_table};
 pub use options::ReadOptions;
 pub use scan::{Batch, Scan};
