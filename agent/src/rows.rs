@@ -145,6 +145,8 @@ impl Rows {
             .extend(spec.categorical.iter().chain(&terms.policy.categorical).map(|name| renames.original(name)));
         options.categorical.extend(renames.columns_of_categories());
         options.missing.extend_from_slice(&spec.missing);
+        let is_offered = |name: &String| terms.offered().is_none_or(|offered| has(&offered, name));
+        options.side = spec.rows.side.map(|name| Some(renames.original(name)).filter(is_offered));
         let mut loaded = read_table(sources, &options)?;
         if let Some(offered) = terms.offered() {
             let offered: HashSet<String> = offered.iter().map(|name| name_key(name)).collect();

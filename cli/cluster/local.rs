@@ -97,8 +97,8 @@ impl LocalJob {
             bail!(WrongCall("standard input (`-`) can be read only once".into()));
         }
         let mut read = |files: &[PathBuf], site_column: Option<&String>| -> anyhow::Result<Table> {
-            let JobSpec { label, ignore, .. } = self.spec.clone();
-            let mut options = ReadOptions { label: Some(label), ignore, ..self.read.options() };
+            let JobSpec { label, ignore, rows, .. } = self.spec.clone();
+            let mut options = ReadOptions { label: Some(label), ignore, side: rows.side, ..self.read.options() };
             options.categorical.extend(self.spec.categorical.iter().chain(site_column).cloned());
             options.missing.extend_from_slice(&self.spec.missing);
             options.ignore.retain(|name| {

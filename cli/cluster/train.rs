@@ -11,7 +11,7 @@ use super::local::{Division, LocalJob, MAX_LOCAL_SITES, survey_locally, train_lo
 use super::remote::{RemoteFlags, Stored};
 use super::{print_json, print_text};
 use crate::WrongCall;
-use crate::data::ReadFlags;
+use crate::data::{ReadFlags, RowFlags};
 
 #[derive(clap::Args)]
 pub struct Train {
@@ -50,6 +50,8 @@ pub struct Train {
     #[arg(long, env = "JAM_SEED", value_name = "N", default_value_t = 0, help_heading = "Learning")]
     seed: u64,
 
+    #[command(flatten)]
+    rows: RowFlags,
     #[command(flatten)]
     local: LocalFlags,
     #[command(flatten, next_help_heading = "Across a coordinator's sites")]
@@ -138,6 +140,7 @@ impl Train {
             meta: self.meta,
             settings: Settings::parse(self.set.iter().map(String::as_str))?,
             seed: self.seed,
+            rows: self.rows.spec(),
         };
         spec.check()?;
         Ok(spec)

@@ -5,9 +5,11 @@ mod evaluate;
 mod predict;
 mod read_flags;
 mod results;
+mod row_flags;
 mod scoring_flags;
 
 pub use read_flags::ReadFlags;
+pub use row_flags::RowFlags;
 
 #[derive(clap::Subcommand)]
 pub enum Command {

@@ -43,10 +43,7 @@ impl ReadFlags {
     /// Callers add the label and the ignored columns.
     pub fn options(&self) -> ReadOptions {
         let Self { no_header, categorical, missing, delimiter, decimal, dates, encoding, sheet, query } = self.clone();
-        let (label, ignore) = (None, Vec::new());
         ReadOptions {
-            label,
-            ignore,
             no_header,
             categorical,
             missing,
@@ -56,6 +53,7 @@ impl ReadFlags {
             encoding,
             sheet,
             query,
+            ..ReadOptions::default()
         }
     }
 

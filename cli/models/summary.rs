@@ -49,6 +49,7 @@ fn overview(summary: &Summary, most: usize) -> String {
         ),
         format!("Classes: {}", shortened(summary.classes.iter().enumerate().map(class).collect(), most).join(", ")),
     ];
+    lines.extend(summary.split.lines());
     lines.extend(summary.validation.as_ref().map(validation));
     lines.extend(summary.against_serving.as_ref().map(|paired| {
         format!(

@@ -51,7 +51,7 @@ pub enum Step {
     Bin { encoding: Encoding, holdout: Holdout, first_class_share: f32 },
     /// Start on the site's own members. Answered at once, by no notices.
     FitOwn(OwnTask),
-    /// Count the rows of each class, among the sites that fit joint members.
+    /// Sum the rows and the weight of each class, among the sites that fit joint members.
     CountClasses,
     /// The next question of each joint member that is still being fitted.
     Joint(Vec<Option<Ask>>),

@@ -3,18 +3,23 @@
 use std::ops::Range;
 
 use jam_model::{Shape, vectorised};
+use jam_table::SideColumns;
 use jam_table::bins::{BinMatrix, Feature};
 
+use crate::fixed::to_fixed;
 use crate::hash::{mix, unit};
 use crate::holdout::Fit;
 
-/// Rows are sorted by their [part](crate::holdout::Holdout::part_of), so that a fold is a range.
+/// Rows are sorted by their [part](crate::holdout::Holdout::part_of), so that a fold is a range. A gap in time
+/// lies between the last two parts.
 pub struct Shard {
     pub features: Vec<Feature>,
     pub classes: usize,
     pub bins: BinMatrix,
     pub labels: Vec<u8>,
+    /// Positive, in the unit that the job agreed. They are all 1 if rows have no weights.
     pub weights: Vec<f32>,
+    pub side: SideColumns,
     /// A hash of each row's features, from which all its random draws follow.
     pub keys: Vec<u32>,
     pub parts: Vec<Range<usize>>,
@@ -35,12 +40,45 @@ impl Shard {
 
     /// The rows that `fit` must not learn from.
     pub fn held_out(&self, fit: Fit) -> Range<usize> {
+        self.parts_from(fit).map_or(0..0, |parts| parts[0].start..parts[2].start)
+    }
+
+    /// The rows that `fit` is judged on: the held-out ones, less any gap.
+    pub fn scored(&self, fit: Fit) -> Range<usize> {
+        self.parts_from(fit).map_or(0..0, |parts| parts[0].start..parts[1].end)
+    }
+
+    fn parts_from(&self, fit: Fit) -> Option<&[Range<usize>]> {
         match fit {
-            Fit::Without(fold) if usize::from(fold) < self.folds() => {
-                self.parts[2 * usize::from(fold)].start..self.parts[2 * usize::from(fold) + 1].end
-            }
-            _ => 0..0,
+            Fit::Without(fold) if usize::from(fold) < self.folds() => Some(&self.parts[2 * usize::from(fold)..]),
+            _ => None,
         }
+    }
+
+    /// The total weight of each class.
+    pub fn class_weights(&self) -> Vec<f64> {
+        let mut totals = vec![0.0; self.classes];
+        self.labels
+            .iter()
+            .zip(&self.weights)
+            .for_each(|(&label, &weight)| totals[usize::from(label)] += f64::from(weight));
+        totals
+    }
+
+    /// Each class's rows and weight in turn.
+    pub fn class_sums(&self) -> Vec<i64> {
+        let totals = self.class_rows(0..0).into_iter().zip(self.class_weights());
+        totals.flat_map(|(rows, weight)| [rows as i64, to_fixed(weight)]).collect()
+    }
+
+    /// The weights of `rows`, scaled so that each class averages 1. A learner's rules of thumb count rows, and the
+    /// stack gives each class its true share again.
+    pub fn learning_weights(&self, rows: &[u32]) -> Vec<f32> {
+        let cells = || rows.iter().map(|&row| (usize::from(self.labels[row as usize]), self.weights[row as usize]));
+        let mut totals = vec![(0.0, 0.0); self.classes];
+        cells()
+            .for_each(|(class, weight)| totals[class] = (totals[class].0 + 1.0, totals[class].1 + f64::from(weight)));
+        cells().map(|(class, weight)| weight * (totals[class].0 / totals[class].1) as f32).collect()
     }
 
     /// The rows of each class, apart from those in `skipped`.

@@ -6,7 +6,7 @@ use std::str::FromStr;
 use jam_table::nearest_name;
 use serde::{Deserialize, Serialize};
 
-use crate::Learner;
+use crate::{Learner, RowSpec};
 
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]
 #[error("{0}")]
@@ -159,6 +159,8 @@ pub struct JobSpec {
     pub meta: Meta,
     pub settings: Settings,
     pub seed: u64,
+    #[serde(default)]
+    pub rows: RowSpec,
 }
 
 impl JobSpec {
@@ -168,6 +170,7 @@ impl JobSpec {
         if self.meta == Meta::None && self.learners.len() != 1 {
             return Err(SpecError("--meta none needs exactly one learner; name it with --learners".into()));
         }
+        self.rows.check(&self.label).map_err(SpecError)?;
         self.settings.check()?;
         let is_idle = |name: &&String| {
             !self.learners.iter().any(|learner| name.rsplit_once('.').is_some_and(|(own, _)| own == learner))

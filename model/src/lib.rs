@@ -11,6 +11,7 @@ mod onnx;
 mod plain;
 mod reasons;
 mod scorer;
+mod split;
 mod stack;
 mod summary;
 pub mod text;
@@ -21,6 +22,7 @@ use jam_table::bins::{BLOCK_ROWS, Feature};
 pub use onnx::OnnxError;
 pub use reasons::Reasons;
 pub use scorer::Scorer;
+pub use split::{LatestRows, Split};
 pub use stack::{Classifier, Evidence, Member, Stack};
 pub use summary::{ColumnSummary, LastDay, Loss, MemberSummary, Paired, SiteState, SiteSummary, Summary, Validation};
 

@@ -19,9 +19,11 @@ pub struct Summary {
     /// What `--missing` named in training, which is missing in scoring too.
     #[serde(default)]
     pub missing: Vec<String>,
+    #[serde(default)]
+    pub split: crate::Split,
     /// `None` if no rows were held out.
     pub validation: Option<Validation>,
-    /// `None` unless exactly one column holds times.
+    /// `None` unless a column dates the rows.
     #[serde(default)]
     pub last_day: Option<LastDay>,
     /// `None` unless enough held-out rows were newer than the serving version's [`LastDay`].
@@ -40,6 +42,14 @@ impl Summary {
         self.classes.iter().position(|class| Some(class) == self.positive.as_ref())
     }
 
+    /// The total weight of each class, which is its rows unless they have weights.
+    pub fn class_totals(&self) -> Vec<f64> {
+        match self.split.class_weights.is_empty() {
+            true => self.class_rows.iter().map(|&rows| rows as f64).collect(),
+            false => self.split.class_weights.clone(),
+        }
+    }
+
     /// What `site` may know: no row count or loss of any other site, nor a total from which to work one out.
     pub fn for_site(&self, site: &str) -> Self {
         let own: Vec<SiteSummary> = self.sites.iter().filter(|other| other.name == site).cloned().collect();
@@ -47,6 +57,7 @@ impl Summary {
         Self {
             rows: own.iter().map(|site| site.rows).sum(),
             class_rows: Vec::new(),
+            split: self.split.for_site(),
             validation: None,
             against_serving: None,
             members: self.members.iter().map(without_loss).collect(),

@@ -4,6 +4,7 @@ pub mod bins;
 mod cell;
 mod names;
 mod read;
+mod side;
 mod suspects;
 mod table;
 
@@ -12,5 +13,6 @@ pub use names::{canonical_category, category_key, name_key, nearest_name, other_
 pub use read::{
     Batch, Cells, Loaded, ReadError, ReadOptions, Scan, column_names, escaped, printable, read_table, site_name,
 };
+pub use side::{Period, SideColumns, SideNames, epoch_seconds};
 pub use suspects::suspect_columns;
 pub use table::{Categories, Column, ColumnType, Table, Values};

@@ -132,7 +132,7 @@ mod tests {
             ("token", Values::Categories(texts(rows, |row| format!("t{row}")))),
         ];
         let columns = columns.into_iter().map(|(name, values)| Column { name: name.into(), values }).collect();
-        suspect_columns(&Table { rows, columns }, 0)
+        suspect_columns(&Table { rows, columns, ..Table::default() }, 0)
     }
 
     #[test]

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::name_key;
+use crate::{SideColumns, name_key};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -90,9 +90,6 @@ impl Values {
 
     /// The cells of `rows`, in that order. Category names that none of them holds are left behind.
     pub fn select(&self, rows: &[u32]) -> Self {
-        fn pick<T: Copy>(values: &[T], rows: &[u32]) -> Vec<T> {
-            rows.iter().map(|&row| values[row as usize]).collect()
-        }
         match self {
             Self::Empty => Self::Empty,
             Self::Numbers(numbers) => Self::Numbers(pick(numbers, rows)),
@@ -114,6 +111,10 @@ impl Values {
     }
 }
 
+pub(crate) fn pick<T: Copy>(values: &[T], rows: &[u32]) -> Vec<T> {
+    rows.iter().map(|&row| values[row as usize]).collect()
+}
+
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Column {
     pub name: String,
@@ -125,6 +126,7 @@ pub struct Column {
 pub struct Table {
     pub rows: usize,
     pub columns: Vec<Column>,
+    pub side: SideColumns,
 }
 
 impl Table {
@@ -141,6 +143,6 @@ impl Table {
     /// The table of `rows`, in that order.
     pub fn select(&self, rows: &[u32]) -> Self {
         let select = |column: &Column| Column { name: column.name.clone(), values: column.values.select(rows) };
-        Self { rows: rows.len(), columns: self.columns.iter().map(select).collect() }
+        Self { rows: rows.len(), columns: self.columns.iter().map(select).collect(), side: self.side.select(rows) }
     }
 }

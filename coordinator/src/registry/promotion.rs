@@ -98,8 +98,8 @@ struct RelativeLoss {
 impl RelativeLoss {
     fn of(summary: &Summary) -> Option<Self> {
         let log_loss = summary.validation.as_ref()?.log_loss;
-        let total = summary.class_rows.iter().sum::<u64>() as f64;
-        let shares = summary.class_rows.iter().filter(|&&rows| rows > 0).map(|&rows| rows as f64 / total);
+        let total: f64 = summary.class_totals().iter().sum();
+        let shares = summary.class_totals().into_iter().filter(|&weight| weight > 0.0).map(|weight| weight / total);
         let blind_loss = Some(shares.map(|share| -share * share.ln()).sum::<f64>()).filter(|loss| *loss > 0.0)?;
         let sites = summary.sites.iter().filter_map(|site| Some((site.rows as f64, site.together?)));
         let (rows, squares) = sites.fold((0.0, 0.0), |(all_rows, squares), (rows, loss)| {

@@ -23,6 +23,8 @@ pub struct Agreement {
     /// The strictest of their cohorts, which binds whatever is made from their sums.
     pub cohort: u32,
     pub encoding: Encoding,
+    /// A weight in a shard, times this, is the weight in the data.
+    pub weight_unit: f64,
     /// All that is known before any fitting.
     pub summary: Summary,
     /// `Some` once sites have scored the serving model.
@@ -30,6 +32,11 @@ pub struct Agreement {
 }
 
 impl Agreement {
+    /// The total weight of each class, as shards hold weights.
+    pub fn class_weights(&self) -> Vec<f64> {
+        self.summary.class_totals().into_iter().map(|total| total / self.weight_unit).collect()
+    }
+
     pub fn shape(&self) -> Shape<'_> {
         Shape { features: &self.encoding.features, classes: self.summary.classes.len() }
     }
@@ -87,7 +94,7 @@ pub fn agree(spec: &JobSpec, sites: &mut Sites<'_>) -> Result<Agreement, JobErro
         sites: sites.names.iter().zip(&descriptions).map(site_summary).collect(),
         ..Summary::default()
     };
-    Ok(Agreement { descriptions, active, cohort, encoding, summary, pairing: None })
+    Ok(Agreement { descriptions, active, cohort, encoding, weight_unit: 1.0, summary, pairing: None })
 }
 
 fn positive_class(spec: &JobSpec, classes: &[String], class_rows: &[u64]) -> Result<Option<String>, String> {

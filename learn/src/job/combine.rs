@@ -29,7 +29,7 @@ pub fn combine(
     sites: &mut Sites<'_>,
 ) -> Result<Stack, JobError> {
     let groups = groups(&members, agreement, plan);
-    let prior = prior_logits(&log_prior(agreement.summary.class_rows.iter().map(|&rows| rows as f64)));
+    let prior = prior_logits(&log_prior(agreement.class_weights()));
     let prior_bias: Vec<f32> = prior[1..].iter().map(|logit| logit - prior[0]).collect();
     let (weights, losses) = match plan.holdout.folds {
         0 => (Weights::alone(0, &prior_bias), vec![None]),
@@ -119,6 +119,7 @@ fn stack(
     let by_half = [by_first, by_second];
     let sums = sites.sum(active, Step::Validate(by_half.clone()), Verdict::length(summary.classes.len()))?;
     summary.validation = Verdict::validation(&sums, plan.holdout.folds, summary.positive_class());
+    let held_out_weight = from_fixed(sums[1]);
     if let Some(pairing) = pairing {
         let sums = sites.sum(active, Step::Pair(by_half.clone()), Pairing::length(summary.classes.len()))?;
         summary.against_serving = pairing.result(&sums);
@@ -135,7 +136,7 @@ fn stack(
         summary.sites[site].alone = comparison.and_then(|comparison| comparison.alone).filter(is_finite);
         summary.sites[site].together = comparison.map(|comparison| comparison.together).filter(is_finite);
     }
-    let mean = |loss: f64| summary.validation.as_ref().map(|validation| loss / validation.rows.max(1) as f64);
+    let mean = |loss: f64| (held_out_weight > 0.0).then(|| loss / held_out_weight);
     Ok((weights, both.into_iter().map(mean).collect()))
 }
 

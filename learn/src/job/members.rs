@@ -6,7 +6,7 @@ use super::agree::Agreement;
 use super::plan::Plan;
 use super::sites::Sites;
 use super::{JobError, Progress, Stage};
-use crate::fixed::to_count;
+use crate::fixed::{from_fixed, to_count};
 use crate::hash::derive_seed;
 use crate::holdout::Fit;
 use crate::learner::Method;
@@ -76,10 +76,10 @@ fn fit_joint(
     plan: &Plan,
     sites: &mut Sites<'_>,
 ) -> Result<Vec<FittedMember>, JobError> {
-    let mut class_rows = agreement.summary.class_rows.clone();
+    let (mut class_rows, mut class_weights) = (agreement.summary.class_rows.clone(), agreement.class_weights());
     if plan.summing != agreement.active && !plan.joint.is_empty() {
-        class_rows =
-            sites.sum(&plan.summing, Step::CountClasses, class_rows.len())?.into_iter().map(to_count).collect();
+        let sums = sites.sum(&plan.summing, Step::CountClasses, 2 * class_rows.len())?;
+        (class_rows, class_weights) = sums.chunks(2).map(|pair| (to_count(pair[0]), from_fixed(pair[1]))).unzip();
     }
     let fits = plan.joint_fits(spec.meta);
     let stepper = |learner: &&'static Learner| {
@@ -88,6 +88,7 @@ fn fit_joint(
             learner: learner.name,
             shape: agreement.shape(),
             class_rows: &class_rows,
+            class_weights: &class_weights,
             holdout: plan.holdout,
             fits: fits.clone(),
             steps: None,

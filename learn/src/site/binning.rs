@@ -58,9 +58,19 @@ pub fn bin(
     }
     notices.dedup();
     let (labels, keys) = (reordered(&raw.labels, &order), reordered(&keys, &order));
+    let side = raw.side.select(&order);
     let rival_losses = if raw.rival_losses.is_empty() { Vec::new() } else { reordered(&raw.rival_losses, &order) };
     Ok((
-        Shard { features: encoding.features.clone(), classes, bins, labels, weights: vec![1.0; rows], keys, parts },
+        Shard {
+            features: encoding.features.clone(),
+            classes,
+            bins,
+            labels,
+            weights: vec![1.0; rows],
+            side,
+            keys,
+            parts,
+        },
         rival_losses,
         notices,
     ))

@@ -114,9 +114,7 @@ impl Binned {
                 self.own = Some(OwnMembers::start(self.shard.clone(), self.holdout, terms.clone(), task)?);
                 Answer::Notices(Vec::new())
             }
-            Step::CountClasses => {
-                Answer::Sums(self.shard.class_rows(0..0).into_iter().map(|rows| rows as i64).collect())
-            }
+            Step::CountClasses => Answer::Sums(self.shard.class_sums()),
             Step::Joint(asks) => Answer::Sums(self.joint.answer(&self.shard, asks)?),
             Step::Offer => Answer::Members(self.own.as_mut().ok_or(OUT_OF_TURN)?.offers()?),
             Step::Refit(members) => Answer::Members(self.own.as_mut().ok_or(OUT_OF_TURN)?.refit(members)?),

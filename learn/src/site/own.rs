@@ -112,6 +112,7 @@ impl Fitter {
                     learner: learner.name,
                     shape: self.shard.shape(),
                     class_rows: &self.shard.class_rows(0..0),
+                    class_weights: &self.shard.class_weights(),
                     holdout: self.holdout,
                     fits: fits.to_vec(),
                     steps,
@@ -152,7 +153,7 @@ impl Fitter {
             shape: shard.shape(),
             bins: shard.bins.select(&rows),
             labels: rows.iter().map(|&row| shard.labels[row as usize]).collect(),
-            weights: rows.iter().map(|&row| shard.weights[row as usize]).collect(),
+            weights: shard.learning_weights(&rows),
         };
         let log_prior = log_prior(examples.class_weights());
         if rows.is_empty() { constant(log_prior) } else { Classifier { form: fit(&examples, context), log_prior } }

@@ -6,7 +6,7 @@ use std::collections::{HashMap, HashSet};
 use jam_model::{MAX_CLASSES, Unsound, require};
 use jam_table::bins::{Input, TimePart};
 use jam_table::{
-    Categories, Column, Table, Values, category_key, name_key, nearest_name, other_cases, suspect_columns,
+    Categories, Column, SideColumns, Table, Values, category_key, name_key, nearest_name, other_cases, suspect_columns,
 };
 use rayon::prelude::*;
 
@@ -21,6 +21,7 @@ pub struct RawRows {
     columns: HashMap<String, Values>,
     /// Positions among the description's classes, and after [`RawRows::count`] among the agreed ones.
     pub labels: Vec<u8>,
+    pub side: SideColumns,
     /// How many classes were agreed.
     pub classes: Option<usize>,
     /// The serving model's loss on each row, or none if the site was not sent it.
@@ -67,7 +68,15 @@ impl RawRows {
             description.columns = table.columns.iter().map(|column| describe(column, policy.cohort)).collect();
             columns.extend(table.columns.into_iter().map(|column| (name_key(&column.name), column.values)));
         }
-        Ok(Self { description, columns, labels, classes: None, rival_losses: Vec::new(), counters: Vec::new() })
+        Ok(Self {
+            description,
+            columns,
+            labels,
+            side: table.side,
+            classes: None,
+            rival_losses: Vec::new(),
+            counters: Vec::new(),
+        })
     }
 
     /// The site's column for an agreed input, or an empty one.
@@ -161,7 +170,7 @@ fn drop_unlabelled(table: &mut Table, label: usize) {
         Values::Empty => Vec::new(),
         _ => return,
     };
-    table.rows = labelled.len();
+    (table.rows, table.side) = (labelled.len(), table.side.select(&labelled));
     table.columns.iter_mut().for_each(|column| column.values = column.values.select(&labelled));
 }
 

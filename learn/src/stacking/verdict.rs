@@ -95,7 +95,7 @@ pub fn compare(
 fn loss_alone(shard: &Shard, classifiers: &[Classifier]) -> Loss {
     let (mut moments, mut lanes) = (Moments::default(), vec![[0.0; BLOCK_ROWS]; shard.classes]);
     for (classifier, fold) in classifiers.iter().zip(0..) {
-        let (plan, rows) = (classifier.form.compile(), shard.held_out(Fit::Without(fold)));
+        let (plan, rows) = (classifier.form.compile(), shard.scored(Fit::Without(fold)));
         for rows in rows.clone().step_by(BLOCK_ROWS).map(|start| start..rows.end.min(start + BLOCK_ROWS)) {
             plan.logits(shard.bins.slice(rows.clone()).block(0), &mut lanes);
             jam_model::math::log_softmax(&mut lanes, rows.len());

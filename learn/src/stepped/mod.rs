@@ -24,6 +24,8 @@ pub struct Task<'a> {
     pub shape: Shape<'a>,
     /// Of all the rows that will answer, held out or not.
     pub class_rows: &'a [u64],
+    /// Of the same rows.
+    pub class_weights: &'a [f64],
     pub holdout: Holdout,
     /// They advance together. [`Fit::All`] comes first if it is there.
     pub fits: Vec<Fit>,

@@ -46,6 +46,7 @@ fn shard(rows: &[Row], classes: usize) -> Shard {
         bins,
         labels: rows.iter().map(|row| row.1).collect(),
         weights: rows.iter().map(|row| row.2).collect(),
+        side: Default::default(),
         keys: rows.iter().map(|row| row.3).collect(),
         parts: std::iter::once(0..rows.len()).collect(),
     }
@@ -56,11 +57,12 @@ fn fit(learner: &str, settings: &[&str], shards: &[Shard]) -> (Classifier, usize
     let learner = Learner::named(learner).unwrap();
     let (Method::Joint(stepper) | Method::Local(stepper)) = learner.method else { panic!("not a stepper") };
     let pairs: Vec<String> = settings.iter().map(|setting| format!("{}.{setting}", learner.name)).collect();
-    let rows_of = |class: usize| shards.iter().map(|shard| shard.class_rows(0..0)[class]).sum();
+    let rows_of = |class: usize| shards.iter().map(|shard| shard.class_rows(0..0)[class]).sum::<u64>();
     let task = Task {
         learner: learner.name,
         shape: shards[0].shape(),
         class_rows: &(0..shards[0].classes).map(rows_of).collect::<Vec<_>>(),
+        class_weights: &(0..shards[0].classes).map(|class| rows_of(class) as f64).collect::<Vec<_>>(),
         holdout: Holdout::NONE,
         fits: vec![Fit::All],
         steps: None,

@@ -27,7 +27,7 @@ fn table() -> Table {
     };
     let city = categories("city", &|row| ["Oslo", "Porto", "Graz"][row % 3]);
     let label = categories("fraud", &|row| if row * 7 % 23 > 14 || row % 12 == 0 { "yes" } else { "no" });
-    Table { rows: rows.len(), columns: vec![numbers("amount", 7), numbers("age", 5), city, label] }
+    Table { rows: rows.len(), columns: vec![numbers("amount", 7), numbers("age", 5), city, label], ..Table::default() }
 }
 
 fn spec() -> JobSpec {

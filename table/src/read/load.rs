@@ -12,9 +12,10 @@ use super::dictionary::{Dictionary, Spellings};
 use super::formats::{Opener, Request};
 use super::part::{Heading, Layout, Rows, column_key};
 use super::reading::{CellReader, Piece, Reading};
+use super::side::SideReader;
 use super::survey::{Habits, Survey};
 use super::{ReadError, ReadOptions, limits, printable, source};
-use crate::{Categories, Column, ColumnType, Table, Values};
+use crate::{Categories, Column, ColumnType, SideColumns, Table, Values};
 
 /// How many rows the first guess at each type looks at.
 const GUESS_ROWS: usize = 200;
@@ -122,6 +123,7 @@ struct Loader<'a> {
     categorical: HashSet<String>,
     columns: Vec<DraftColumn>,
     positions: HashMap<String, usize>,
+    side: SideColumns,
     rows: usize,
     /// Each part's layout, and how many rows came before it.
     parts: Vec<(Layout, usize)>,
@@ -136,10 +138,11 @@ impl<'a> Loader<'a> {
         Self {
             options,
             reader: CellReader::new(options, true),
-            ignored: keys(&options.ignore),
+            ignored: options.ignore.iter().chain(options.side.set_apart()).map(|name| column_key(name)).collect(),
             categorical: keys(&options.categorical),
             columns: Vec::new(),
             positions: HashMap::new(),
+            side: SideColumns::default(),
             rows: 0,
             parts: Vec::new(),
             stored_bytes: 0,
@@ -169,9 +172,10 @@ impl<'a> Loader<'a> {
 
     fn read_part(&mut self, opener: &mut Opener, request: Request<'_>) -> Result<(), ReadError> {
         let (mut layout, mut rows) = opener.open(request)?;
-        let routes = self.plan(&layout, &mut rows).map_err(|error| layout.place(error))?;
+        let (routes, side) = self.plan(&layout, &mut rows).map_err(|error| layout.place(error))?;
         let first_row = self.rows;
-        self.rows = self.read_rows(opener, &layout, &mut rows, &routes, (self.parts.len(), first_row))?;
+        self.rows =
+            self.read_rows(opener, &layout, &mut rows, (&routes, Some(&side)), (self.parts.len(), first_row))?;
         self.stored_bytes += opener.source.size().load(Relaxed);
         let file = printable(&layout.file);
         self.notices.extend(layout.notices.drain(..).map(|notice| format!("{file}: {notice}")));
@@ -181,7 +185,7 @@ impl<'a> Loader<'a> {
     }
 
     /// Matches a part's columns to the table's, and guesses from its first rows how to read each.
-    fn plan(&mut self, layout: &Layout, rows: &mut Rows) -> Result<Vec<Route>, ReadError> {
+    fn plan(&mut self, layout: &Layout, rows: &mut Rows) -> Result<(Vec<Route>, SideReader<'a>), ReadError> {
         let positions = layout.positions()?;
         if let Some(label) = self.options.label.as_deref().filter(|label| !positions.contains_key(&column_key(label))) {
             return Err(layout.no_such_column(label));
@@ -192,6 +196,7 @@ impl<'a> Loader<'a> {
         let is_read = |&target: &usize| !matches!(self.columns[target].draft, Some(Draft::Ignored | Draft::Doubtful));
         rows.wanted = targets.iter().map(is_read).collect();
         let read: Vec<usize> = (0..targets.len()).filter(|&column| rows.wanted[column]).collect();
+        let side = SideReader::open(self.options, layout, rows)?;
         let head = rows.head(1)?.first();
         let survey = |&column: &usize| {
             let cells = head.map(|block| layout.cells(block, column, GUESS_ROWS));
@@ -218,7 +223,7 @@ impl<'a> Loader<'a> {
             draft.pad(self.rows, expected_rows);
             Some((column, targets[column], survey.reading(draft.column_type()?, &habits, self.options)))
         };
-        Ok(read.into_iter().zip(surveys).filter_map(route).collect())
+        Ok((read.into_iter().zip(surveys).filter_map(route).collect(), side))
     }
 
     /// Appends a part's rows to the routes' columns, and returns how many rows those then have.
@@ -227,17 +232,19 @@ impl<'a> Loader<'a> {
         opener: &Opener,
         layout: &Layout,
         rows: &mut Rows,
-        routes: &[Route],
+        (routes, side): (&[Route], Option<&SideReader<'_>>),
         (part, mut row_count): (usize, usize),
     ) -> Result<usize, ReadError> {
         let (reader, columns) = (&self.reader, &mut self.columns);
         let stored_bytes = opener.source.size();
         let work = |block: &Block| {
             let piece = |&(column, _, reading): &Route| reader.read(layout, block, column, reading, part).ok();
-            Ok((block.rows(), routes.iter().map(piece).collect::<Vec<_>>()))
+            let side = side.map(|side| side.read(layout, block)).transpose()?.unwrap_or_default();
+            Ok((block.rows(), routes.iter().map(piece).collect::<Vec<_>>(), side))
         };
-        let mut keep = |(block_rows, pieces): (usize, Vec<Option<Piece>>)| {
+        let mut keep = |(block_rows, pieces, side): (usize, Vec<Option<Piece>>, SideColumns)| {
             row_count += block_rows;
+            self.side.append(side);
             limits::check_cells(row_count, columns.len())?;
             let cells = row_count as u64 * columns.len() as u64;
             limits::check_expansion(self.stored_bytes + stored_bytes.load(Relaxed), cells)?;
@@ -272,7 +279,7 @@ impl<'a> Loader<'a> {
             for &(_, target, _) in &routes {
                 self.columns[target].draft.iter_mut().for_each(|draft| draft.pad(first_row, end - first_row));
             }
-            if self.read_rows(opener, &layout, &mut rows, &routes, (part, first_row))? != end {
+            if self.read_rows(opener, &layout, &mut rows, (&routes, None), (part, first_row))? != end {
                 return Err(layout.place(ReadError::changed_while_read()));
             }
         }
@@ -299,7 +306,7 @@ impl<'a> Loader<'a> {
             };
             surveyed.push((heading, parts, content));
         }
-        let mut table = Table { rows: self.rows, columns: Vec::new() };
+        let mut table = Table { rows: self.rows, columns: Vec::new(), side: std::mem::take(&mut self.side) };
         for (heading, parts, content) in surveyed {
             let is_ignored = matches!(content, Content::Ignored);
             let values = match content {

@@ -15,6 +15,7 @@ mod options;
 mod part;
 mod reading;
 mod scan;
+mod side;
 mod source;
 mod survey;
 #[cfg(test)]

@@ -1,6 +1,6 @@
 //! What a user can say about their files.
 
-use crate::{DateOrder, DecimalMark};
+use crate::{DateOrder, DecimalMark, SideNames};
 
 /// Columns are named without regard to case or outer spaces.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -13,6 +13,9 @@ pub struct ReadOptions {
     pub missing: Vec<String>,
     /// Never parsed, and in the table as [`Values::Empty`](crate::Values::Empty).
     pub ignore: Vec<String>,
+    /// Read into [`SideColumns`](crate::SideColumns). In a table, those that are [set apart](SideNames::set_apart) are
+    /// otherwise ignored.
+    pub side: SideNames,
     /// Columns are named `1`, `2` and so on.
     pub no_header: bool,
     pub delimiter: Option<u8>,

@@ -1,6 +1,6 @@
 //! Turns a column's cells into numbers or times once its type is settled, and says what is wrong with a cell.
 
-use super::block::{Block, Cells};
+use super::block::{Block, Cells, Stored};
 use super::dictionary::{Place, Spellings};
 use super::part::Layout;
 use super::{ReadError, ReadOptions};
@@ -12,6 +12,16 @@ pub(crate) enum Reading {
     Number(NumberForm),
     Time(TimeForm),
     Text,
+}
+
+impl Reading {
+    fn parse(self, text: &str) -> Option<f64> {
+        match self {
+            Self::Number(form) => form.parse(text),
+            Self::Time(form) => form.parse(text),
+            Self::Text => None,
+        }
+    }
 }
 
 /// One column of one block.
@@ -92,6 +102,40 @@ impl CellReader {
             .map_err(|row| self.misfit(trim(cells.get(row)), reading).at_line(cells.line(row)).in_column(&heading.name))
     }
 
+    /// A column of numbers in 64 bits.
+    pub fn precise(
+        &self,
+        layout: &Layout,
+        block: &Block,
+        column: usize,
+        reading: Reading,
+    ) -> Result<Vec<f64>, ReadError> {
+        fn widen<T: Copy>(numbers: &[Option<T>], widen: impl Fn(T) -> f64) -> Vec<f64> {
+            numbers.iter().map(|number| number.map_or(f64::NAN, &widen)).collect()
+        }
+        let heading = &layout.headings[column];
+        let stored = match block {
+            Block::Columns { columns, .. } if heading.constant.is_none() => &columns[column],
+            _ => &Stored::Unread,
+        };
+        let mut numbers = match stored {
+            Stored::Whole(numbers) => widen(numbers, |number| number as f64),
+            Stored::Doubles(numbers) => widen(numbers, |number| number),
+            _ => {
+                let cells = layout.cells(block, column, usize::MAX);
+                let number = |row| {
+                    let text = trim(cells.get(row));
+                    let misfit = || self.misfit(text, reading).at_line(cells.line(row)).in_column(&heading.name);
+                    self.value(text, |text| reading.parse(text)).ok_or_else(misfit)
+                };
+                (0..cells.rows()).map(number).collect::<Result<_, _>>()?
+            }
+        };
+        let missing: Vec<f64> = self.missing.iter().filter_map(|text| NumberForm::LikelyPoint.parse(text)).collect();
+        numbers.iter_mut().filter(|number| missing.contains(number)).for_each(|number| *number = f64::NAN);
+        Ok(numbers)
+    }
+
     /// The error is the row of the first cell that is not a number.
     fn numbers(&self, cells: &Cells<'_>, form: NumberForm) -> Result<Vec<f32>, usize> {
         let mark = match form {
@@ -118,13 +162,8 @@ impl CellReader {
 
     /// Types a whole column that was read as text. `None` if `reading` leaves it text.
     pub fn convert(&self, spellings: &Spellings, reading: Reading) -> Option<Result<Values, (Place, ReadError)>> {
-        let parse = |text: &str| match reading {
-            Reading::Number(form) => form.parse(text),
-            Reading::Time(form) => form.parse(text),
-            Reading::Text => None,
-        };
         let value = |(text, place): (&String, &Place)| {
-            self.value(text, parse).ok_or_else(|| (*place, self.misfit(text, reading)))
+            self.value(text, |text| reading.parse(text)).ok_or_else(|| (*place, self.misfit(text, reading)))
         };
         let by_code =
             || spellings.cells.names.iter().zip(&spellings.places).map(value).collect::<Result<Vec<f64>, _>>();

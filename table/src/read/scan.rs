@@ -7,10 +7,11 @@ use super::dictionary::Spellings;
 use super::formats::{Opener, Request};
 use super::part::{Layout, Rows, column_key};
 use super::reading::{CellReader, Piece, Reading};
+use super::side::SideReader;
 use super::survey::{Habits, Survey};
 use super::{ReadError, ReadOptions, printable, source};
 use crate::bins::Input;
-use crate::{ColumnType, Values};
+use crate::{ColumnType, SideColumns, Values};
 
 /// How many rows of a block are examined for the way that numbers and dates are written.
 const SAMPLE_ROWS: usize = 200;
@@ -24,6 +25,8 @@ pub struct Batch<'a> {
     pub values: Vec<Values>,
     /// One for each of [`Scan::verbatim`].
     pub verbatim: Vec<Cells<'a>>,
+    /// Those that [`ReadOptions::side`] names.
+    pub side: SideColumns,
 }
 
 /// The columns to take from a data set. Its others are never parsed.
@@ -54,6 +57,9 @@ impl Scan<'_> {
             let columns = find_columns(&layout, &names).map_err(|error| layout.place(error))?;
             rows.wanted = vec![false; layout.headings.len()];
             columns.iter().for_each(|&column| rows.wanted[column] = true);
+            let side_names: Vec<&String> = self.options.side.flagged().map(|(_, name)| name).collect();
+            find_columns(&layout, &side_names).map_err(|error| layout.place(error))?;
+            let side = SideReader::open(self.options, &layout, &mut rows).map_err(|error| layout.place(error))?;
             let (typed, verbatim) = columns.split_at(self.inputs.len());
             let readings = self.readings(&layout, &mut rows, typed, &reader).map_err(|error| layout.place(error))?;
             let read_batch = |block: &Block| {
@@ -66,7 +72,7 @@ impl Scan<'_> {
                 });
                 let values = values.collect::<Result<_, ReadError>>()?;
                 let verbatim = verbatim.iter().map(|&column| layout.cells(block, column, usize::MAX)).collect();
-                Ok(work(Batch { rows: block.rows(), values, verbatim }))
+                Ok(work(Batch { rows: block.rows(), values, verbatim, side: side.read(&layout, block)? }))
             };
             rows.work_through(&layout, read_batch, &mut keep)?;
             notices.extend(layout.notices.iter().map(|notice| format!("{}: {notice}", printable(&layout.file))));
@@ -76,7 +82,7 @@ impl Scan<'_> {
     }
 
     /// How each typed column is written. That is judged from the first rows, or from many if those leave a doubt.
-    fn readings(
+    pub(super) fn readings(
         &self,
         layout: &Layout,
         rows: &mut Rows,

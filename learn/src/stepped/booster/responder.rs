@@ -22,7 +22,8 @@ use crate::stepped::extend_sums;
 const LEAST_STRIPE_BLOCKS: usize = 256;
 
 pub struct Responder {
-    held_out: Vec<Range<usize>>,
+    /// For each fit, the rows that it must not learn from, and those of them that judge it.
+    held_out: Vec<[Range<usize>; 2]>,
     layout: Layout,
     /// One for each thread. Sums are whole numbers, so their number changes nothing.
     stripes: Vec<Stripe>,
@@ -80,7 +81,7 @@ impl Responder {
             Stripe { blocks, scores, kept: KeptRows::new(), trees: Vec::new() }
         };
         Ok(Self {
-            held_out: fits.iter().map(|&fit| shard.held_out(fit)).collect(),
+            held_out: fits.iter().map(|&fit| [shard.held_out(fit), shard.scored(fit)]).collect(),
             layout: Layout::default(),
             stripes: (0..count).map(stripe).collect(),
         })
@@ -105,7 +106,7 @@ struct Pass<'a> {
     shard: &'a Shard,
     round: &'a Round,
     finished: &'a [(Router, &'a [f32])],
-    held_out: &'a [Range<usize>],
+    held_out: &'a [[Range<usize>; 2]],
     layout: &'a Layout,
 }
 
@@ -163,13 +164,14 @@ impl Stripe {
                 gradients::probabilities(scores, &mut probabilities);
                 let mut weights: ScoreLane = padded(&shard.weights[rows.clone()]);
                 let within_block = |row: usize| row.clamp(rows.start, rows.end) - rows.start;
-                let held = within_block(held_out.start)..within_block(held_out.end);
-                if !held.is_empty() {
+                let [held, scored] = held_out.clone().map(|rows| within_block(rows.start)..within_block(rows.end));
+                if !scored.is_empty() {
                     let mut held_weights = [0.0; BLOCK_ROWS];
-                    held_weights[held.clone()].swap_with_slice(&mut weights[held.clone()]);
+                    held_weights[scored.clone()].copy_from_slice(&weights[scored]);
                     out[0] =
                         out[0].wrapping_add(to_fixed(gradients::loss(&probabilities, &labels, &held_weights).into()));
                 }
+                weights[held.clone()].fill(0.0);
                 for (output, probabilities) in probabilities.iter().enumerate() {
                     let (tree, class) = (fit * outputs + output, (output + shard.classes - outputs) as u8);
                     let ((words, mask), totals) = (&mut packed[tree], &mut self.trees[tree].totals);

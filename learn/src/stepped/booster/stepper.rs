@@ -66,18 +66,19 @@ pub struct Booster<'a> {
 impl<'a> Booster<'a> {
     pub fn new(params: Params, task: Task<'a>) -> Self {
         let (rows, outputs) = (task.rows(), outputs_for(task.shape.classes));
-        let gauge = |&class_rows: &u64| {
-            let mass = 2.0 * class_rows as f64 * (1.0 - class_rows as f64 / rows);
+        let all_weight: f64 = task.class_weights.iter().sum();
+        let gauge = |&class_weight: &f64| {
+            let mass = 2.0 * class_weight * (1.0 - class_weight / all_weight);
             Gauge { mass: mass.max(1.0), kept: rows }
         };
-        let gauges = task.class_rows[task.shape.classes - outputs..].iter().map(gauge);
+        let gauges = task.class_weights[task.shape.classes - outputs..].iter().map(gauge);
         let lottery = Lottery::new(task.shape.features);
         let rounds = if lottery.is_empty() { Some(0) } else { params.rounds.or((!task.validates()).then_some(100)) };
         Self {
             params,
             random: Xoshiro256PlusPlus::seed_from_u64(task.seed),
             lottery,
-            log_prior: log_prior(task.class_rows.iter().map(|&rows| rows as f64)),
+            log_prior: log_prior(task.class_weights.iter().copied()),
             outputs,
             gauges: gauges.cycle().take(outputs * task.fits.len()).collect(),
             rounds: Vec::new(),
@@ -214,11 +215,12 @@ impl Stepper for Booster<'_> {
     }
 
     fn status(&self) -> Status {
-        let held_out_rows = self.task.rows() * f64::from(self.task.holdout.share) * f64::from(self.task.holdout.folds);
+        let held_out_share = f64::from(self.task.holdout.share) * f64::from(self.task.holdout.folds);
+        let held_out_weight = held_out_share * self.task.class_weights.iter().sum::<f64>();
         Status {
             steps: self.rounds.len() as u32,
             planned_steps: self.lengths.map(|(_, all)| all.max(self.rounds.len() as u32)),
-            log_loss: Some(self.best.1 / held_out_rows).filter(|loss| loss.is_finite()),
+            log_loss: Some(self.best.1 / held_out_weight).filter(|loss| loss.is_finite()),
         }
     }
 

@@ -75,6 +75,8 @@ struct Sample {
     view: View,
     /// The share of each class that is kept.
     shares: Vec<f32>,
+    /// Brings each class's mean weight to 1, so that the sample's prior follows from its rows.
+    weight_scales: Vec<f32>,
     batches: u32,
     /// The rows that a batch is expected to have at all sites together. Gradients are divided by it.
     batch_rows: f32,
@@ -94,8 +96,17 @@ impl Sample {
         let rows: f64 = kept().sum();
         let batches = (rows / batch_rows).ceil().max(1.0);
         let (log_prior, salt) = (log_prior(kept()), salt(task.seed, "sample"));
+        let scale = |(&rows, weight): (&u64, &f64)| rounded((rows as f64 / weight.max(1e-9)) as f32);
+        let weight_scales = task.class_rows.iter().zip(task.class_weights).map(scale).collect();
         (
-            Self { view, shares, batches: batches as u32, batch_rows: rounded((rows / batches).max(1.0) as f32), salt },
+            Self {
+                view,
+                shares,
+                weight_scales,
+                batches: batches as u32,
+                batch_rows: rounded((rows / batches).max(1.0) as f32),
+                salt,
+            },
             log_prior,
         )
     }

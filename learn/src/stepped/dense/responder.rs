@@ -49,19 +49,23 @@ pub fn answer(state: &mut Option<Responder>, shard: &Shard, ask: &Ask, sums: &mu
 impl Responder {
     fn new(shard: &Shard, sample: &Sample) -> Result<Self, Unsound> {
         sample.view.check(shard.shape())?;
-        require(sample.shares.len() == shard.classes, "a sample has the wrong number of classes")?;
+        require(
+            [&sample.shares, &sample.weight_scales].iter().all(|each| each.len() == shard.classes),
+            "a sample has the wrong number of classes",
+        )?;
         require((1..=1 << 16).contains(&sample.batches), "a sample has a wrong number of batches")?;
         let mut batches = vec![Vec::new(); sample.batches as usize];
         for row in shard.sample(&sample.shares, sample.salt) {
             batches[(mix(shard.keys[row as usize] ^ !sample.salt) % sample.batches) as usize].push(row);
         }
+        let weight = |row: usize| shard.weights[row] * sample.weight_scales[usize::from(shard.labels[row])];
         let piece = |rows: &[u32]| {
             let length = rows.len().next_multiple_of(RUN_STEP);
             let bins = shard.bins.select(rows);
             let mut piece = Piece {
                 inputs: sample.view.project(Block { rows: length, ..bins.block(0) }),
                 labels: rows.iter().map(|&row| shard.labels[row as usize]).collect(),
-                weights: rows.iter().map(|&row| shard.weights[row as usize]).collect(),
+                weights: rows.iter().map(|&row| weight(row as usize)).collect(),
                 rows: rows.to_vec(),
             };
             piece.labels.resize(length, 0);
@@ -77,7 +81,7 @@ fn sum_batch(shard: &Shard, pieces: &[Piece], fit: Fit, layers: &[Layer]) -> Bat
     let parameters = layers.iter().map(|layer| layer.weights.len() + layer.biases.len()).sum();
     let mut sums = BatchSums { gradient: vec![0.0; parameters], ..BatchSums::default() };
     let mut lanes = vec![[0.0; BLOCK_ROWS]; shard.classes];
-    let held_out = shard.held_out(fit);
+    let held_out = [shard.held_out(fit), shard.scored(fit)];
     for piece in pieces {
         let length = piece.labels.len();
         let mut activations = Network::activations(layers, &piece.inputs, length);
@@ -86,12 +90,14 @@ fn sum_batch(shard: &Shard, pieces: &[Piece], fit: Fit, layers: &[Layer]) -> Bat
         math::log_softmax(&mut lanes, length);
 
         let before = |row: usize| piece.rows.partition_point(|&own| (own as usize) < row);
-        let held = before(held_out.start)..before(held_out.end);
+        let [held, scored] = held_out.clone().map(|rows| before(rows.start)..before(rows.end));
         let loss_of = |row: usize| -piece.weights[row] * lanes[usize::from(piece.labels[row])][row];
         let mut losses: Vec<f32> = (0..length).map(loss_of).collect();
         let mut weights = piece.weights.clone();
-        sums.held_out_loss += f64::from(losses[held.clone()].iter_mut().map(std::mem::take).sum::<f32>());
-        sums.held_out_weight += f64::from(weights[held].iter_mut().map(std::mem::take).sum::<f32>());
+        sums.held_out_loss += f64::from(losses[scored.clone()].iter().sum::<f32>());
+        sums.held_out_weight += f64::from(weights[scored].iter().sum::<f32>());
+        losses[held.clone()].fill(0.0);
+        weights[held].fill(0.0);
         sums.training_loss += f64::from(sum(&losses));
 
         math::exp_lanes(&mut lanes, length);
