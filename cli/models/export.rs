@@ -18,7 +18,9 @@ pub struct Arguments {
 }
 
 pub fn run(Arguments { model, onnx }: &Arguments) -> anyhow::Result<()> {
-    let bytes = super::load(model)?.to_onnx().with_context(|| model.display().to_string())?;
+    let loaded = super::load(model)?;
+    loaded.require_classifier().with_context(|| model.display().to_string())?;
+    let bytes = loaded.to_onnx().with_context(|| model.display().to_string())?;
     if onnx == Path::new("-") {
         return Ok(std::io::stdout().write_all(&bytes).and_then(|()| std::io::stdout().flush())?);
     }

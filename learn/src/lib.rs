@@ -15,6 +15,7 @@ mod learner;
 pub mod metrics;
 mod notices;
 mod numeric_view;
+pub mod points;
 pub mod protocol;
 mod row_spec;
 mod shard;

@@ -1,22 +1,27 @@
 //! The model file: `JAMMODEL`, a little-endian `u32` version, the body, and a CRC-32 of all that.
 //!
-//! The body is the postcard encoding of the summary as JSON text, the encoding and the stack.
+//! The body is the postcard encoding of the summary as JSON text, the encoding, the stack and, since format 2, an
+//! optional detector.
 
 use std::io::{self, BufWriter, Write};
 use std::path::Path;
 
 use jam_table::bins::Encoding;
 
+use crate::detect::Detector;
 use crate::{MAX_CLASSES, Shape, Stack, Summary, Unsound, require};
 
 const MAGIC: &[u8; 8] = b"JAMMODEL";
-const VERSION: u32 = 1;
+const VERSION: u32 = 2;
 
+/// A classifier, or an outlier detector, which has no classes and an empty stack.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Model {
     pub summary: Summary,
     pub encoding: Encoding,
     pub stack: Stack,
+    /// Beside a classifier, it gives each row's novelty.
+    pub detector: Option<Detector>,
 }
 
 /// Callers add the name of the file.
@@ -30,6 +35,8 @@ pub enum ModelError {
     Damaged,
     #[error("the model cannot be used, as {0}; train it again")]
     Unsound(#[from] Unsound),
+    #[error("this is an outlier detector, which has no classes; give a model from `jam train`, or use `jam predict`")]
+    NotAClassifier,
     #[error(transparent)]
     Io(#[from] io::Error),
 }
@@ -39,10 +46,19 @@ impl Model {
         Shape { features: &self.encoding.features, classes: self.summary.classes.len() }
     }
 
+    pub fn is_detector(&self) -> bool {
+        self.detector.is_some() && self.summary.classes.is_empty()
+    }
+
+    pub fn require_classifier(&self) -> Result<(), ModelError> {
+        if self.is_detector() { Err(ModelError::NotAClassifier) } else { Ok(()) }
+    }
+
     pub fn to_bytes(&self) -> Vec<u8> {
         let summary = serde_json::to_string(&self.summary).expect("a summary is plain data");
         let header = [MAGIC.as_slice(), &VERSION.to_le_bytes()].concat();
-        let mut bytes = postcard::to_extend(&(summary, &self.encoding, &self.stack), header).expect("a vector grows");
+        let body = (summary, &self.encoding, &self.stack, &self.detector);
+        let mut bytes = postcard::to_extend(&body, header).expect("a vector grows");
         bytes.extend(crc32fast::hash(&bytes).to_le_bytes());
         bytes
     }
@@ -51,7 +67,11 @@ impl Model {
     pub fn fingerprint(&self) -> String {
         let Summary { label, classes, positive, missing, .. } = &self.summary;
         let parts = (label, classes, positive, missing, &self.encoding, self.stack.for_scoring());
-        let bytes = postcard::to_extend(&parts, Vec::new()).expect("a vector grows");
+        let mut bytes = postcard::to_extend(&parts, Vec::new()).expect("a vector grows");
+        // Nothing is added for no detector, so that a file of format 1 keeps its fingerprint.
+        if let Some(detector) = &self.detector {
+            bytes = postcard::to_extend(detector, bytes).expect("a vector grows");
+        }
         format!("{:08x}", crc32fast::hash(&bytes))
     }
 
@@ -62,15 +82,26 @@ impl Model {
         if crc32fast::hash(&bytes[..bytes.len() - 4]) != u32::from_le_bytes(*checksum) {
             return Err(ModelError::Damaged);
         }
-        if u32::from_le_bytes(*version) > VERSION {
-            return Err(ModelError::Newer(u32::from_le_bytes(*version)));
+        let version = u32::from_le_bytes(*version);
+        if version > VERSION {
+            return Err(ModelError::Newer(version));
         }
-        let (summary, encoding, stack): (&str, _, _) = postcard::from_bytes(body).map_err(|_| ModelError::Damaged)?;
-        let model = Self { summary: serde_json::from_str(summary).map_err(|_| ModelError::Damaged)?, encoding, stack };
-        require((2..=MAX_CLASSES).contains(&model.summary.classes.len()), "it has too few or too many classes")?;
-        require(model.encoding.is_sound(), "its bins do not fit its columns")?;
-        model.stack.check(model.shape())?;
+        let ((summary, encoding, stack), rest) = postcard::take_from_bytes(body).map_err(|_| ModelError::Damaged)?;
+        let detector = if version < 2 { None } else { postcard::from_bytes(rest).map_err(|_| ModelError::Damaged)? };
+        let summary = serde_json::from_str(summary).map_err(|_| ModelError::Damaged)?;
+        let model = Self { summary, encoding, stack, detector };
+        model.check()?;
         Ok(model)
+    }
+
+    /// Whether it is safe to score.
+    pub fn check(&self) -> Result<(), Unsound> {
+        let has_classes = (2..=MAX_CLASSES).contains(&self.summary.classes.len());
+        let is_bare_detector = self.is_detector() && self.stack.members.is_empty();
+        require(has_classes || is_bare_detector, "it has too few or too many classes")?;
+        require(self.encoding.is_sound(), "its bins do not fit its columns")?;
+        self.stack.check(self.shape())?;
+        self.detector.iter().try_for_each(|detector| detector.check(&self.encoding.inputs))
     }
 
     pub fn load(path: &Path) -> Result<Self, ModelError> {

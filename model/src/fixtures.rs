@@ -131,6 +131,7 @@ impl Fixture {
             summary: Summary { label: "y".into(), classes, class_rows: vec![50; self.classes], ..Summary::default() },
             encoding: self.encoding.clone(),
             stack: Stack { bias: self.numbers(self.classes, -1.0..1.0), members },
+            detector: None,
         };
         Model::from_bytes(&model.to_bytes()).expect("the fixture is sound")
     }

@@ -1,6 +1,7 @@
 //! Fitted models: their forms, their file format and fast scoring. This crate does not know how they were fitted.
 
 mod bin_set;
+pub mod detect;
 mod file;
 #[cfg(test)]
 mod fixtures;
@@ -9,6 +10,7 @@ pub mod math;
 mod onnx;
 #[cfg(test)]
 mod plain;
+pub mod points;
 mod reasons;
 mod scorer;
 mod split;

@@ -5,6 +5,7 @@ use std::sync::OnceLock;
 use jam_table::Values;
 use jam_table::bins::{BLOCK_ROWS, BinMatrix, Encoder, Input};
 
+use crate::detect::Detector;
 use crate::reasons::Explainer;
 use crate::{Evidence, Model, Reasons, Stack, Summary, math};
 
@@ -16,6 +17,7 @@ pub struct Scorer {
     /// The weighted members, from which the first call for reasons builds the explainer.
     stack: Stack,
     explainer: OnceLock<Explainer>,
+    detector: Option<Detector>,
 }
 
 impl Scorer {
@@ -27,6 +29,7 @@ impl Scorer {
             bias: model.stack.bias.clone(),
             stack: Stack { bias: model.stack.bias.clone(), members: weighted.clone().cloned().collect() },
             explainer: OnceLock::new(),
+            detector: model.detector.clone(),
             members: weighted.map(|member| (member.weight, member.classifier.compile())).collect(),
         }
     }
@@ -37,6 +40,16 @@ impl Scorer {
 
     pub fn encoder(&self) -> &Encoder {
         &self.encoder
+    }
+
+    /// What gives an outlier detector's scores, or a classifier's novelty.
+    pub fn detector(&self) -> Option<&Detector> {
+        self.detector.as_ref()
+    }
+
+    /// Whether the model is an outlier detector, which gives no probabilities.
+    pub fn is_detector(&self) -> bool {
+        self.bias.is_empty()
     }
 
     /// The columns that a row must have.

@@ -29,6 +29,9 @@ pub struct Summary {
     /// `None` unless enough held-out rows were newer than the serving version's [`LastDay`].
     #[serde(default)]
     pub against_serving: Option<Paired>,
+    /// Of an outlier detector, or of the one that gives a classifier's novelty.
+    #[serde(default)]
+    pub detector: Option<crate::detect::DetectorSummary>,
     /// Every candidate, a pruned one with weight 0.
     pub members: Vec<MemberSummary>,
     pub sites: Vec<SiteSummary>,

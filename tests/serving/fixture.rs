@@ -56,7 +56,7 @@ pub fn model(bias: f32, inputs: usize) -> Model {
         ..Summary::default()
     };
     let members = vec![Member { name: "table".into(), weight: 1.0, classifier }];
-    Model { summary, encoding, stack: Stack { bias: vec![0.0, bias], members } }
+    Model { summary, encoding, stack: Stack { bias: vec![0.0, bias], members }, detector: None }
 }
 
 #[track_caller]

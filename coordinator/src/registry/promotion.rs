@@ -153,6 +153,7 @@ mod tests {
             summary,
             encoding: Encoding { inputs, features: Vec::new() },
             stack: Stack { bias: Vec::new(), members: Vec::new() },
+            detector: None,
         }
     }
 

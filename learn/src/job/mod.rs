@@ -90,7 +90,7 @@ pub fn run_job_against(
     let members = members::fit(spec, &agreement, &plan, &mut sites)?;
     let stack = combine::combine(spec, &mut agreement, &plan, members, &mut sites)?;
     let Agreement { summary, encoding, .. } = agreement;
-    let model = Model { summary: sites.finish(summary), encoding, stack };
+    let model = Model { summary: sites.finish(summary), encoding, stack, detector: None };
     let unsound = |problem| JobError::Data(format!("the sites' sums gave no usable model, as {problem}"));
     model.stack.check(model.shape()).map_err(unsound)?;
     Ok(model)

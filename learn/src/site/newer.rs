@@ -34,7 +34,7 @@ pub fn count_days(raw: &RawRows, column: &str, run: Option<u8>) -> Vec<i64> {
 pub fn rival_losses(raw: &RawRows, rival: &Rival) -> Result<Vec<f32>, Unsound> {
     let classes = raw.classes.ok_or(super::OUT_OF_TURN)?;
     let summary = Summary { classes: vec![String::new(); classes], ..Summary::default() };
-    let model = Model { summary, encoding: rival.encoding.clone(), stack: rival.stack.clone() };
+    let model = Model { summary, encoding: rival.encoding.clone(), stack: rival.stack.clone(), detector: None };
     require(model.encoding.is_sound(), "the serving model's bins do not fit its columns")?;
     model.stack.check(model.shape())?;
     let scorer = Scorer::new(&model);

@@ -74,13 +74,18 @@ impl Encoder {
         }
     }
 
-    /// Bins one cell of `input` into `row` of the matrix.
-    pub fn encode_cell(&self, input: usize, cell: Cell<'_>, matrix: &mut BinMatrix, row: usize) {
+    /// The cell, or [`Cell::Missing`] if it spells that.
+    pub fn known<'a>(&self, cell: Cell<'a>) -> Cell<'a> {
         let is_missing = |(text, number): &(String, Option<f32>)| match cell {
             Cell::Category(name) => name == text,
             _ => number.map(Cell::Number) == Some(cell),
         };
-        let cell = if self.missing.iter().any(is_missing) { Cell::Missing } else { cell };
+        if self.missing.iter().any(is_missing) { Cell::Missing } else { cell }
+    }
+
+    /// Bins one cell of `input` into `row` of the matrix.
+    pub fn encode_cell(&self, input: usize, cell: Cell<'_>, matrix: &mut BinMatrix, row: usize) {
+        let cell = self.known(cell);
         for feature in self.encoding.features_of(input) {
             let bin = match (&self.lookups[feature], cell) {
                 (Lookup::Edges(None, edges), Cell::Number(number)) => search(edges, &[number])[0],

@@ -130,6 +130,7 @@ fn the_same_seed_gives_the_same_form_and_a_file_keeps_it() {
                 bias: vec![0.0; 2],
                 members: vec![Member { name: learner.into(), weight: 1.0, classifier }],
             },
+            detector: None,
         };
         let reloaded = Model::from_bytes(&model.to_bytes()).unwrap();
         assert_eq!(reloaded.stack.members[0].classifier.form, rows.fit(learner), "{learner}");
