@@ -164,6 +164,7 @@ mod tests {
             bytes_sent: 5_210_044,
             alone: loss(0.4).filter(|_| index > 0),
             together: loss(0.3),
+            ..SiteSummary::default()
         };
         let member = |index: u32| MemberSummary {
             name: format!("member-{index}"),

@@ -1,47 +1,38 @@
-//! How good a model's probabilities are.
+//! How good a model's probabilities are, and the thresholds that follow from that.
+//!
+//! Every figure of the positive class is worked out from [`Group`]s of rows that share a score. Rows at hand are
+//! grouped by their exact scores. Rows at sites are counted in the cells of a public grid, and only the totals are seen.
 
-/// Rows that share one score: how many are positive, and how many negative.
-pub type Group = (u64, u64);
+mod cards;
+mod cells;
+mod curve;
+mod figures;
+pub(crate) mod own;
+mod ranking;
+mod resample;
+mod scored;
+mod source;
+mod stability;
+#[cfg(test)]
+mod tests;
+mod thresholds;
 
-/// The groups of rows given as (score, is positive), from the highest score to the lowest.
-pub fn groups_by_score(rows: impl IntoIterator<Item = (f32, bool)>) -> Vec<Group> {
-    let mut rows: Vec<(f32, bool)> = rows.into_iter().collect();
-    rows.sort_unstable_by(|a, b| b.0.total_cmp(&a.0));
-    let count = |tied: &[(f32, bool)]| {
-        let positives = tied.iter().filter(|(_, is_positive)| *is_positive).count();
-        (positives as u64, (tied.len() - positives) as u64)
-    };
-    rows.chunk_by(|a, b| a.0 == b.0).map(count).collect()
-}
-
-/// The precision at each threshold, weighted by the recall that it adds, with no interpolation.
-/// `groups` go from the highest score to the lowest. `None` without positives.
-pub fn average_precision(groups: impl IntoIterator<Item = Group>) -> Option<f64> {
-    let (mut caught, mut flagged, mut sum) = (0.0, 0.0, 0.0);
-    for (positives, negatives) in groups {
-        caught += positives as f64;
-        flagged += positives as f64 + negatives as f64;
-        if positives > 0 {
-            sum += positives as f64 * caught / flagged;
-        }
-    }
-    (caught > 0.0).then(|| sum / caught)
-}
-
-/// The chance that a positive row outscores a negative one, with a tie counting half.
-/// `groups` go from the highest score to the lowest. `None` unless there are rows of both kinds.
-pub fn roc_auc(groups: impl IntoIterator<Item = Group>) -> Option<f64> {
-    let (mut all_positives, mut all_negatives, mut wins) = (0.0, 0.0, 0.0);
-    for (positives, negatives) in groups {
-        wins += negatives as f64 * (all_positives + positives as f64 / 2.0);
-        all_positives += positives as f64;
-        all_negatives += negatives as f64;
-    }
-    (all_positives > 0.0 && all_negatives > 0.0).then(|| wins / (all_positives * all_negatives))
-}
+pub(crate) use figures::Ranking;
+pub use figures::{Difference, Measured, Request, curve_of, figures};
+pub use ranking::{Group, average_precision, groups_by_score, roc_auc};
+pub(crate) use scored::Scored;
+pub use scored::{Ask, ScoredRow};
+pub(crate) use source::Summed;
+pub use stability::{GroupCounts, Stability};
+pub use thresholds::{Curve, Cutoffs, Revision, RuleChange, adopt_rules};
+pub(crate) use thresholds::{NO_POSITIVE, thresholds_at};
 
 /// The least probability that a log loss takes at face value, so that one certain mistake is not infinite.
 const LEAST_PROBABILITY: f64 = 1e-15;
+
+fn loss(probability: f32) -> f64 {
+    -f64::from(probability).max(LEAST_PROBABILITY).ln()
+}
 
 /// The likeliest class, and the first of them in a tie.
 pub fn likeliest(probabilities: &[f32]) -> usize {
@@ -54,30 +45,38 @@ pub fn likeliest(probabilities: &[f32]) -> usize {
 pub struct Outcomes {
     classes: usize,
     labels: Vec<u8>,
+    weights: Vec<f32>,
     /// Row by row, the probability of each class.
     probabilities: Vec<f32>,
 }
 
 impl Outcomes {
     pub fn new(classes: usize) -> Self {
-        Self { classes, labels: Vec::new(), probabilities: Vec::new() }
+        Self { classes, labels: Vec::new(), weights: Vec::new(), probabilities: Vec::new() }
     }
 
     pub fn push(&mut self, label: u8, probabilities: &[f32]) {
+        self.push_weighted(label, probabilities, 1.0);
+    }
+
+    pub fn push_weighted(&mut self, label: u8, probabilities: &[f32], weight: f32) {
         self.labels.push(label);
+        self.weights.push(weight);
         self.probabilities.extend_from_slice(probabilities);
     }
 
-    fn rows(&self) -> impl Iterator<Item = (usize, &[f32])> {
-        self.labels.iter().map(|&label| label.into()).zip(self.probabilities.chunks(self.classes))
+    fn rows(&self) -> impl Iterator<Item = (usize, &[f32], f64)> {
+        let rows = self.labels.iter().zip(self.probabilities.chunks(self.classes)).zip(&self.weights);
+        rows.map(|((&label, probabilities), &weight)| (label.into(), probabilities, weight.into()))
     }
 
     fn mean(&self, of_row: impl Fn(usize, &[f32]) -> f64) -> f64 {
-        self.rows().map(|(label, probabilities)| of_row(label, probabilities)).sum::<f64>() / self.labels.len() as f64
+        let total: f64 = self.rows().map(|(label, probabilities, weight)| weight * of_row(label, probabilities)).sum();
+        total / self.weights.iter().copied().map(f64::from).sum::<f64>()
     }
 
     pub fn log_loss(&self) -> f64 {
-        self.mean(|label, probabilities| -f64::from(probabilities[label]).max(LEAST_PROBABILITY).ln())
+        self.mean(|label, probabilities| loss(probabilities[label]))
     }
 
     /// The mean squared error of the probabilities. It is halved for two classes, as is usual, to lie within 0 and 1.
@@ -91,41 +90,27 @@ impl Outcomes {
 
     /// For each true class, how many rows were given each class.
     pub fn confusion(&self) -> Vec<Vec<u64>> {
-        let mut counts = vec![vec![0; self.classes]; self.classes];
-        self.rows().for_each(|(label, probabilities)| counts[label][likeliest(probabilities)] += 1);
+        self.tabulate(|_| 1)
+    }
+
+    /// The same, by weight.
+    pub fn weighted_confusion(&self) -> Vec<Vec<f64>> {
+        self.tabulate(|weight| weight)
+    }
+
+    fn tabulate<T: Clone + Default + std::ops::AddAssign>(&self, count: fn(f64) -> T) -> Vec<Vec<T>> {
+        let mut counts = vec![vec![T::default(); self.classes]; self.classes];
+        self.rows().for_each(|(label, probabilities, weight)| counts[label][likeliest(probabilities)] += count(weight));
         counts
     }
 
     /// The rows ranked by the probability of `class`, which is the positive one.
     pub fn groups(&self, class: usize) -> Vec<Group> {
-        groups_by_score(self.rows().map(|(label, probabilities)| (probabilities[class], label == class)))
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn ties_are_counted_as_worked_by_hand() {
-        let groups = groups_by_score([(0.1, false), (0.9, true), (0.5, true), (0.5, false), (0.3, true), (0.5, false)]);
-        assert_eq!(groups, [(1, 0), (1, 2), (1, 0), (0, 1)]);
-        // Precisions 1/1, 2/4 and 3/5. Of nine pairs, the positives win 3, 1 + 2 halves, and 1.
-        assert!((average_precision(groups.clone()).unwrap() - 0.7).abs() < 1e-12);
-        assert!((roc_auc(groups).unwrap() - 6.0 / 9.0).abs() < 1e-12);
-    }
-
-    #[test]
-    fn losses_are_as_worked_by_hand() {
-        let mut outcomes = Outcomes::new(2);
-        outcomes.push(0, &[0.5, 0.5]);
-        outcomes.push(1, &[0.75, 0.25]);
-        assert!((outcomes.log_loss() - 1.5 * 2f64.ln()).abs() < 1e-12);
-        assert_eq!((outcomes.brier_score(), outcomes.confusion()), ((0.25 + 0.5625) / 2.0, vec![vec![1, 0]; 2]));
-    }
-
-    #[test]
-    fn one_kind_of_row_has_no_ranking() {
-        assert_eq!((average_precision([(0, 0), (0, 4)]), roc_auc([(4, 0)])), (None, None));
+        let rows = self.rows().map(|(label, probabilities, weight)| (probabilities[class], label == class, weight));
+        ranking::grouped(
+            rows.collect(),
+            |row| row.0,
+            |&(score, is_positive, weight)| Group::of(score, is_positive, weight),
+        )
     }
 }

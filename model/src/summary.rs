@@ -1,8 +1,15 @@
 //! What a job found, as `jam train --json` prints it. Model files hold it as JSON, so a new field needs a default.
 
+mod decisions;
+mod figures;
+
+pub use decisions::{Cost, Decision, Decisions, Rule, Rules, Thresholds};
+pub use figures::{AtK, Calibration, CalibrationBin, Count, CurvePoint, Estimate, Figures, Money, Outcome, RecallAt};
 use jam_table::ColumnType;
 use jam_table::bins::TimePart;
 use serde::{Deserialize, Serialize};
+
+use crate::text::printable;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Summary {
@@ -24,6 +31,10 @@ pub struct Summary {
     /// `None` if no rows were held out.
     pub validation: Option<Validation>,
     /// `None` unless a column dates the rows.
+    /// `None` if the model makes no decisions, as without a positive class.
+    #[serde(default)]
+    pub thresholds: Option<Decisions>,
+    /// `None` unless exactly one column holds times.
     #[serde(default)]
     pub last_day: Option<LastDay>,
     /// `None` unless enough held-out rows were newer than the serving version's [`LastDay`].
@@ -51,6 +62,28 @@ impl Summary {
             true => self.class_rows.iter().map(|&rows| rows as f64).collect(),
             false => self.split.class_weights.clone(),
         }
+    /// The figures on held-out rows.
+    pub fn figures(&self) -> Option<&Figures> {
+        self.validation.as_ref()?.figures.as_ref()
+    }
+
+    /// A slip in a site's name must not pass for a site without thresholds of its own.
+    pub fn require_site(&self, site: &str) -> Result<(), String> {
+        let own = self.thresholds.iter().flat_map(|decisions| decisions.sites.keys());
+        let names = || self.sites.iter().map(|site| &site.name).chain(own.clone()).map(String::as_str);
+        if names().any(|name| name == site) {
+            return Ok(());
+        }
+        let hint = jam_table::nearest_name(site, names()).map(|name| format!("; did you mean `{}`?", printable(name)));
+        let hint = hint.unwrap_or_else(|| "; `jam inspect` lists its sites".into());
+        Err(format!("the model has no site `{}`{hint}", printable(site)))
+    }
+
+    /// Makes the thresholds of `site` the ones that decide.
+    pub fn decide_as(&mut self, site: &str) -> Result<(), String> {
+        self.require_site(site)?;
+        self.thresholds = self.thresholds.as_ref().map(|decisions| decisions.for_site(site));
+        Ok(())
     }
 
     /// What `site` may know: no row count or loss of any other site, nor a total from which to work one out.
@@ -62,6 +95,7 @@ impl Summary {
             class_rows: Vec::new(),
             split: self.split.for_site(),
             validation: None,
+            thresholds: self.thresholds.as_ref().map(|decisions| decisions.for_site(site)),
             against_serving: None,
             members: self.members.iter().map(without_loss).collect(),
             sites: own,
@@ -115,7 +149,7 @@ pub struct Paired {
 }
 
 /// Figures on held-out rows, with stack weights that were fitted on other rows.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Validation {
     pub rows: u64,
     /// 1 means a single held-out slice.
@@ -124,6 +158,9 @@ pub struct Validation {
     pub accuracy: f64,
     pub average_precision: Option<f64>,
     pub roc_auc: Option<f64>,
+    /// `None` without a positive class. Its outcome and savings are those of the thresholds as they were trained.
+    #[serde(default)]
+    pub figures: Option<Figures>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -137,8 +174,9 @@ pub struct MemberSummary {
     pub log_loss: Option<f64>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub enum SiteState {
+    #[default]
     #[serde(rename = "took part")]
     TookPart,
     #[serde(rename = "lost")]
@@ -154,7 +192,14 @@ pub struct Loss {
     pub interval: [f64; 2],
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+/// A site's average precision, on the rows of its [`Loss`].
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct SitePrecision {
+    pub alone: Option<f64>,
+    pub together: f64,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct SiteSummary {
     pub name: String,
     pub rows: u64,
@@ -164,4 +209,10 @@ pub struct SiteSummary {
     pub alone: Option<Loss>,
     /// The combined model, on the same rows.
     pub together: Option<Loss>,
+    /// The loss alone less the loss together, with a paired interval.
+    #[serde(default)]
+    pub gain: Option<Estimate>,
+    /// `None` if the site has too few positive rows.
+    #[serde(default)]
+    pub average_precision: Option<SitePrecision>,
 }

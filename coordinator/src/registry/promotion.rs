@@ -119,7 +119,7 @@ fn list<'a>(names: impl ExactSizeIterator<Item = &'a String>) -> String {
 
 #[cfg(test)]
 mod tests {
-    use jam_model::{LastDay, Loss, SiteState, SiteSummary, Stack, Validation};
+    use jam_model::{LastDay, Loss, SiteSummary, Stack, Validation};
     use jam_table::ColumnType;
     use jam_table::bins::{Encoding, Input};
 
@@ -129,16 +129,8 @@ mod tests {
     fn model(frauds: u64, log_loss: f64, reach_at_each_site: f64) -> Model {
         let together =
             Some(Loss { log_loss, interval: [log_loss - reach_at_each_site, log_loss + reach_at_each_site] });
-        let site = SiteSummary {
-            name: "a".into(),
-            rows: 2500,
-            state: SiteState::TookPart,
-            bytes_sent: 0,
-            alone: None,
-            together,
-        };
-        let validation =
-            Validation { rows: 10_000, folds: 5, log_loss, accuracy: 0.9, average_precision: None, roc_auc: None };
+        let site = SiteSummary { name: "a".into(), rows: 2500, together, ..SiteSummary::default() };
+        let validation = Validation { rows: 10_000, folds: 5, log_loss, accuracy: 0.9, ..Validation::default() };
         let summary = Summary {
             label: "fraud".into(),
             classes: vec!["no".into(), "yes".into()],

@@ -1,0 +1,114 @@
+//! The figures of the held-out rows, and the thresholds that are chosen on them.
+
+use jam_model::{Decisions, Model, Rules, Summary, Thresholds, Validation};
+
+use super::JobError;
+use super::agree::Agreement;
+use super::sites::Sites;
+use crate::JobSpec;
+use crate::metrics::{Curve, NO_POSITIVE, Ranking, Request, Summed, adopt_rules, thresholds_at};
+use crate::protocol::{Answer, Comparison, Question, Step};
+use crate::stacking::{Verdict, Weights};
+
+fn data(problem: &str) -> JobError {
+    JobError::Data(problem.into())
+}
+
+/// Puts the rules in the summary, before any fitting. If no rows are held out, their thresholds are final.
+pub fn agree_on_rules(
+    spec: &JobSpec,
+    serving: Option<&Model>,
+    holds_out: bool,
+    summary: &mut Summary,
+) -> Result<(), JobError> {
+    let is_alike = |old: &&Summary| old.positive == summary.positive;
+    let inherited = serving.map(|model| &model.summary).filter(is_alike).and_then(|old| old.thresholds.clone());
+    if spec.rules.is_empty() && inherited.is_none() && summary.classes.len() != 2 {
+        return Ok(());
+    } else if summary.positive_class().is_none() {
+        return Err(data(NO_POSITIVE));
+    }
+    let (mut decisions, amount) = (inherited.unwrap_or(Decisions::new(Thresholds::default())), None::<String>);
+    let rules = &mut decisions.common.rules;
+    *rules = spec.rules.applied_to(rules, amount.as_deref()).map_err(data)?;
+    rules.cost.take_if(|_| amount.is_none());
+    if amount.is_some() && rules.cost.is_none() {
+        summary.notices.push("--amount gives figures of money only with --review-cost".into());
+    }
+    if holds_out {
+        summary.thresholds = Some(decisions);
+        return Ok(());
+    }
+    let asked = spec.rules.applied_to(&Rules::default(), amount.as_deref()).map_err(data)?;
+    let unmet = |problem| data(&format!("the thresholds' rule cannot be applied, as {problem}; give --review-score"));
+    Curve::default().cutoffs(&asked).map_err(unmet)?;
+    let notices = adopt_rules(summary, decisions);
+    summary.notices.extend(notices);
+    Ok(())
+}
+
+/// Fills in the figures over all sites, those of each site, and the thresholds.
+pub fn judge(
+    spec: &JobSpec,
+    agreement: &mut Agreement,
+    folds: u8,
+    by_half: &[Weights; 2],
+    sites: &mut Sites<'_>,
+) -> Result<(), JobError> {
+    let Agreement { active, summary, cohort, .. } = agreement;
+    let (positive, weight_unit) = (summary.positive_class(), 1.0);
+    let verdict = Verdict { positive: positive.map(|class| class as u8), weight_unit };
+    sites.tell(active, Step::Validate(by_half.clone(), verdict))?;
+
+    let rules = summary.thresholds.as_ref().map(|decisions| decisions.common.rules.clone());
+    let (cost, by_card) = (rules.as_ref().and_then(|rules| rules.cost.clone()), false);
+    let mut request = Request { seed: spec.seed, cost, by_card, cohort: *cohort, ..Request::default() };
+    let mut source = Summed { sum: |step, length| sites.sum(active, step, length), weight_unit };
+    if let Some(ranking) = Ranking::of(&mut source, positive.is_some(), &request)? {
+        let choose = |rules| Some(thresholds_at(ranking.curve().cutoffs(&rules).ok()?, rules, summary));
+        request.thresholds = rules.and_then(choose);
+        let measured = ranking.measure(&mut source, &request)?;
+        summary.validation = Some(Validation {
+            rows: measured.rows,
+            folds: folds.into(),
+            log_loss: measured.log_loss.value,
+            accuracy: measured.accuracy,
+            average_precision: measured.figures.as_ref().map(|figures| figures.average_precision.value),
+            roc_auc: measured.figures.as_ref().map(|figures| figures.roc_auc.value),
+            figures: measured.figures,
+        });
+    }
+    if let Some(decisions) = summary.thresholds.take() {
+        adopt_rules(summary, decisions).into_iter().for_each(|notice| sites.notices.add(notice));
+    }
+    compare_sites(active, summary, sites)
+}
+
+/// A site that has rules of its own is asked by itself, as they are no business of the others.
+fn compare_sites(active: &[usize], summary: &mut Summary, sites: &mut Sites<'_>) -> Result<(), JobError> {
+    let rules_of = |site: usize| Some(summary.thresholds.as_ref()?.sites.get(&sites.names[site])?.rules.clone());
+    let mut groups: Vec<_> = active.iter().filter_map(|&site| Some((vec![site], Some(rules_of(site)?)))).collect();
+    groups.push((active.iter().copied().filter(|&site| rules_of(site).is_none()).collect(), None));
+    for (group, rules) in groups {
+        for (comparison, site) in ask_comparisons(&group, rules.clone(), sites)?.into_iter().zip(group) {
+            let Some(Comparison { alone, together, gain, average_precision, cutoffs }) = comparison else { continue };
+            let own = &mut summary.sites[site];
+            (own.alone, own.together, own.gain, own.average_precision) =
+                (alone, Some(together), gain, average_precision);
+            let chosen = cutoffs.zip(rules.clone()).map(|(cutoffs, rules)| thresholds_at(cutoffs, rules, summary));
+            if let Some((decisions, chosen)) = summary.thresholds.as_mut().zip(chosen) {
+                decisions.sites.insert(sites.names[site].clone(), chosen);
+            }
+        }
+    }
+    Ok(())
+}
+
+pub fn ask_comparisons(
+    group: &[usize],
+    rules: Option<Rules>,
+    sites: &mut Sites<'_>,
+) -> Result<Vec<Option<Comparison>>, JobError> {
+    let expect = |answer| if let Answer::Comparison(comparison) = answer { Some(comparison) } else { None };
+    sites.ask(group, Question::Step(Step::Compare(rules)), expect)
+}

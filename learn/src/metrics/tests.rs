@@ -1,0 +1,211 @@
+use jam_model::{Cost, Figures, Rule, Rules, Thresholds};
+use rand::{RngExt, SeedableRng, rngs::Xoshiro256PlusPlus};
+
+use super::*;
+use crate::fixed::add_into;
+use crate::protocol::Step;
+
+fn row(score: f32, is_positive: bool, unit: u64) -> ScoredRow {
+    ScoredRow::new(&[1.0 - score, score], is_positive.into(), Some(1), unit)
+}
+
+fn rows(scored: &[(f32, bool)]) -> Vec<ScoredRow> {
+    scored.iter().zip(0..).map(|(&(score, is_positive), unit)| row(score, is_positive, unit)).collect()
+}
+
+/// Labels are drawn from the scores, so those are calibrated.
+fn drawn(count: u64, seed: u64) -> Vec<ScoredRow> {
+    let mut random = Xoshiro256PlusPlus::seed_from_u64(seed);
+    let mut draw = |unit: u64| {
+        let score = random.random::<f32>().powi(12);
+        let (amount, day) = (random.random_range(1.0..200.0), Some(random.random_range(250..262)));
+        ScoredRow { amount, day, ..row(score, random.random_bool(score.into()), unit) }
+    };
+    (0..count).map(&mut draw).collect()
+}
+
+fn cost(review_cost: f64) -> Option<Cost> {
+    Some(Cost { amount: "amount".into(), review_cost })
+}
+
+#[track_caller]
+fn assert_near(found: f64, expected: f64, tolerance: f64) {
+    assert!((found - expected).abs() <= tolerance, "{found} is not {expected}");
+}
+
+#[test]
+fn ties_are_counted_as_worked_by_hand() {
+    let scored = [(0.1, false), (0.9, true), (0.5, true), (0.5, false), (0.3, true), (0.5, false)];
+    let found = figures(rows(&scored), &Request { k: 2, ..Request::default() }).unwrap();
+    // Precisions 1/1, 2/4 and 3/5. Of nine pairs, the positives win 3, 1 + 2 halves, and 1.
+    assert_near(found.average_precision.value, 0.7, 1e-12);
+    assert_near(found.roc_auc.value, 6.0 / 9.0, 1e-12);
+    assert_near(found.precision_at_k.precision.value, (1.0 + 1.0 / 3.0) / 2.0, 1e-12);
+    assert_eq!(ranking::recall_at(&groups_by_score(scored), 0.6), Some((1.0 / 3.0, 0.0)));
+    assert_eq!(ranking::recall_at(&groups_by_score(scored), 2.0 / 3.0), Some((1.0, 2.0 / 3.0)));
+}
+
+#[test]
+fn losses_are_as_worked_by_hand() {
+    let mut outcomes = Outcomes::new(2);
+    outcomes.push(0, &[0.5, 0.5]);
+    outcomes.push(1, &[0.75, 0.25]);
+    assert_near(outcomes.log_loss(), 1.5 * 2f64.ln(), 1e-12);
+    assert_eq!((outcomes.brier_score(), outcomes.confusion()), ((0.25 + 0.5625) / 2.0, vec![vec![1, 0]; 2]));
+}
+
+#[test]
+fn one_kind_of_row_has_no_ranking() {
+    assert_eq!(average_precision(groups_by_score([(0.5, false)])), None);
+    assert_eq!(figures(rows(&[(0.5, true), (0.2, true)]), &Request::default()), None);
+}
+
+/// Recorded from scikit-learn 1.9 with `sample_weight`: `average_precision_score`, `roc_auc_score`, `log_loss`, and the
+/// highest recall of `roc_curve` within each rate. The rows have ties, and are made by arithmetic that numpy repeats.
+#[test]
+fn weighted_figures_agree_with_scikit_learn() {
+    let made = |index: u64| {
+        let (step, chance) = (index * 7919 % 1000, index * 104_729 % 9973);
+        let score = (step as f32 + 0.5) / 1024.0;
+        ScoredRow { weight: (1 + index % 4) as f32 / 2.0, ..row(score, chance * 100_000_000 < step.pow(4), index) }
+    };
+    let found = figures((0..20_000).map(made).collect(), &Request::default()).unwrap();
+    let (strict, loose) = (found.recall_at[0].recall, found.recall_at[1].recall);
+    let recorded = [0.747_232_653, 0.916_724_146, 0.560_529_879, 0.096_932_147, 0.284_900_570];
+    for (found, recorded) in
+        [found.average_precision, found.roc_auc, found.log_loss, strict, loose].iter().zip(recorded)
+    {
+        // A row's loss is kept in 32 bits.
+        assert_near(found.value, recorded, 1e-7);
+    }
+}
+
+#[test]
+fn money_follows_the_cost_model() {
+    let payments = [
+        (0.9, true, 100.0),
+        (0.8, true, 3.0),
+        (0.7, false, 50.0),
+        (0.6, false, 5.0),
+        (0.1, true, 40.0),
+        (0.1, true, -9.0),
+    ];
+    let saved = |review| {
+        let rows = payments.map(|(score, is_fraud, amount)| ScoredRow { amount, ..row(score, is_fraud, 0) });
+        let thresholds = Some(Thresholds { review, ..Thresholds::default() });
+        let money = figures(rows.into(), &Request { cost: cost(5.0), thresholds, ..Request::default() })
+            .unwrap()
+            .money
+            .unwrap();
+        (money.at_stake, money.saved.unwrap().value)
+    };
+    assert_eq!([None, Some(0.5), Some(0.0)].map(saved), [(143.0, 0.0), (143.0, 95.0 - 5.0), (143.0, 90.0 + 35.0)]);
+}
+
+#[test]
+fn a_card_counts_once_and_not_after_it_is_caught() {
+    let on = |day, card, score, is_fraud| ScoredRow { day: Some(day), ..row(score, is_fraud, card) };
+    let mut payments = vec![on(1, 1, 0.9, true); 10];
+    payments.extend([on(1, 2, 0.8, false), on(1, 3, 0.1, true)]);
+    payments.extend([
+        on(2, 1, 0.9, true),
+        on(2, 2, 0.7, false),
+        on(2, 3, 0.6, false),
+        on(2, 3, 0.1, true),
+        on(2, 4, 0.5, true),
+    ]);
+    payments.push(on(3, 4, 0.2, true));
+    let found = figures(payments, &Request { k: 2, by_card: true, ..Request::default() }).unwrap();
+    assert_near(found.card_precision_at_k.unwrap().precision.value, 0.5, 1e-12);
+}
+
+fn over_sites(rows: &[ScoredRow], request: &Request) -> Figures {
+    let of_site = |site| rows.iter().filter(|row| row.unit % 3 == site).copied().collect();
+    let mut sites = [0, 1, 2].map(|site| Scored::at_site(of_site(site), 5));
+    let sum = |step, length| {
+        let Step::Figures { ask, unit } = step else { panic!("another step") };
+        let mut totals = vec![0; length];
+        sites.iter_mut().for_each(|site| add_into(&mut totals, &site.sums(&ask, unit).unwrap()));
+        Ok(totals)
+    };
+    let mut source = Summed { sum, weight_unit: 1.0 };
+    Ranking::of(&mut source, true, request).unwrap().unwrap().measure(&mut source, request).unwrap().figures.unwrap()
+}
+
+#[test]
+fn sums_over_sites_come_close_to_exact_figures() {
+    let rows: Vec<_> = drawn(30_000, 1).into_iter().map(|row| ScoredRow { unit: row.unit % 5000, ..row }).collect();
+    let thresholds = Some(Thresholds { review: Some(0.1), block: Some(0.8), ..Thresholds::default() });
+    let request = Request { cost: cost(20.0), thresholds, by_card: true, cohort: 5, ..Request::default() };
+    let (exact, summed) = (figures(rows.clone(), &request).unwrap(), over_sites(&rows, &request));
+    let list = |figures: &Figures| {
+        let saved = figures.money.as_ref().unwrap().saved.unwrap().value / exact.money.as_ref().unwrap().at_stake;
+        let cards = figures.card_precision_at_k.unwrap().precision;
+        let estimates = [
+            figures.average_precision,
+            figures.roc_auc,
+            figures.recall_at[1].recall,
+            figures.precision_at_k.precision,
+            cards,
+        ];
+        let ends = estimates.into_iter().flat_map(|estimate| estimate.interval.unwrap());
+        estimates
+            .iter()
+            .map(|estimate| estimate.value)
+            .chain(ends)
+            .chain([saved, figures.calibration.error])
+            .collect::<Vec<_>>()
+    };
+    list(&exact).into_iter().zip(list(&summed)).for_each(|(exact, summed)| assert_near(summed, exact, 0.006));
+    assert_eq!((summed.outcome, summed.days), (exact.outcome, Some(12)));
+    assert!(exact.calibration.error < 0.005 && summed.curve.len() <= 150);
+    assert!(summed.curve.windows(2).all(|pair| pair[1].weight() - pair[0].weight() >= 5.0));
+}
+
+#[test]
+fn intervals_cover_the_truth_about_19_times_in_20() {
+    let truth = figures(drawn(400_000, 0), &Request::default()).unwrap();
+    let covers = |seed: u64| {
+        let found = figures(drawn(3000, seed), &Request { seed, ..Request::default() }).unwrap();
+        let pairs = [(found.average_precision, truth.average_precision), (found.log_loss, truth.log_loss)];
+        pairs
+            .iter()
+            .filter(|(found, truth)| found.interval.is_some_and(|[low, high]| (low..high).contains(&truth.value)))
+            .count()
+    };
+    let covered: usize = (1..=60).map(covers).sum();
+    assert!((106..120).contains(&covered), "{covered} of 120");
+}
+
+#[test]
+fn copies_of_a_cards_row_narrow_no_interval() {
+    let once = drawn(3000, 2);
+    let interval = |rows| figures(rows, &Request::default()).unwrap().roc_auc.interval.unwrap();
+    let (plain, repeated) = (interval(once.clone()), interval(once.repeat(9)));
+    assert_near(repeated[1] - repeated[0], plain[1] - plain[0], 0.002);
+}
+
+#[test]
+fn a_paired_interval_sees_what_two_separate_ones_miss() {
+    let good = drawn(20_000, 3);
+    let worse = good.iter().map(|own| row(own.score.powf(1.4), own.is_positive, own.unit)).collect();
+    let [good, worse] = [good, worse].map(|rows| Measured::of_rows(rows, &Request::default()).unwrap());
+    assert_eq!(good.minus(&good).average_precision.unwrap().interval, Some([0.0, 0.0]));
+    assert!(worse.log_loss.interval.unwrap()[0] < good.log_loss.interval.unwrap()[1]);
+    assert!(worse.minus(&good).log_loss.interval.unwrap()[0] > 0.0);
+}
+
+#[test]
+fn each_rule_finds_its_threshold() {
+    let scored =
+        [(0.95, true), (0.8, true), (0.7, false), (0.6, true), (0.4, false), (0.3, false), (0.2, true), (0.1, false)];
+    let dated = rows(&scored).into_iter().map(|row| ScoredRow { day: Some(row.unit as u16 % 2), amount: 30.0, ..row });
+    let curve = curve_of(dated.collect());
+    let cutoffs = |review, block| curve.cutoffs(&Rules { review, block, cost: cost(11.0) }).unwrap();
+    assert_eq!(cutoffs(Rule::Default, Rule::Default), [Some(0.5), Some(0.9)]);
+    assert_eq!(cutoffs(Rule::FalsePositiveRate(0.5), Rule::Precision(0.75)), [Some(0.4), Some(0.6)]);
+    assert_eq!(cutoffs(Rule::Budget(0.25), Rule::Never), [Some(0.8), None]);
+    assert_eq!(cutoffs(Rule::DailyBudget(2.0), Rule::Score(0.75)), [Some(0.3), Some(0.75)]);
+    assert_eq!(cutoffs(Rule::Cost, Rule::Never), [Some(0.6), None]);
+    assert!(Curve::default().cutoffs(&Rules { review: Rule::Budget(0.1), ..Rules::default() }).is_err());
+}

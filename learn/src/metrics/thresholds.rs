@@ -1,0 +1,206 @@
+//! Turns rules into thresholds.
+
+use jam_model::{Cost, CurvePoint, Decisions, Rule, Rules, Summary, Thresholds};
+use jam_table::{ColumnType, name_key};
+use serde::{Deserialize, Serialize};
+
+use super::ranking::is_within;
+
+/// Under the default rule, a row that is more likely positive than not is always reviewed.
+const DEFAULT_REVIEW: (f64, f32) = (0.01, 0.5);
+/// Where classes separate well, few false positives alone would block rows that are almost surely negative.
+const DEFAULT_BLOCK: (f64, f32) = (0.001, 0.9);
+
+/// What thresholds are chosen on.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Curve {
+    /// Empty unless there are rows of both kinds.
+    pub points: Vec<CurvePoint>,
+    /// How many days' worth of rows it holds, if rows have times.
+    pub days: Option<f64>,
+}
+
+/// The thresholds for review and for blocking.
+pub type Cutoffs = [Option<f32>; 2];
+
+impl Curve {
+    /// Every site's held-out rows, which stand in for more days' worth at one `site`.
+    pub fn held_out(summary: &Summary, site: Option<&str>) -> Self {
+        let Some(figures) = summary.figures() else { return Self::default() };
+        let own = summary.sites.iter().find(|other| Some(other.name.as_str()) == site);
+        let share = own.map_or(1.0, |own| own.rows.max(1) as f64 / summary.rows.max(1) as f64);
+        Self { points: figures.curve.clone(), days: figures.days.map(|days| f64::from(days) / share) }
+    }
+
+    pub fn cutoffs(&self, rules: &Rules) -> Result<Cutoffs, &'static str> {
+        let block = match rules.block {
+            Rule::Default => {
+                self.at_rate(DEFAULT_BLOCK.0).map_or(Some(DEFAULT_BLOCK.1), |at| Some(at?.max(DEFAULT_BLOCK.1)))
+            }
+            rule => self.cutoff(rule, 0.0)?,
+        };
+        let blocked = self.points.iter().rfind(|point| block.is_some_and(|block| point.threshold >= block));
+        let default = || self.at_rate(DEFAULT_REVIEW.0).ok().flatten().unwrap_or(1.0).min(DEFAULT_REVIEW.1);
+        let review = match (rules.review, &rules.cost) {
+            (Rule::Cost, Some(cost)) if self.points.last().is_some_and(|all| all.amount > 0.0) => self.best_for(cost),
+            (Rule::Default | Rule::Cost, _) => Some(default()),
+            (rule, _) => self.cutoff(rule, blocked.map_or(0.0, CurvePoint::weight))?,
+        };
+        Ok([review, block])
+    }
+
+    fn all(&self) -> Result<&CurvePoint, &'static str> {
+        self.points.last().ok_or("there are no held-out rows of both kinds to choose it on")
+    }
+
+    fn lowest(&self, is_met: impl Fn(&CurvePoint, &CurvePoint) -> bool) -> Result<Option<f32>, &'static str> {
+        let all = self.all()?;
+        Ok(self.points.iter().rfind(|point| is_met(point, all)).map(|point| point.threshold))
+    }
+
+    fn at_rate(&self, rate: f64) -> Result<Option<f32>, &'static str> {
+        self.lowest(|point, all| is_within(point.negatives, rate, all.negatives))
+    }
+
+    /// Rows that are `blocked` take none of a budget.
+    fn cutoff(&self, rule: Rule, blocked: f64) -> Result<Option<f32>, &'static str> {
+        match rule {
+            Rule::FalsePositiveRate(rate) => self.at_rate(rate),
+            Rule::Budget(share) => self.lowest(|point, all| is_within(point.weight() - blocked, share, all.weight())),
+            Rule::DailyBudget(rows) => {
+                let days = self.all().and(self.days.ok_or("a budget for each day needs rows with times"))?;
+                self.lowest(|point, _| is_within(point.weight() - blocked, rows, days))
+            }
+            Rule::Precision(share) => self.lowest(|point, _| is_within(point.negatives, 1.0 - share, point.weight())),
+            Rule::Score(score) => Ok(Some(score as f32)),
+            Rule::Never | Rule::Default | Rule::Cost => Ok(None),
+        }
+    }
+
+    /// For rows whose amount is not known, so that every alert is pursued.
+    fn best_for(&self, cost: &Cost) -> Option<f32> {
+        let saved = |point: &CurvePoint| point.amount - cost.review_cost * point.weight();
+        let best = self.points.iter().rev().max_by(|a, b| saved(a).total_cmp(&saved(b)));
+        best.filter(|point| saved(point) > 0.0).map(|point| point.threshold)
+    }
+}
+
+/// A row's amount decides only if the model reads it, as callers need not send any other column.
+pub fn thresholds_at([review, block]: Cutoffs, rules: Rules, summary: &Summary) -> Thresholds {
+    let as_read = |cost: &Cost| {
+        let column = summary.columns.iter().find(|column| name_key(&column.name) == name_key(&cost.amount))?;
+        (column.column_type == ColumnType::Number).then(|| Cost { amount: column.name.clone(), ..cost.clone() })
+    };
+    let by_amount = rules.cost.as_ref().filter(|_| rules.review == Rule::Cost).and_then(as_read);
+    Thresholds { review, block, by_amount, rules }
+}
+
+/// What a command says about rules. The rest stays as it was.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct RuleChange {
+    pub review: Option<Rule>,
+    pub block: Option<Rule>,
+    /// Without a `review`, this makes it [`Rule::Cost`].
+    pub review_cost: Option<f64>,
+}
+
+impl RuleChange {
+    pub fn is_empty(&self) -> bool {
+        *self == Self::default()
+    }
+
+    pub fn check(&self) -> Result<(), &'static str> {
+        let is_sound = |rule: &Rule| match *rule {
+            Rule::FalsePositiveRate(share) | Rule::Budget(share) | Rule::Precision(share) | Rule::Score(share) => {
+                (0.0..=1.0).contains(&share)
+            }
+            Rule::DailyBudget(rows) => rows.is_finite() && rows >= 0.0,
+            Rule::Default | Rule::Never => true,
+            Rule::Cost => false,
+        };
+        let has_sound_cost = self.review_cost.is_none_or(|cost| cost.is_finite() && cost > 0.0);
+        let is_sound = has_sound_cost && self.review.iter().chain(&self.block).all(is_sound);
+        is_sound.then_some(()).ok_or("a threshold's rule, or the cost of a review, is out of range")
+    }
+
+    pub fn applied_to(&self, rules: &Rules, amount: Option<&str>) -> Result<Rules, &'static str> {
+        let amount = amount.or(rules.cost.as_ref().map(|cost| cost.amount.as_str()));
+        let cost = match (amount, self.review_cost.or(rules.cost.as_ref().map(|cost| cost.review_cost))) {
+            (Some(amount), Some(review_cost)) => Some(Cost { amount: amount.to_owned(), review_cost }),
+            (None, Some(_)) => return Err("--review-cost needs --amount, the column of what a missed positive costs"),
+            (_, None) => None,
+        };
+        let review = self.review.or(self.review_cost.map(|_| Rule::Cost)).unwrap_or(rules.review);
+        Ok(Rules { review, block: self.block.unwrap_or(rules.block), cost })
+    }
+}
+
+/// A change to a trained model's thresholds.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Revision {
+    pub change: RuleChange,
+    pub amount: Option<String>,
+    /// Whose own thresholds to change, in place of the common ones.
+    pub site: Option<String>,
+    /// Starts from the default rules. A site goes back to the common ones.
+    pub reset: bool,
+    /// To choose on, in place of the held-out rows.
+    pub curve: Option<Curve>,
+}
+
+impl Revision {
+    /// The rules that it leads to.
+    pub fn rules(&self, summary: &Summary) -> Result<Rules, &'static str> {
+        let site = self.site.as_deref().filter(|_| !self.reset);
+        let earlier = summary.thresholds.as_ref().filter(|_| !self.reset || self.site.is_some());
+        let earlier = earlier.map(|decisions| decisions.at(site).rules.clone()).unwrap_or_default();
+        self.change.applied_to(&earlier, self.amount.as_deref())
+    }
+
+    pub fn apply(&self, summary: &mut Summary) -> Result<(), String> {
+        self.change.check()?;
+        if summary.positive_class().is_none() {
+            return Err(NO_POSITIVE.into());
+        }
+        self.site.iter().try_for_each(|site| summary.require_site(site))?;
+        let site = self.site.as_deref();
+        let curve = self.curve.clone().unwrap_or_else(|| Curve::held_out(summary, site));
+        let choose = |rules: Rules, curve: &Curve| {
+            let unmet = |problem| format!("the rule cannot be applied, as {problem}; give a file of labelled rows");
+            Ok::<_, String>(thresholds_at(curve.cutoffs(&rules).map_err(unmet)?, rules, summary))
+        };
+        let mut decisions = match summary.thresholds.clone() {
+            Some(decisions) => decisions,
+            None => Decisions::new(choose(Rules::default(), &Curve::held_out(summary, None))?),
+        };
+        match site {
+            Some(site) if self.reset && self.change.is_empty() => _ = decisions.sites.remove(site),
+            Some(site) => _ = decisions.sites.insert(site.to_owned(), choose(self.rules(summary)?, &curve)?),
+            None => decisions.common = choose(self.rules(summary)?, &curve)?,
+        }
+        decisions.revision = decisions.revision.saturating_add(1);
+        summary.thresholds = Some(decisions);
+        Ok(())
+    }
+}
+
+pub(crate) const NO_POSITIVE: &str = "thresholds need a positive class; name one in training, with --positive";
+
+/// Gives a model the rules of `decisions`, with thresholds that are chosen on its own held-out rows. Returns notices of
+/// the rules that could not be applied, which become the default ones.
+pub fn adopt_rules(summary: &mut Summary, mut decisions: Decisions) -> Vec<String> {
+    let mut notices = Vec::new();
+    let sites = decisions.sites.iter_mut().map(|(site, own)| (Some(site.as_str()), own));
+    for (site, thresholds) in sites.chain([(None, &mut decisions.common)]) {
+        let (curve, mut rules) = (Curve::held_out(summary, site), thresholds.rules.clone());
+        let cutoffs = curve.cutoffs(&rules).unwrap_or_else(|problem| {
+            let whose = site.map(|site| format!(" of site {site}")).unwrap_or_default();
+            notices.push(format!("the thresholds{whose} follow the default rule, as {problem}"));
+            rules = Rules { cost: rules.cost.take(), ..Rules::default() };
+            curve.cutoffs(&rules).expect("the default rules need no rows")
+        });
+        *thresholds = thresholds_at(cutoffs, rules, summary);
+    }
+    summary.thresholds = Some(decisions);
+    notices
+}
