@@ -141,6 +141,7 @@ impl Train {
             settings: Settings::parse(self.set.iter().map(String::as_str))?,
             seed: self.seed,
             rows: self.rows.spec(),
+            rules: Default::default(),
         };
         spec.check()?;
         Ok(spec)

@@ -102,7 +102,7 @@ impl Training<'_> {
 }
 
 fn note_lost(summary: &mut Summary, lost: Vec<String>) {
-    let site = |name| SiteSummary { name, rows: 0, state: SiteState::Lost, bytes_sent: 0, alone: None, together: None };
+    let site = |name| SiteSummary { name, state: SiteState::Lost, ..SiteSummary::default() };
     summary.sites.extend(lost.into_iter().map(site));
     summary.sites.sort_by(|a, b| a.name.cmp(&b.name));
 }

@@ -1,13 +1,14 @@
 //! What the coordinator asks, and everything that a site can say in reply.
 
-use jam_model::{Classifier, LastDay, Loss, Stack};
+use jam_model::{Classifier, Estimate, LastDay, Loss, Rules, SitePrecision, Stack};
 use jam_table::ColumnType;
 use jam_table::bins::Encoding;
 use serde::{Deserialize, Serialize};
 
 use crate::agreement::schema::Schema;
 use crate::holdout::{Fit, Holdout};
-use crate::stacking::{Candidate, Rows, Weights};
+use crate::metrics::{self, Cutoffs};
+use crate::stacking::{Candidate, Rows, Verdict, Weights};
 use crate::stepped::Ask;
 use crate::{JobSpec, Share};
 
@@ -31,7 +32,8 @@ impl Question {
             Self::Step(Step::Joint(_)) => "joint",
             Self::Step(Step::Offer | Step::Refit(_)) => "members",
             Self::Step(Step::Score { .. } | Step::Derive(_)) => "stack",
-            Self::Step(Step::ScoreRival(_) | Step::Validate(_) | Step::Pair(_) | Step::Compare(_)) => "figures",
+            Self::Step(Step::ScoreRival(_) | Step::Validate(..) | Step::Pair(_) | Step::Compare(_)) => "figures",
+            Self::Step(Step::Figures { .. }) => "figures",
         }
     }
 }
@@ -61,12 +63,14 @@ pub enum Step {
     Score { candidates: Vec<Candidate>, prior_bias: Vec<f32> },
     /// Sum the stack's loss and derivatives at each of these weights.
     Derive(Vec<(Rows, Weights)>),
-    /// Sum the stack's figures, given the weights that were fitted on each half.
-    Validate([Weights; 2]),
-    /// Sum the stack's and the rival's losses on the held-out rows that both have scored, given the same.
+    /// Score the held-out rows with the stack, given the weights that were fitted on each half. Answered by no notices.
+    Validate([Weights; 2], Verdict),
+    /// Sum something of the scored rows, in multiples of `unit`.
+    Figures { ask: metrics::Ask, unit: f64 },
+    /// Answered by the site's comparison, with its thresholds under these rules.
+    Compare(Option<Rules>),
+    /// Sum the stack's and the rival's losses on the held-out rows that both have scored.
     Pair([Weights; 2]),
-    /// Answered by the site's comparison, given the same.
-    Compare([Weights; 2]),
     /// Answered by those of the named members that are the site's own, fitted on all its rows.
     Refit(Vec<String>),
 }
@@ -139,4 +143,10 @@ pub struct Comparison {
     /// `None` if the site fitted no member of its own.
     pub alone: Option<Loss>,
     pub together: Loss,
+    /// The loss alone less the loss together.
+    pub gain: Option<Estimate>,
+    /// `None` if the site has too few rows of either kind.
+    pub average_precision: Option<SitePrecision>,
+    /// `None` unless it was asked for them, and has the rows to choose on.
+    pub cutoffs: Option<Cutoffs>,
 }

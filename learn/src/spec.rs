@@ -6,6 +6,7 @@ use std::str::FromStr;
 use jam_table::nearest_name;
 use serde::{Deserialize, Serialize};
 
+use crate::metrics::RuleChange;
 use crate::{Learner, RowSpec};
 
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]
@@ -161,6 +162,8 @@ pub struct JobSpec {
     pub seed: u64,
     #[serde(default)]
     pub rows: RowSpec,
+    #[serde(default)]
+    pub rules: RuleChange,
 }
 
 impl JobSpec {
@@ -172,6 +175,7 @@ impl JobSpec {
         }
         self.rows.check(&self.label).map_err(SpecError)?;
         self.settings.check()?;
+        self.rules.check().map_err(|problem| SpecError(problem.into()))?;
         let is_idle = |name: &&String| {
             !self.learners.iter().any(|learner| name.rsplit_once('.').is_some_and(|(own, _)| own == learner))
         };

@@ -26,7 +26,7 @@ pub use reasons::Reasons;
 pub use scorer::Scorer;
 pub use split::{LatestRows, Split};
 pub use stack::{Classifier, Evidence, Member, Stack};
-pub use summary::{ColumnSummary, LastDay, Loss, MemberSummary, Paired, SiteState, SiteSummary, Summary, Validation};
+pub use summary::*;
 
 /// One class's scores for one block of rows.
 pub type ScoreLane = [f32; BLOCK_ROWS];

@@ -30,11 +30,10 @@ pub struct Summary {
     pub split: crate::Split,
     /// `None` if no rows were held out.
     pub validation: Option<Validation>,
-    /// `None` unless a column dates the rows.
     /// `None` if the model makes no decisions, as without a positive class.
     #[serde(default)]
     pub thresholds: Option<Decisions>,
-    /// `None` unless exactly one column holds times.
+    /// `None` unless a column dates the rows.
     #[serde(default)]
     pub last_day: Option<LastDay>,
     /// `None` unless enough held-out rows were newer than the serving version's [`LastDay`].
@@ -62,6 +61,8 @@ impl Summary {
             true => self.class_rows.iter().map(|&rows| rows as f64).collect(),
             false => self.split.class_weights.clone(),
         }
+    }
+
     /// The figures on held-out rows.
     pub fn figures(&self) -> Option<&Figures> {
         self.validation.as_ref()?.figures.as_ref()

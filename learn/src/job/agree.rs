@@ -76,9 +76,7 @@ pub fn agree(spec: &JobSpec, sites: &mut Sites<'_>) -> Result<Agreement, JobErro
         name: name.clone(),
         rows: description.rows,
         state: if description.rows > 0 { SiteState::TookPart } else { SiteState::LeftOut },
-        bytes_sent: 0,
-        alone: None,
-        together: None,
+        ..SiteSummary::default()
     };
     let column_summary =
         |input: &jam_table::bins::Input| ColumnSummary { name: input.name.clone(), column_type: input.column_type };

@@ -4,15 +4,16 @@ use jam_model::forms::Form;
 use jam_model::{Member, MemberSummary, Stack};
 
 use super::agree::Agreement;
+use super::judge::judge;
 use super::members::{self, FittedMember};
 use super::plan::Plan;
 use super::rival::not_paired;
 use super::sites::Sites;
 use super::{JobError, Progress, Stage};
 use crate::fixed::from_fixed;
-use crate::protocol::{Answer, Question, Step};
+use crate::protocol::Step;
 use crate::shard::{log_prior, prior_logits};
-use crate::stacking::{Aim, Candidate, Newton, Pairing, Rows, Verdict, Weights};
+use crate::stacking::{Aim, Candidate, Newton, Pairing, Rows, Weights};
 use crate::{JobSpec, Meta};
 
 /// The share of the loss that a member must save for each operation that it adds to scoring a row.
@@ -101,7 +102,7 @@ fn stack(
     sites: &mut Sites<'_>,
 ) -> Result<(Weights, Vec<Option<f64>>), JobError> {
     sites.report(Progress::starting(Stage::Stacking));
-    let Agreement { active, summary, pairing, .. } = agreement;
+    let active = &agreement.active;
     let candidate = |group: &Group| Candidate {
         members: group.iter().map(|&(member, share)| (share, members[member].folds.clone())).collect(),
     };
@@ -117,24 +118,14 @@ fn stack(
         fit_weights([first, second, &both].map(|losses| Newton::new(&aim, losses.to_vec())), active, sites)?
     };
     let by_half = [by_first, by_second];
-    let sums = sites.sum(active, Step::Validate(by_half.clone()), Verdict::length(summary.classes.len()))?;
-    summary.validation = Verdict::validation(&sums, plan.holdout.folds, summary.positive_class());
-    let held_out_weight = from_fixed(sums[1]);
+    let held_out_weight = judge(spec, agreement, plan.holdout.folds, &by_half, sites)?;
+    let Agreement { active, summary, pairing, .. } = agreement;
     if let Some(pairing) = pairing {
         let sums = sites.sum(active, Step::Pair(by_half.clone()), Pairing::length(summary.classes.len()))?;
         summary.against_serving = pairing.result(&sums);
         if summary.against_serving.is_none() {
             sites.notices.add(not_paired(&format!("too few held-out rows are newer than {}", pairing.last_day)));
         }
-    }
-    let expect = |answer| if let Answer::Comparison(comparison) = answer { Some(comparison) } else { None };
-    for (comparison, &site) in
-        sites.ask(active, Question::Step(Step::Compare(by_half)), expect)?.into_iter().zip(&*active)
-    {
-        let is_finite =
-            |loss: &jam_model::Loss| loss.interval.iter().chain([&loss.log_loss]).all(|value| value.is_finite());
-        summary.sites[site].alone = comparison.and_then(|comparison| comparison.alone).filter(is_finite);
-        summary.sites[site].together = comparison.map(|comparison| comparison.together).filter(is_finite);
     }
     let mean = |loss: f64| (held_out_weight > 0.0).then(|| loss / held_out_weight);
     Ok((weights, both.into_iter().map(mean).collect()))

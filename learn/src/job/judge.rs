@@ -1,6 +1,6 @@
 //! The figures of the held-out rows, and the thresholds that are chosen on them.
 
-use jam_model::{Decisions, Model, Rules, Summary, Thresholds, Validation};
+use jam_model::{Decisions, Model, Rule, Rules, Summary, Thresholds, Validation};
 
 use super::JobError;
 use super::agree::Agreement;
@@ -9,6 +9,18 @@ use crate::JobSpec;
 use crate::metrics::{Curve, NO_POSITIVE, Ranking, Request, Summed, adopt_rules, thresholds_at};
 use crate::protocol::{Answer, Comparison, Question, Step};
 use crate::stacking::{Verdict, Weights};
+
+/// A rule of money that carries over from `serving` brings its column with it.
+pub fn with_inherited_amount(spec: &JobSpec, serving: Option<&Model>) -> Result<JobSpec, JobError> {
+    let earlier = serving.and_then(|model| model.summary.thresholds.as_ref());
+    let earlier = earlier.map(|decisions| decisions.common.rules.clone()).unwrap_or_default();
+    let rules = spec.rules.applied_to(&earlier, spec.rows.side.amount.as_deref()).map_err(data)?;
+    let mut spec = spec.clone();
+    if rules.review == Rule::Cost || spec.rules.review_cost.is_some() {
+        spec.rows.side.amount = rules.cost.map(|cost| cost.amount);
+    }
+    Ok(spec)
+}
 
 fn data(problem: &str) -> JobError {
     JobError::Data(problem.into())
@@ -28,7 +40,7 @@ pub fn agree_on_rules(
     } else if summary.positive_class().is_none() {
         return Err(data(NO_POSITIVE));
     }
-    let (mut decisions, amount) = (inherited.unwrap_or(Decisions::new(Thresholds::default())), None::<String>);
+    let (mut decisions, amount) = (inherited.unwrap_or(Decisions::new(Thresholds::default())), &spec.rows.side.amount);
     let rules = &mut decisions.common.rules;
     *rules = spec.rules.applied_to(rules, amount.as_deref()).map_err(data)?;
     rules.cost.take_if(|_| amount.is_none());
@@ -47,27 +59,34 @@ pub fn agree_on_rules(
     Ok(())
 }
 
-/// Fills in the figures over all sites, those of each site, and the thresholds.
+/// Fills in the figures over all sites, those of each site, and the thresholds. Returns the weight of the held-out rows,
+/// in the unit of the shards.
 pub fn judge(
     spec: &JobSpec,
     agreement: &mut Agreement,
     folds: u8,
     by_half: &[Weights; 2],
     sites: &mut Sites<'_>,
-) -> Result<(), JobError> {
-    let Agreement { active, summary, cohort, .. } = agreement;
-    let (positive, weight_unit) = (summary.positive_class(), 1.0);
-    let verdict = Verdict { positive: positive.map(|class| class as u8), weight_unit };
+) -> Result<f64, JobError> {
+    let Agreement { active, summary, cohort, weight_unit, .. } = agreement;
+    let (positive, weight_unit) = (summary.positive_class(), *weight_unit);
+    let verdict = Verdict {
+        positive: positive.map(|class| class as u8),
+        weight_unit,
+        holds_whole_days: summary.split.latest.is_some(),
+    };
     sites.tell(active, Step::Validate(by_half.clone(), verdict))?;
 
     let rules = summary.thresholds.as_ref().map(|decisions| decisions.common.rules.clone());
-    let (cost, by_card) = (rules.as_ref().and_then(|rules| rules.cost.clone()), false);
+    let (cost, by_card) = (rules.as_ref().and_then(|rules| rules.cost.clone()), spec.rows.side.group.is_some());
     let mut request = Request { seed: spec.seed, cost, by_card, cohort: *cohort, ..Request::default() };
     let mut source = Summed { sum: |step, length| sites.sum(active, step, length), weight_unit };
+    let mut weight = 0.0;
     if let Some(ranking) = Ranking::of(&mut source, positive.is_some(), &request)? {
         let choose = |rules| Some(thresholds_at(ranking.curve().cutoffs(&rules).ok()?, rules, summary));
         request.thresholds = rules.and_then(choose);
         let measured = ranking.measure(&mut source, &request)?;
+        weight = measured.weight / weight_unit;
         summary.validation = Some(Validation {
             rows: measured.rows,
             folds: folds.into(),
@@ -81,7 +100,7 @@ pub fn judge(
     if let Some(decisions) = summary.thresholds.take() {
         adopt_rules(summary, decisions).into_iter().for_each(|notice| sites.notices.add(notice));
     }
-    compare_sites(active, summary, sites)
+    compare_sites(active, summary, sites).map(|()| weight)
 }
 
 /// A site that has rules of its own is asked by itself, as they are no business of the others.

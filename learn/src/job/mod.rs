@@ -2,6 +2,7 @@
 
 mod agree;
 mod combine;
+mod judge;
 mod members;
 mod plan;
 mod rival;
@@ -85,6 +86,7 @@ pub fn run_job_against(
     federation: &mut dyn Federation,
     progress: &mut dyn FnMut(Progress),
 ) -> Result<Model, JobError> {
+    let spec = &judge::with_inherited_amount(spec, serving)?;
     let mut sites = Sites::new(sites, federation, progress);
     let (mut agreement, plan) = prepare(spec, serving, &mut sites)?;
     let members = members::fit(spec, &agreement, &plan, &mut sites)?;
@@ -109,6 +111,7 @@ fn prepare(spec: &JobSpec, serving: Option<&Model>, sites: &mut Sites<'_>) -> Re
     spec.check().map_err(|error| JobError::Data(error.to_string()))?;
     let mut agreement = agree::agree(spec, sites)?;
     let plan = Plan::new(spec, &agreement, &mut sites.notices).map_err(JobError::Data)?;
+    judge::agree_on_rules(spec, serving, plan.holdout.folds > 0, &mut agreement.summary)?;
     agreement.summary.last_day = rival::last_day(&agreement, sites)?;
     if let Some(serving) = serving.filter(|_| plan.holdout.folds > 0) {
         agreement.pairing = rival::send(serving, &agreement, sites)?;

@@ -55,6 +55,7 @@ pub fn curve_of(rows: Vec<ScoredRow>) -> Curve {
 /// The first look at some rows, from which thresholds can be chosen.
 pub struct Ranking {
     rows: u64,
+    weight: f64,
     log_loss: f64,
     accuracy: f64,
     /// Those that have rows.
@@ -86,7 +87,15 @@ impl Ranking {
             groups.clear();
         }
         let curve = curve::compact(&groups, request.cohort);
-        Ok(Some(Self { rows: rows as u64, log_loss: loss / weight, accuracy: right / weight, days, groups, curve }))
+        Ok(Some(Self {
+            rows: rows as u64,
+            weight,
+            log_loss: loss / weight,
+            accuracy: right / weight,
+            days,
+            groups,
+            curve,
+        }))
     }
 
     fn day_count(&self) -> Option<u32> {
@@ -151,7 +160,15 @@ impl Ranking {
         }
         let [precision_shifts, area_shifts, ..] = shifts;
         let shifts = [loss_shifts, precision_shifts, area_shifts, saved_shifts];
-        Ok(Measured { rows: self.rows, log_loss, accuracy: self.accuracy, days: self.days, figures, shifts })
+        Ok(Measured {
+            rows: self.rows,
+            weight: self.weight,
+            log_loss,
+            accuracy: self.accuracy,
+            days: self.days,
+            figures,
+            shifts,
+        })
     }
 }
 
@@ -179,6 +196,7 @@ fn card_precision<S: Source>(source: &mut S, days: &[u16], request: &Request) ->
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Measured {
     pub rows: u64,
+    pub weight: f64,
     pub log_loss: Estimate,
     pub accuracy: f64,
     pub figures: Option<Figures>,

@@ -1,6 +1,7 @@
 //! Scored rows, and the totals that can be asked of them.
 
-use jam_model::{Decision, Thresholds, Unsound, require};
+use jam_model::{Decision, LastDay, Thresholds, Unsound, require};
+use jam_table::SideColumns;
 use serde::{Deserialize, Serialize};
 
 use super::cards::{Cards, Cut};
@@ -40,6 +41,17 @@ impl ScoredRow {
             amount: f32::NAN,
             day: None,
             unit,
+        }
+    }
+
+    /// With whatever `side` holds for `row`.
+    pub fn beside(self, side: &SideColumns, row: usize) -> Self {
+        Self {
+            weight: side.weights.get(row).map_or(self.weight, |&weight| weight as f32),
+            amount: side.amounts.get(row).map_or(self.amount, |&amount| amount as f32),
+            day: side.times.get(row).and_then(|&time| LastDay::day_of(time)),
+            unit: side.groups.get(row).copied().filter(|&group| group != SideColumns::NO_GROUP).unwrap_or(self.unit),
+            ..self
         }
     }
 

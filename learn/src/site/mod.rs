@@ -14,9 +14,10 @@ use jam_table::Table;
 use self::own::OwnMembers;
 use self::raw::RawRows;
 use crate::holdout::Holdout;
+use crate::metrics::{self, Scored};
 use crate::protocol::{Answer, Question, Step};
 use crate::shard::Shard;
-use crate::stacking::{self, HeldOut, Pairing, Verdict, Weights};
+use crate::stacking::{HeldOut, Pairing, Verdict, Weights};
 use crate::stepped::Responders;
 use crate::{JobSpec, Policy};
 
@@ -54,6 +55,7 @@ struct Binned {
     joint: Responders,
     own: Option<OwnMembers>,
     held_out: Option<HeldOut>,
+    scored: Option<(Scored, Verdict)>,
     rival_losses: Vec<f32>,
 }
 
@@ -93,8 +95,15 @@ impl Site {
                 let (shard, rival_losses, mut notices) = binning::bin(raw, encoding, *holdout, &self.terms)?;
                 notices.extend(binning::swapped_classes(&shard, *first_class_share, &self.terms.spec.label));
                 let (shard, joint) = (Arc::new(shard), Responders::default());
-                self.rows =
-                    Rows::Binned(Binned { shard, holdout: *holdout, joint, own: None, held_out: None, rival_losses });
+                self.rows = Rows::Binned(Binned {
+                    shard,
+                    holdout: *holdout,
+                    joint,
+                    own: None,
+                    held_out: None,
+                    scored: None,
+                    rival_losses,
+                });
                 Ok(Answer::Notices(notices))
             }
             (Rows::Binned(binned), Question::Step(step)) => binned.answer(step, &self.terms),
@@ -127,20 +136,26 @@ impl Binned {
                 let sums = points.iter().map(|(rows, weights)| held_out.derivatives(*rows, weights));
                 Answer::Sums(sums.collect::<Result<Vec<_>, _>>()?.concat())
             }
-            Step::Validate(by_half) => Answer::Sums(Verdict::sums(checked(&self.held_out, by_half)?, by_half)),
+            Step::Validate(by_half, verdict) => {
+                let rows = verdict.together(&self.shard, checked(&self.held_out, by_half)?, by_half);
+                self.scored = Some((Scored::at_site(rows, terms.policy.cohort), *verdict));
+                Answer::Notices(Vec::new())
+            }
+            Step::Figures { ask, unit } => Answer::Sums(self.scored.as_mut().ok_or(OUT_OF_TURN)?.0.sums(ask, *unit)?),
             Step::Pair(by_half) => {
                 let held_out = checked(&self.held_out, by_half)?;
                 Answer::Sums(Pairing::sums(held_out, by_half, &self.rival_losses, terms.policy.cohort))
             }
-            Step::Compare(by_half) => {
+            Step::Compare(rules) => {
                 let own = self.own.as_mut().map(OwnMembers::alone).transpose()?.unwrap_or_default();
-                let least_rows = terms.policy.cohort as usize;
-                Answer::Comparison(stacking::compare(
-                    &self.shard,
-                    checked(&self.held_out, by_half)?,
-                    by_half,
-                    &own,
-                    least_rows,
+                let (scored, verdict) = self.scored.take().ok_or(OUT_OF_TURN)?;
+                let (alone, seed) = (verdict.alone(&self.shard, &own), terms.spec.seed);
+                Answer::Comparison(metrics::own::compare(
+                    scored.into_rows(),
+                    alone,
+                    rules.as_ref(),
+                    seed,
+                    terms.policy.cohort,
                 ))
             }
             Step::Count(_) | Step::Refine(_) | Step::CountDays { .. } | Step::ScoreRival(_) | Step::Bin { .. } => {

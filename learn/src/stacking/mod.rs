@@ -14,7 +14,7 @@ use jam_model::Classifier;
 pub use newton::{Aim, Newton};
 pub use pairing::Pairing;
 use serde::{Deserialize, Serialize};
-pub use verdict::{Verdict, compare};
+pub use verdict::Verdict;
 
 /// One input of the stack: a member, or the weighted mean of one learner's members over the sites.
 #[derive(Clone, Debug, Serialize, Deserialize)]

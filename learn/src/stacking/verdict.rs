@@ -26,6 +26,8 @@ pub struct Verdict {
     pub positive: Option<u8>,
     /// What 1 stands for among the shard's weights.
     pub weight_unit: f64,
+    /// Rows that were held out at random give no figures by the day.
+    pub holds_whole_days: bool,
 }
 
 impl Verdict {
@@ -63,7 +65,8 @@ impl Verdict {
         scored.extend(rows.enumerate().map(|(place, row)| {
             probabilities.iter_mut().zip(&lanes).for_each(|(probability, lane)| *probability = lane[place]);
             let plain = ScoredRow::new(&probabilities, shard.labels[row].into(), positive, shard.keys[row].into());
-            ScoredRow { weight: shard.weights[row] * self.weight_unit as f32, ..plain }
+            let (own, weight) = (plain.beside(&shard.side, row), shard.weights[row] * self.weight_unit as f32);
+            ScoredRow { weight, day: own.day.filter(|_| self.holds_whole_days), ..own }
         }));
     }
 }

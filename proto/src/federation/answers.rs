@@ -2,8 +2,7 @@
 
 use bytes::Bytes;
 use jam_learn::Share;
-use jam_learn::protocol::{Answer, ColumnDescription, Comparison, Description, Offer, Question};
-use jam_model::Loss;
+use jam_learn::protocol::{Answer, ColumnDescription, Description, Offer, Question};
 use jam_table::ColumnType;
 
 use super::wire::{self, column, description, reply};
@@ -27,10 +26,7 @@ impl From<Answer> for reply::Content {
             Answer::Description(description) => Self::Description(description.into()),
             Answer::Notices(notices) => Self::Notices(wire::Notices { notices }),
             Answer::Members(offers) => Self::Members(wire::Members { offers: offers.iter().map(Into::into).collect() }),
-            Answer::Comparison(comparison) => Self::Comparison(wire::Comparison {
-                alone: comparison.and_then(|comparison| comparison.alone).map(Into::into),
-                together: comparison.map(|comparison| comparison.together.into()),
-            }),
+            Answer::Comparison(comparison) => Self::Comparison(comparison.map(Into::into).unwrap_or_default()),
         }
     }
 }
@@ -48,11 +44,7 @@ impl TryFrom<reply::Content> for Answer {
             Content::Members(members) => {
                 Self::Members(members.offers.into_iter().map(TryInto::try_into).collect::<Result<_, _>>()?)
             }
-            Content::Comparison(wire::Comparison { alone, together }) => {
-                let alone = alone.map(TryInto::try_into).transpose()?;
-                let together = together.map(TryInto::try_into).transpose()?;
-                Self::Comparison(together.map(|together| Comparison { alone, together }))
-            }
+            Content::Comparison(message) => Self::Comparison(message.together.map(|_| message.try_into()).transpose()?),
             Content::Sums(_) | Content::Failure(_) | Content::Forgotten(_) => {
                 return Err(Malformed("its reply does not answer the question"));
             }
@@ -137,20 +129,5 @@ impl TryFrom<wire::Offer> for Offer {
     fn try_from(wire::Offer { learner, classifiers }: wire::Offer) -> Result<Self, Malformed> {
         let classifiers = classifiers.iter().map(|bytes| postcard::from_bytes(bytes)).collect::<Result<_, _>>();
         Ok(Self { learner, classifiers: classifiers.map_err(|_| Malformed("one of its members cannot be read"))? })
-    }
-}
-
-impl From<Loss> for wire::Loss {
-    fn from(Loss { log_loss, interval: [low, high] }: Loss) -> Self {
-        Self { log_loss, low, high }
-    }
-}
-
-impl TryFrom<wire::Loss> for Loss {
-    type Error = Malformed;
-
-    fn try_from(wire::Loss { log_loss, low, high }: wire::Loss) -> Result<Self, Malformed> {
-        let finite = [log_loss, low, high].iter().all(|value| value.is_finite());
-        finite.then_some(Self { log_loss, interval: [low, high] }).ok_or(Malformed("its loss is not finite"))
     }
 }

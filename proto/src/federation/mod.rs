@@ -1,6 +1,7 @@
 //! Between the coordinator, its sites' agents and its users.
 
 mod answers;
+mod comparison;
 mod credentials;
 mod dial;
 mod names;
