@@ -7,7 +7,9 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use jam_proto::federation::wire::agent_service_client::AgentServiceClient;
-use jam_proto::federation::wire::{FromSite, Heartbeat, Hello, Reply, Request, ToSite, Welcome, from_site, to_site};
+use jam_proto::federation::wire::{
+    FromSite, Heartbeat, Hello, Reply, Request, Shard, ToSite, Welcome, from_site, to_site,
+};
 use jam_proto::federation::{Assembler, DialError, Dialer, Envelope, LOCAL_SECRET_HEADER, unix_time};
 use tokio::sync::mpsc;
 use tokio::time::{MissedTickBehavior, sleep, timeout};
@@ -31,6 +33,8 @@ pub struct Agent {
     pub terms: Terms,
     /// Agents of one owner have nothing to hide from each other's coordinator.
     pub wants_masks: bool,
+    /// What the coordinator is told of the share that `rows` reads.
+    pub shard: Option<Shard>,
     pub audit: Option<AuditLog>,
     /// Set in local training, where the agent serves one connection to the process that started it.
     pub local_secret: Option<String>,
@@ -85,7 +89,7 @@ impl Agent {
         })?;
 
         let instance = getrandom::u64().map_err(std::io::Error::other)?;
-        let hello = Hello { site: self.name.clone(), instance, wants_masks: self.wants_masks };
+        let hello = Hello { site: self.name.clone(), instance, wants_masks: self.wants_masks, shard: self.shard };
         let audit = self.audit.map(Arc::new);
         let mut worker = Worker::new(self.name, self.rows, self.terms, self.local_secret.is_some());
         let (events, mut inbox) = mpsc::channel(256);

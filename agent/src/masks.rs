@@ -19,6 +19,8 @@ pub struct Masks {
     pub public: PublicKey,
     /// Each site's public key, and the seed shared with it once one is needed.
     peers: Vec<(PublicKey, Option<[u8; 32]>)>,
+    /// For each site, a number that only shards of one owner have in common.
+    owners: Vec<u32>,
     own_position: usize,
     last_sequence: u64,
 }
@@ -28,19 +30,43 @@ impl Masks {
         let mut random = [0; 32];
         getrandom::fill(&mut random).expect("the system has a source of randomness");
         let secret = StaticSecret::from(random);
-        Self { public: PublicKey::from(&secret), secret, peers: Vec::new(), own_position: 0, last_sequence: 0 }
+        let public = PublicKey::from(&secret);
+        Self { public, secret, peers: Vec::new(), owners: Vec::new(), own_position: 0, last_sequence: 0 }
     }
 
-    pub fn meet(&mut self, keys: &[impl AsRef<[u8]>]) -> Result<(), Malformed> {
+    pub fn meet(&mut self, keys: &[impl AsRef<[u8]>], owners: &[u32]) -> Result<(), Malformed> {
         let keys = keys.iter().map(|key| key.as_ref().try_into()).collect::<Result<Vec<[u8; 32]>, _>>();
         let keys = keys.map_err(|_| Malformed("a site's key has the wrong length"))?;
         if !self.peers.is_empty() || keys.iter().collect::<BTreeSet<_>>().len() != keys.len() {
             return Err(Malformed("a site's key came twice"));
         }
+        if owners.len() != keys.len() {
+            return Err(Malformed("the sites' owners do not match their keys"));
+        }
+        self.owners = owners.to_vec();
         let own = keys.iter().position(|key| key == self.public.as_bytes());
         self.own_position = own.ok_or(Malformed("this site's key is not among the sites' keys"))?;
         self.peers = keys.into_iter().map(|key| (key.into(), None)).collect();
         Ok(())
+    }
+
+    /// The first site of each owner in `group`.
+    pub fn one_of_each_owner(&self, group: &[u32]) -> Vec<u32> {
+        let mut seen = BTreeSet::new();
+        let is_first = |site: &u32| self.owners.get(*site as usize).is_some_and(|owner| seen.insert(owner));
+        group.iter().copied().filter(is_first).collect()
+    }
+
+    /// Those in the ring of all sites, and those in the ring of owners: in the first alone, one owner's shards could
+    /// be all of a site's neighbours.
+    fn neighbours(&self, group: &[u32]) -> BTreeSet<usize> {
+        let mut neighbours = BTreeSet::new();
+        for ring in [group, &self.one_of_each_owner(group)] {
+            let Some(place) = ring.iter().position(|&site| site as usize == self.own_position) else { continue };
+            let steps = (1..ring.len()).filter(|&step| step <= REACH || ring.len() - step <= REACH);
+            neighbours.extend(steps.map(|step| ring[(place + step) % ring.len()] as usize));
+        }
+        neighbours
     }
 
     /// Masks `sums` for a total over `group`. Each `sequence` selects its own key stream, and is accepted once.
@@ -50,12 +76,10 @@ impl Masks {
         }
         self.last_sequence = sequence;
         let is_sound = group.is_sorted_by(|a, b| a < b) && group.iter().all(|&site| (site as usize) < self.peers.len());
-        let place = group.iter().position(|&site| site as usize == self.own_position).filter(|_| is_sound);
-        let place = place.ok_or(Malformed("the sites of a total are not those of the job"))?;
-
-        let size = group.len();
-        let steps = (1..size).filter(|&step| step <= REACH || size - step <= REACH);
-        for neighbour in steps.map(|step| group[(place + step) % size] as usize) {
+        if !is_sound || !group.contains(&(self.own_position as u32)) {
+            return Err(Malformed("the sites of a total are not those of the job"));
+        }
+        for neighbour in self.neighbours(group) {
             let mut stream = ChaCha20Rng::from_seed(self.seed_with(neighbour)?);
             stream.set_stream(sequence);
             let mut block = [0i64; BLOCK_WORDS];
@@ -92,16 +116,28 @@ impl Masks {
 mod tests {
     use super::*;
 
-    fn federation(size: usize) -> Vec<Masks> {
-        let mut sites: Vec<Masks> = (0..size).map(|_| Masks::new()).collect();
+    fn federation(size: u32) -> Vec<Masks> {
+        owned_by(&Vec::from_iter(0..size))
+    }
+
+    fn owned_by(owners: &[u32]) -> Vec<Masks> {
+        let mut sites: Vec<Masks> = owners.iter().map(|_| Masks::new()).collect();
         let keys: Vec<PublicKey> = sites.iter().map(|site| site.public).collect();
-        sites.iter_mut().for_each(|site| site.meet(&keys).unwrap());
+        sites.iter_mut().for_each(|site| site.meet(&keys, owners).unwrap());
         sites
     }
 
     #[test]
+    fn a_site_among_shards_still_masks_with_the_other_owners() {
+        let owners: Vec<u32> = (0..20).map(|site| if site % 10 == 5 { site } else { 0 }).collect();
+        let (sites, all) = (owned_by(&owners), Vec::from_iter(0..20));
+        assert_eq!(sites[5].one_of_each_owner(&all), [0, 5, 15]);
+        assert_eq!(Vec::from_iter(sites[5].neighbours(&all)), [0, 1, 2, 3, 4, 6, 7, 8, 9, 15]);
+    }
+
+    #[test]
     fn masks_cancel_over_any_group() {
-        let mut sites = federation(14);
+        let mut sites = owned_by(&[0, 1, 1, 1, 1, 1, 1, 7, 8, 1, 1, 1, 1, 13]);
         let groups: [Vec<u32>; 5] =
             [vec![3, 9], vec![0, 1, 13], (0..9).collect(), (2..12).collect(), (0..14).collect()];
         for (sequence, group) in (1..).zip(groups) {
@@ -140,8 +176,8 @@ mod tests {
             assert!(site.apply(&group, sequence, &mut [0]).is_err(), "{sequence}");
         }
         let mut site = Masks::new();
-        assert!(site.meet(&[site.public, site.public]).is_err());
-        site.meet(&[site.public.to_bytes(), [0; 32]]).unwrap();
+        assert!(site.meet(&[site.public, site.public], &[0, 1]).is_err());
+        site.meet(&[site.public.to_bytes(), [0; 32]], &[0, 1]).unwrap();
         assert!(site.apply(&[0, 1], 1, &mut [0]).is_err());
     }
 }

@@ -17,7 +17,7 @@ use crate::{Terms, values};
 
 pub enum Rows {
     /// Read afresh for each job.
-    Files { sources: Vec<PathBuf>, options: ReadOptions, shard: Option<Shard> },
+    Files { sources: Vec<PathBuf>, options: ReadOptions },
     /// Parsed by the launcher of local training, and good for one job.
     Given(Table),
 }
@@ -89,7 +89,8 @@ impl Rows {
             return Err(Refusal::Terms(format!("it offers {}", no_column(&spec.label, &offered))));
         }
         // In local training, and over shares of one data set, whoever starts the job owns the rows.
-        let guards_values = terms.columns.is_some() && matches!(self, Self::Files { shard: None, .. });
+        let guards_values =
+            terms.columns.is_some() && matches!(self, Self::Files { options, .. } if options.share.is_none());
         let undeclared: Vec<&String> = spec.categorical.iter().filter(|name| !terms.declares_text(name)).collect();
         if guards_values && !undeclared.is_empty() {
             let (plain, _) =
@@ -107,7 +108,7 @@ impl Rows {
                 .notices
                 .push(format!("its --rename names a value that column `{column}` lacks; see the agent's log"));
         }
-        if terms.label.is_none() && terms.columns.is_some() {
+        if terms.label.is_none() && terms.columns.is_some() && !terms.policy.pools_shares {
             withhold_rare_classes(&mut loaded, &spec.label, terms.policy.cohort);
         }
         Ok(loaded)
@@ -131,11 +132,11 @@ impl Rows {
         if !withheld.is_empty() {
             tracing::info!(columns = ?withheld, "not on offer; --columns or --all-columns changes that");
         }
-        let (sources, options, shard) = match self {
+        let (sources, options) = match self {
             Self::Given(table) => {
                 return Ok((Loaded { table: std::mem::take(table), notices: Vec::new() }, Vec::new()));
             }
-            Self::Files { sources, options, shard } => (sources, options, shard),
+            Self::Files { sources, options } => (sources, options),
         };
         let renames = Renames(&terms.renames);
         let mut options = ReadOptions { label: label.map(|label| renames.original(label)), ..options.clone() };
@@ -151,9 +152,6 @@ impl Rows {
         if let Some(offered) = terms.offered() {
             let offered: HashSet<String> = offered.iter().map(|name| name_key(name)).collect();
             loaded.table.columns.retain(|column| offered.contains(&name_key(&column.name)));
-        }
-        if let Some(shard) = shard {
-            loaded.table = loaded.table.select(&shard.rows(loaded.table.rows));
         }
         let idle_renames = renames.idle(&loaded.table);
         renames.apply(&mut loaded.table)?;

@@ -6,7 +6,7 @@ use jam_learn::protocol::{Answer, Question};
 use jam_learn::{Site, SiteError};
 use jam_proto::federation::Malformed;
 use jam_proto::federation::wire::{Failure, Forgotten, Ready, Reply, Request, Sum, Sums, Ticket, reply, request};
-use jam_table::ReadError;
+use jam_table::{ReadError, listing_digest};
 
 use crate::masks::Masks;
 use crate::{Rows, Terms};
@@ -59,8 +59,12 @@ impl Worker {
     pub fn handle(&mut self, request: Request) -> (Reply, &'static str) {
         let ticket = request.ticket.unwrap_or_default();
         let reply_with = |content| Reply { ticket: Some(ticket), content: Some(content) };
-        let current =
-            self.attempt.take().filter(|own| (own.ticket.job, own.ticket.attempt) == (ticket.job, ticket.attempt));
+        // An attempt begins a second time when the coordinator repeats it for a shard that has missed some of it.
+        let begins_again = |own: &Attempt| {
+            matches!(request.content, Some(request::Content::Begin(_))) && ticket.sequence < own.ticket.sequence
+        };
+        let is_same = |own: &Attempt| (own.ticket.job, own.ticket.attempt) == (ticket.job, ticket.attempt);
+        let current = self.attempt.take().filter(|own| is_same(own) && !begins_again(own));
         let mut attempt = match (current, &request.content) {
             (Some(attempt), _) => attempt,
             (None, Some(request::Content::Begin(begin))) => {
@@ -106,11 +110,14 @@ impl Worker {
             request::Content::Begin(_) => {
                 *asked = "begin";
                 let key = attempt.masks.as_ref().map(|masks| masks.public.as_bytes().to_vec());
-                Ok(reply::Content::Ready(Ready { key: key.unwrap_or_default().into() }))
+                let listing = self.fix_listing()?;
+                self.terms.policy.pools_shares = listing.is_some() && key.is_none() && self.terms.min_peers == 0;
+                Ok(reply::Content::Ready(Ready { key: key.unwrap_or_default().into(), listing }))
             }
             request::Content::Peers(peers) => {
                 *asked = "keys";
-                attempt.masks.as_mut().ok_or(Malformed("keys came for a job without masks"))?.meet(&peers.keys)?;
+                let masks = attempt.masks.as_mut().ok_or(Malformed("keys came for a job without masks"))?;
+                masks.meet(&peers.keys, &peers.owners)?;
                 Ok(reply::Content::Ready(Ready::default()))
             }
             request::Content::Ask(question) => Ok(self.ask(attempt, &question, asked)?.into()),
@@ -118,8 +125,17 @@ impl Worker {
         }
     }
 
+    /// A shard lists the data set, and for this attempt will cut its share from no other listing.
+    fn fix_listing(&mut self) -> Result<Option<u64>, ReadError> {
+        let Rows::Files { sources, options, .. } = &mut self.rows else { return Ok(None) };
+        let Some(share) = &mut options.share else { return Ok(None) };
+        share.listing = Some(listing_digest(sources)?);
+        Ok(share.listing)
+    }
+
     fn sum(&mut self, attempt: &mut Attempt, sum: &Sum, asked: &mut &'static str) -> Result<Sums, Refusal> {
-        let peers = if attempt.masks.is_some() { sum.sites.len().saturating_sub(1) } else { 0 };
+        let peers =
+            attempt.masks.as_ref().map_or(0, |masks| masks.one_of_each_owner(&sum.sites).len().saturating_sub(1));
         if peers < self.terms.min_peers as usize {
             return Err(Refusal::Terms(format!(
                 "it sends sums only when masked with at least {} other site(s), and this job has {peers}; \
@@ -131,7 +147,7 @@ impl Worker {
             return Err(Malformed("it asked for the total of an answer that is no sum").into());
         };
         match &mut attempt.masks {
-            Some(masks) if peers > 0 => {
+            Some(masks) if sum.sites.len() > 1 => {
                 masks.apply(&sum.sites, attempt.ticket.sequence, &mut numbers)?;
                 Ok(Sums::masked(numbers))
             }

@@ -7,7 +7,7 @@ use std::time::Duration;
 use anyhow::{Context, bail};
 use jam_proto::federation::wire::identity_service_client::IdentityServiceClient;
 use jam_proto::federation::wire::{Holder, InviteRequest, RevokeRequest, Role};
-use jam_proto::federation::{Address, Dialer, Invite, check_site_name, printable, write_secret};
+use jam_proto::federation::{Address, Credentials, Dialer, Invite, check_site_name, printable, write_secret};
 
 use super::client::{ClientFlags, block_on};
 use super::print_text;
@@ -25,6 +25,10 @@ pub struct InviteCommand {
     /// How long the token stays valid; an API key lasts until it is revoked [default: 3d]
     #[arg(long, value_name = "TIME", value_parser = super::duration)]
     expires: Option<Duration>,
+    /// Let any number of processes join with the token, as the shards of one data set do; it then lasts until it is
+    /// revoked, unless --expires says otherwise
+    #[arg(long)]
+    reusable: bool,
     /// The address at which the invited will reach the coordinator [default: the one that this command uses]
     #[arg(long, value_name = "URL")]
     url: Option<Address>,
@@ -49,8 +53,9 @@ impl InviteCommand {
         self.out.iter().try_for_each(|out| check_writable(out, self.client.credentials.as_slice()))?;
         let token = self.client.run(async |client| {
             let holder = Some(Holder { name: self.name.clone(), role: self.role.into() });
-            let request =
-                InviteRequest { holder, valid_seconds: self.expires.map_or(3 * 86_400, |time| time.as_secs()) };
+            let usual_seconds = if self.reusable { u64::MAX } else { 3 * 86_400 };
+            let valid_seconds = self.expires.map_or(usual_seconds, |time| time.as_secs());
+            let request = InviteRequest { holder, valid_seconds, reusable: self.reusable };
             let secret = match IdentityServiceClient::new(client.connection.clone()).invite(request).await {
                 Err(status) if self.if_new && status.code() == tonic::Code::AlreadyExists => return Ok(None),
                 outcome => client.reply(outcome)?.secret,
@@ -72,8 +77,11 @@ impl InviteCommand {
             eprintln!(
                 "{}",
                 match self.role {
+                    Role::Site if self.reusable =>
+                        "\nAt each worker: jam agent --invite TOKEN --state DIR --shard I/N --data URL",
                     Role::Site => "\nIt works once. At the site: jam agent --invite TOKEN --state DIR --data FILE",
                     Role::Scorer => "\nIt is shown only now. Send it as `Authorization: Bearer KEY`.",
+                    _ if self.reusable => "\nEach holder runs: jam join TOKEN --credentials me.pem",
                     _ => "\nIt works once. Its holder runs: jam join TOKEN --credentials me.pem",
                 }
             );
@@ -97,11 +105,12 @@ pub struct Join {
 
 impl Join {
     pub fn run(self) -> anyhow::Result<()> {
-        let (invite, path) = (self.token.parse().map_err(anyhow::Error::msg)?, self.credentials.display());
-        if self.credentials.exists() {
-            bail!("{path} already exists; remove it, or name another file");
-        }
-        let joined = block_on(Dialer::enrol(&invite, self.coordinator, &self.credentials))??;
+        let (invite, path): (Invite, _) = (self.token.parse().map_err(anyhow::Error::msg)?, self.credentials.display());
+        let joined = match Credentials::load(&self.credentials) {
+            Ok(earlier) if earlier.invite == Some(invite.fingerprint()) => earlier,
+            _ if self.credentials.exists() => bail!("{path} already exists; remove it, or name another file"),
+            _ => block_on(Dialer::enrol(&invite, self.coordinator, &self.credentials))??,
+        };
         let (name, role) = (printable(&joined.name), joined.role);
         print_text(&format!("Joined as {name}, with the role {role}. Next: jam status --credentials {path}\n"))
     }

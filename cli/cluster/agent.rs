@@ -8,7 +8,8 @@ use std::time::Duration;
 
 use anyhow::{Context, bail};
 use jam_agent::{Agent, AuditLog, Rows, Shard};
-use jam_proto::federation::{Address, Credentials, DialError, Dialer, Invite, check_site_name};
+use jam_proto::federation::{Address, Credentials, DialError, Dialer, Invite, check_site_name, wire};
+use jam_table::{DataShare, ReadOptions};
 
 use super::client::block_on;
 use super::terms::{Kept, TermsFlags};
@@ -19,9 +20,14 @@ use crate::data::ReadFlags;
 pub const AUDIT_FILE: &str = "audit.jsonl";
 const CREDENTIALS_FILE: &str = "site.pem";
 
+const EXAMPLES: &str = "Examples:
+  jam agent --data payments.csv --state north --invite TOKEN
+  jam agent --data s3://lake/payments/ --shard 3/16 --state shard --invite TOKEN";
+
 #[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
 pub struct AgentCommand {
-    /// The site's files or folders, or a postgres:// address; they are read afresh for each job
+    /// The site's files or folders, or an s3:// or postgres:// address; they are read afresh for each job
     #[arg(long, env = "JAM_DATA", hide_env_values = true, value_name = "FILE", num_args = 1.., required = true)]
     data: Vec<PathBuf>,
     /// The folder for its key, terms and audit log
@@ -39,8 +45,8 @@ pub struct AgentCommand {
     /// The site's name, for an --insecure coordinator
     #[arg(long, env = "JAM_SITE", value_name = "NAME", value_parser = check_site_name)]
     site: Option<String>,
-    /// Take only share I of N of the rows
-    #[arg(long, env = "JAM_SHARD", value_name = "I/N")]
+    /// Be one of N workers of one owner, and read only share I of the data; `auto/N` takes I from the pod's index
+    #[arg(long, env = "JAM_SHARD", value_name = "I/N", value_parser = shard)]
     shard: Option<Shard>,
     /// Print what the site would offer, and connect to nothing
     #[arg(long)]
@@ -52,6 +58,27 @@ pub struct AgentCommand {
     terms: TermsFlags,
     #[command(flatten)]
     read: ReadFlags,
+}
+
+fn shard(text: &str) -> Result<Shard, String> {
+    let shard = match text.strip_prefix("auto/") {
+        None => text.parse()?,
+        Some(count) => {
+            let count = format!("0/{count}").parse::<Shard>()?.count;
+            // An indexed Job's pods have the first, and a StatefulSet's are named NAME-INDEX.
+            let named = std::env::var("JOB_COMPLETION_INDEX").or(std::env::var("HOSTNAME")).unwrap_or_default();
+            let index = named.rsplit('-').next().and_then(|index| index.parse().ok());
+            let index = index.ok_or("neither JOB_COMPLETION_INDEX nor the end of HOSTNAME is a number; give I/N")?;
+            if index >= count {
+                return Err(format!("this pod's index is {index}; make N the number of pods"));
+            }
+            Shard { index, count }
+        }
+    };
+    match wire::Shard::MAX_COUNT {
+        most if shard.count > most => Err(format!("a data set has at most {most} shards")),
+        _ => Ok(shard),
+    }
 }
 
 impl AgentCommand {
@@ -68,10 +95,11 @@ impl AgentCommand {
 
         let _lock = self.state.as_deref().filter(|_| !self.dry_run).map(claim).transpose()?;
         let mut kept = Kept::load(self.state.as_deref())?;
-        let mut rows =
-            Rows::Files { sources: self.data, options: kept.reading(&self.read)?.options(), shard: self.shard };
+        let share = self.shard.map(|Shard { index, count }| DataShare { index: index % count, count, listing: None });
+        let options = ReadOptions { share, ..kept.reading(&self.read)?.options() };
+        let mut rows = Rows::Files { sources: self.data, options };
         let is_insecure = self.coordinator.as_ref().is_some_and(|address| !address.is_secure());
-        kept.amend(self.terms, &rows, !is_insecure)?;
+        kept.amend(self.terms, &rows, !is_insecure && share.is_none())?;
         if self.dry_run {
             return print_text(&survey::render_offer(&kept.terms, &rows.preview(&kept.terms)?));
         }
@@ -84,10 +112,20 @@ impl AgentCommand {
             let path = state.join(AUDIT_FILE);
             audit = Some(AuditLog::open(&path).with_context(|| format!("{} cannot be written", path.display()))?);
         }
-        let (name, coordinator) = match (uninvited, credentials) {
+        let is_invited = uninvited.is_none();
+        let (mut name, coordinator) = match (uninvited, credentials) {
             (Some(uninvited), _) => uninvited,
             (None, path) => invited(&path.unwrap_or_default(), invite, self.coordinator, self.site)?,
         };
+        // Without credentials there is no telling owners apart, so all that divide a data set count as one.
+        let shard = share.map(|DataShare { index, count, .. }| wire::Shard {
+            owner: if is_invited || count == 1 { name.clone() } else { String::new() },
+            index,
+            count,
+        });
+        if let Some(shard) = shard.as_ref().filter(|_| is_invited) {
+            name = shard.site_name();
+        }
         let terms = kept.terms;
         tracing::info!(
             site = name,
@@ -99,7 +137,7 @@ impl AgentCommand {
             "terms"
         );
         let wants_masks = self.shard.is_none() || terms.min_peers > 0;
-        let Err(error) = Agent { name, coordinator, rows, terms, wants_masks, audit, local_secret: None }.run();
+        let Err(error) = Agent { name, coordinator, rows, terms, wants_masks, shard, audit, local_secret: None }.run();
         Err(error.into())
     }
 

@@ -94,9 +94,7 @@ impl LocalAgent {
         });
         super::use_threads(Some(self.threads));
         let rows = match source {
-            Source::File(path) => {
-                Rows::Files { sources: vec![PathBuf::from(path)], options: self.read.options(), shard: None }
-            }
+            Source::File(path) => Rows::Files { sources: vec![PathBuf::from(path)], options: self.read.options() },
             Source::Table(table) => Rows::Given(table),
         };
         let agent = Agent {
@@ -105,6 +103,7 @@ impl LocalAgent {
             rows,
             terms: Terms { policy, ..Terms::default() },
             wants_masks: false,
+            shard: None,
             audit: None,
             local_secret: Some(secret),
         };

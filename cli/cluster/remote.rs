@@ -134,7 +134,7 @@ async fn watch(
             Err(_) => progress.show_waiting(),
         }
         if !job.detail.is_empty() && job.detail != said {
-            progress.note(&format!("Job {id} is queued: {}.", printable(&job.detail)));
+            progress.note(&format!("Job {id} is {}: {}.", job.state().name(), printable(&job.detail)));
             said = job.detail;
         }
     }

@@ -25,7 +25,7 @@ pub struct TermsFlags {
     /// The fewest rows that a model's part or a category's name may describe; 1 turns this off [default: 5]
     #[arg(long, env = "JAM_COHORT", value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]
     cohort: Option<u32>,
-    /// Send sums only when masked with this many other sites [default: 1 if invited, else 0]
+    /// Send sums only when masked with this many other sites [default: 1 if invited and not a --shard, else 0]
     #[arg(long, env = "JAM_MIN_PEERS", value_name = "N")]
     min_peers: Option<u32>,
     /// The columns to offer, the label among them [default: those that the data has at the first start]
@@ -97,12 +97,12 @@ impl Kept {
         Ok(flags)
     }
 
-    pub fn amend(&mut self, flags: TermsFlags, rows: &Rows, is_invited: bool) -> anyhow::Result<()> {
+    pub fn amend(&mut self, flags: TermsFlags, rows: &Rows, needs_a_peer: bool) -> anyhow::Result<()> {
         let terms = &mut self.terms;
         terms.policy.share = flags.share.unwrap_or(terms.policy.share);
         terms.policy.cohort = flags.cohort.unwrap_or(terms.policy.cohort);
         self.chosen_min_peers = flags.min_peers.or(self.chosen_min_peers);
-        terms.min_peers = self.chosen_min_peers.unwrap_or(is_invited.into());
+        terms.min_peers = self.chosen_min_peers.unwrap_or(needs_a_peer.into());
         if !flags.rename.is_empty() {
             let names = rows.column_names(&Terms::default())?;
             let renames = flags.rename.iter().filter(|text| !text.is_empty()).map(|text| Rename::parse(text, &names));

@@ -153,6 +153,7 @@ impl Train {
             share: share.unwrap_or(usual.share),
             cohort: cohort.unwrap_or(usual.cohort),
             categorical: spec.categorical.clone(),
+            ..usual
         };
         let division = sites.map(Division::Evenly).or(site_column.clone().map(Division::ByColumn)).unwrap_or_default();
         LocalJob { files: self.files.clone(), spec, policy, division, read: self.read.clone(), threads: *threads }

@@ -3,7 +3,9 @@
 use std::sync::Arc;
 
 use jam_proto::federation::wire::agent_service_server::AgentService;
-use jam_proto::federation::wire::{FromSite, Heartbeat, Hello, Role, ToSite, Welcome, from_site, to_site};
+use jam_proto::federation::wire::{
+    FromSite, Heartbeat, Hello, Holder, Role, Shard, ToSite, Welcome, from_site, to_site,
+};
 use jam_proto::federation::{Assembler, check_site_name};
 use tokio::sync::mpsc;
 use tokio::time::{MissedTickBehavior, timeout};
@@ -34,12 +36,15 @@ impl AgentService for Attendance {
             return Err(Status::aborted("the stream did not start with a hello"));
         };
         check_site_name(&hello.site).map_err(Status::invalid_argument)?;
-        if let Some(caller) = caller.filter(|caller| caller.name != hello.site) {
-            return Err(Status::permission_denied(format!("these credentials are for site {}", caller.name)));
+        check_shard(&hello)?;
+        if let Some(caller) = &caller {
+            self.check_claim(&caller.name, &hello)?;
         }
         refuse_twin(&sites, &hello).await?;
         let remember = |store: &Arc<Store>| store.execute("INSERT OR IGNORE INTO sites VALUES (?)", [&hello.site]);
-        if let Some(Err(error)) = self.store.as_ref().map(remember) {
+        // The number of shards may fall, so only the first stands for them all.
+        let is_lasting = hello.shard.as_ref().is_none_or(|shard| shard.index == 0);
+        if let Some(Err(error)) = self.store.as_ref().filter(|_| is_lasting).map(remember) {
             tracing::error!(site = hello.site, %error, "the site cannot be remembered");
         }
 
@@ -57,6 +62,33 @@ impl AgentService for Attendance {
         tokio::spawn(listen(sites, link, inbound));
         Ok(Response::new(stream.into()))
     }
+}
+
+impl Attendance {
+    fn check_claim(&self, holder: &str, hello: &Hello) -> Result<(), Status> {
+        let is_own = match &hello.shard {
+            Some(shard) => shard.owner == holder && hello.site == shard.site_name(),
+            None => hello.site == holder,
+        };
+        if !is_own {
+            return Err(Status::permission_denied(format!("these credentials are for site {holder}")));
+        }
+        let mut others =
+            self.access.0.iter().filter(|_| hello.site != holder).flat_map(|identities| identities.holders());
+        match others.find(|other| other.name == hello.site) {
+            Some(Holder { name, .. }) => Err(Status::already_exists(format!(
+                "this shard would be called {name}, which holds credentials of its own; invite one of them under another name"
+            ))),
+            None => Ok(()),
+        }
+    }
+}
+
+fn check_shard(hello: &Hello) -> Result<(), Status> {
+    let is_sound = |Shard { owner, index, count }: &Shard| {
+        index < count && *count <= Shard::MAX_COUNT && (owner.is_empty() || check_site_name(owner).is_ok())
+    };
+    hello.shard.iter().all(is_sound).then_some(()).ok_or_else(|| Status::invalid_argument("there is no such shard"))
 }
 
 /// A second agent may take over a name only if the first has gone quiet, or else the two would keep displacing

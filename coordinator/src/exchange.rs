@@ -1,16 +1,22 @@
 //! One attempt at a job: its round trips to a fixed set of sites.
 
+use std::cell::Cell;
+use std::sync::Arc;
+
 use futures_util::StreamExt;
 use futures_util::stream::FuturesUnordered;
 use jam_learn::protocol::{Answer, Question};
-use jam_learn::{Federation, JobError};
-use jam_proto::federation::wire::{Begin, Peers, Reply, Request, Sum, Ticket, ToSite, reply, request, to_site};
+use jam_learn::{Federation, JobError, JobSpec};
+use jam_proto::federation::wire::{Begin, Peers, Ready, Reply, Request, Sum, Ticket, ToSite, reply, request, to_site};
 use jam_proto::federation::{Envelope, Malformed, printable};
 use prost::Message;
 use tokio::runtime::Runtime;
 use tokio::sync::watch;
 
-use crate::sites::Sites;
+use crate::history::{self, History};
+use crate::pool::Pool;
+use crate::roster::Roster;
+use crate::sites::{Link, Sites};
 
 /// A site whose connection breaks this often over one request is never going to answer it.
 const MAX_RESENDS: usize = 10;
@@ -22,7 +28,7 @@ pub enum Setback {
     Restarted(String),
 }
 
-enum Fault {
+pub enum Fault {
     Lost,
     Restarted,
     Failed(String),
@@ -34,11 +40,19 @@ impl From<Malformed> for Fault {
     }
 }
 
+/// What a reply says, unless it says that there is no answer.
+pub fn content_of(reply: Reply) -> Result<reply::Content, Fault> {
+    match reply.content.ok_or(Malformed("its reply is empty"))? {
+        reply::Content::Failure(failure) => Err(Fault::Failed(printable(&failure.problem))),
+        reply::Content::Forgotten(_) => Err(Fault::Restarted),
+        content => Ok(content),
+    }
+}
+
 pub struct Exchange<'a> {
     runtime: &'a Runtime,
-    sites: &'a Sites,
-    names: &'a [String],
-    /// How many of them must have rows.
+    callees: Callees<'a>,
+    /// How many of the sites must have rows.
     min_sites: usize,
     cancelled: watch::Receiver<bool>,
     ticket: Ticket,
@@ -47,44 +61,120 @@ pub struct Exchange<'a> {
     pub setback: Option<Setback>,
 }
 
+/// The attempt's sites, and what it takes to get a reply from one.
+struct Callees<'a> {
+    sites: &'a Sites,
+    roster: &'a Roster,
+    /// Kept where every site is a shard of one owner. Elsewhere, a restart loses keys that the others' masks need.
+    history: Option<History>,
+    /// For each site, the agent process that has heard all of the history.
+    instances: Vec<Cell<Option<u64>>>,
+}
+
+impl Callees<'_> {
+    async fn reach(&self, site: usize) -> Result<Arc<Link>, Fault> {
+        let name = &self.roster.names[site];
+        let shard = self.roster.shard(name);
+        let link = match shard {
+            Some(_) => self.sites.await_link(name).await,
+            None => self.sites.reach(name).await.ok_or(Fault::Lost)?,
+        };
+        let changed = || Fault::Failed("it came back with another --shard; train again".into());
+        if link.hello.shard.as_ref() == shard { Ok(link) } else { Err(changed()) }
+    }
+
+    /// Sends the request again on each new connection, until the site replies or is lost.
+    async fn call(&self, site: usize, ticket: Ticket, request: &[ToSite]) -> Result<Reply, Fault> {
+        for _ in 0..=MAX_RESENDS {
+            let (link, instance) = (self.reach(site).await?, &self.instances[site]);
+            if let Some(history) = self.history.as_ref().filter(|_| instance.get() != Some(link.hello.instance)) {
+                instance.set(None);
+                if !history.repeat(site, &link).await? {
+                    continue;
+                }
+                instance.set(Some(link.hello.instance));
+            }
+            if let Some(reply) = link.call(ticket, request).await {
+                return Ok(reply?);
+            }
+        }
+        Err(Fault::Lost)
+    }
+}
+
 impl<'a> Exchange<'a> {
     pub fn new(
         runtime: &'a Runtime,
         sites: &'a Sites,
-        names: &'a [String],
+        roster: &'a Roster,
         min_sites: usize,
         cancelled: watch::Receiver<bool>,
         ticket: Ticket,
     ) -> Self {
-        let bytes_sent = vec![0; names.len()];
-        Self { runtime, sites, names, min_sites, cancelled, ticket, masked: false, bytes_sent, setback: None }
+        let (bytes_sent, instances) = (vec![0; roster.names.len()], vec![Cell::new(None); roster.names.len()]);
+        let callees = Callees { sites, roster, history: None, instances };
+        Self { runtime, callees, min_sites, cancelled, ticket, masked: false, bytes_sent, setback: None }
     }
 
     /// Starts the attempt at every site, and passes round their keys if any of them wants masks.
     pub fn begin(&mut self) -> Result<(), JobError> {
-        let all: Vec<usize> = (0..self.names.len()).collect();
+        let roster = self.callees.roster;
+        let all: Vec<usize> = (0..roster.names.len()).collect();
+        let owners: Vec<u32> = all.iter().map(|&site| roster.first_shard(site).unwrap_or(site) as u32).collect();
+        let has_shards = all.iter().any(|&site| roster.first_shard(site).is_some());
         let mut cancelled = self.cancelled.clone();
         self.masked = self.runtime.block_on(async {
-            let mut masked = false;
-            for name in self.names {
+            let mut masked = has_shards && owners.iter().any(|&owner| owner != 0);
+            for &site in &all {
                 tokio::select! {
-                    link = self.sites.reach(name) => masked |= link.is_some_and(|link| link.hello.wants_masks),
+                    link = self.callees.reach(site) => masked |= link.is_ok_and(|link| link.hello.wants_masks),
                     Ok(_) = cancelled.wait_for(|cancelled| *cancelled) => return Err(JobError::Cancelled),
                 }
             }
             Ok(masked)
         })?;
-        let (masked, mut keys) = (self.masked, vec![Default::default(); all.len()]);
-        self.round_trip(&all, request::Content::Begin(Begin { masked }), |site, content| {
+        self.callees.history = (has_shards && !self.masked).then(History::default);
+        let (masked, mut replies) = (self.masked, vec![Ready::default(); all.len()]);
+        self.round_trip(&all, request::Content::Begin(Begin { masked }), true, |site, content| {
             match content {
-                reply::Content::Ready(ready) if ready.key.len() == if masked { 32 } else { 0 } => {
-                    keys[site] = ready.key
-                }
+                reply::Content::Ready(ready) if ready.key.len() == if masked { 32 } else { 0 } => replies[site] = ready,
                 _ => return Err(Malformed("it sent no usable key")),
             }
             Ok(())
         })?;
-        if masked { self.round_trip(&all, request::Content::Peers(Peers { keys }), |_, _| Ok(())) } else { Ok(()) }
+        if let Some(&site) = all.iter().find(|&&site| replies[site].listing != replies[owners[site] as usize].listing) {
+            let problem = format!(
+                "it sees other files than {} does, so rows would be missed or read twice; \
+                 give every shard the same --data, and train once its files are complete",
+                roster.names[owners[site] as usize]
+            );
+            return Err(JobError::Site { site: roster.names[site].clone(), problem });
+        }
+        let peers = Peers { keys: replies.into_iter().map(|ready| ready.key).collect(), owners };
+        if masked { self.round_trip(&all, request::Content::Peers(peers), false, |_, _| Ok(())) } else { Ok(()) }
+    }
+
+    /// The descriptions of one owner's shards, brought into line with what one agent would say of all their rows.
+    fn describe_shares(&mut self, sites: &[usize], spec: &JobSpec) -> Result<Vec<Answer>, JobError> {
+        let (names, mut spec, mut disputes) = (&self.callees.roster.names, spec.clone(), Vec::new());
+        loop {
+            let mut pool = Pool::default();
+            let question = request::Content::Ask(Request::encode_question(&Question::Open(spec.clone())));
+            self.round_trip(sites, question, true, |position, content| match content {
+                reply::Content::Description(description) => {
+                    pool.add(&names[sites[position]], position, description.try_into()?)
+                }
+                _ => Err(Malformed("its reply does not answer the question")),
+            })?;
+            if disputes.is_empty() {
+                disputes = pool.disputes();
+                if !disputes.is_empty() {
+                    spec.categorical.extend(disputes.iter().map(|dispute| dispute.column.clone()));
+                    continue;
+                }
+            }
+            return Ok(pool.settle(&disputes).map_err(JobError::Data)?.into_iter().map(Answer::Description).collect());
+        }
     }
 
     /// Fails if the sites that describe no rows leave too few. If none has rows, the job itself says why.
@@ -93,8 +183,8 @@ impl<'a> Exchange<'a> {
         let empty: Vec<&str> = sites
             .iter()
             .zip(answers)
-            .filter(|(_, answer)| is_empty(answer))
-            .map(|(&site, _)| &*self.names[site])
+            .filter(|&(&site, answer)| is_empty(answer) && self.first_shard(site).is_none())
+            .map(|(&site, _)| &*self.callees.roster.names[site])
             .collect();
         let left = sites.len() - empty.len();
         if empty.is_empty() || left == 0 || left >= self.min_sites {
@@ -108,31 +198,34 @@ impl<'a> Exchange<'a> {
         Err(JobError::Site { site: empty.join(", "), problem })
     }
 
-    /// Gives each reply to `take` as it arrives, with its position in `sites`.
+    /// Gives each reply to `take` as it arrives, with its position in `sites`. The replies to a request that
+    /// `shows_rows` tell whether a shard that restarts still has the same ones.
     fn round_trip(
         &mut self,
         sites: &[usize],
         content: request::Content,
+        shows_rows: bool,
         mut take: impl FnMut(usize, reply::Content) -> Result<(), Malformed>,
     ) -> Result<(), JobError> {
         self.ticket.sequence += 1;
-        let (ticket, hub, names) = (self.ticket, self.sites, self.names);
+        let (ticket, callees, roster) = (self.ticket, &self.callees, self.callees.roster);
         let request = Request { ticket: Some(ticket), content: Some(content) };
-        let request = &ToSite::from(to_site::Content::Request(request)).split();
+        let parts = ToSite::from(to_site::Content::Request(request)).split();
+        let request = &parts;
+        let mut digests = vec![0; if shows_rows && callees.history.is_some() { roster.names.len() } else { 0 }];
         let mut calls: FuturesUnordered<_> = (sites.iter().enumerate())
-            .map(|(position, &site)| async move { (position, call(hub, &names[site], ticket, request).await) })
+            .map(|(position, &site)| async move { (position, callees.call(site, ticket, request).await) })
             .collect();
         let gather = async {
             while let Some((position, reply)) = calls.next().await {
                 let taken = reply.and_then(|reply| {
                     self.bytes_sent[sites[position]] += reply.encoded_len() as u64;
-                    match reply.content.ok_or(Malformed("its reply is empty"))? {
-                        reply::Content::Failure(failure) => Err(Fault::Failed(printable(&failure.problem))),
-                        reply::Content::Forgotten(_) => Err(Fault::Restarted),
-                        content => Ok(take(position, content)?),
+                    if let Some(digest) = digests.get_mut(sites[position]) {
+                        *digest = history::digest(&reply);
                     }
+                    Ok(take(position, content_of(reply)?)?)
                 });
-                taken.map_err(|fault| (names[sites[position]].clone(), fault))?;
+                taken.map_err(|fault| (roster.names[sites[position]].clone(), fault))?;
             }
             Ok(())
         };
@@ -144,6 +237,10 @@ impl<'a> Exchange<'a> {
                 outcome = gather => Ok(outcome),
             }
         })?;
+        drop(calls);
+        if let Some(history) = &mut self.callees.history {
+            history.record(ticket, parts, sites, digests);
+        }
         outcome.map_err(|(site, fault): (String, Fault)| {
             let (setback, problem) = match fault {
                 Fault::Lost => (Some(Setback::Lost(site.clone())), "it was lost".into()),
@@ -156,24 +253,21 @@ impl<'a> Exchange<'a> {
     }
 }
 
-/// Sends the request again on each new connection, until the site replies or is lost.
-async fn call(sites: &Sites, name: &str, ticket: Ticket, request: &[ToSite]) -> Result<Reply, Fault> {
-    for _ in 0..=MAX_RESENDS {
-        let link = sites.reach(name).await.ok_or(Fault::Lost)?;
-        if let Some(reply) = link.call(ticket, request).await {
-            return Ok(reply?);
-        }
-    }
-    Err(Fault::Lost)
-}
-
 impl Federation for Exchange<'_> {
     fn ask(&mut self, sites: &[usize], question: &Question) -> Result<Vec<Answer>, JobError> {
+        if let (Question::Open(spec), Some(_)) = (question, &self.callees.history) {
+            return self.describe_shares(sites, spec);
+        }
         let mut answers = vec![None; sites.len()];
-        self.round_trip(sites, request::Content::Ask(Request::encode_question(question)), |position, content| {
-            answers[position] = Some(content.try_into()?);
-            Ok(())
-        })?;
+        self.round_trip(
+            sites,
+            request::Content::Ask(Request::encode_question(question)),
+            false,
+            |position, content| {
+                answers[position] = Some(content.try_into()?);
+                Ok(())
+            },
+        )?;
         let answers: Vec<Answer> = answers.into_iter().flatten().collect();
         self.require_enough_sites(sites, &answers)?;
         Ok(answers)
@@ -185,7 +279,7 @@ impl Federation for Exchange<'_> {
         group.sort_unstable();
         let sum = Sum { question: Request::encode_question(question), sites: group };
         let mut total = vec![0; length];
-        self.round_trip(sites, request::Content::Sum(sum), |_, content| match content {
+        self.round_trip(sites, request::Content::Sum(sum), question.kind() == "counts", |_, content| match content {
             reply::Content::Sums(sums) if sums.masked == (masked && sites.len() > 1) => sums.add_to(&mut total),
             _ => Err(Malformed("it did not send the sums that were asked for")),
         })?;
@@ -194,5 +288,9 @@ impl Federation for Exchange<'_> {
 
     fn bytes_sent(&self, site: usize) -> u64 {
         self.bytes_sent[site]
+    }
+
+    fn first_shard(&self, site: usize) -> Option<usize> {
+        self.callees.roster.first_shard(site)
     }
 }

@@ -5,10 +5,13 @@
 mod attend;
 mod control;
 mod exchange;
+mod history;
 mod identity;
 mod jobs;
 mod local;
+mod pool;
 mod registry;
+mod roster;
 mod server;
 mod site_copy;
 mod sites;

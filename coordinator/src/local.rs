@@ -79,6 +79,7 @@ impl LocalCoordinator {
     fn training(&self, roster: &[String]) -> Training<'_> {
         let (_, cancelled) = tokio::sync::watch::channel(false);
         let (runtime, sites) = (&self.runtime, &*self.sites);
-        Training { runtime, sites, job: 1, roster: roster.to_vec(), min_sites: roster.len(), cancelled }
+        let seats = roster.iter().map(|name| (name.clone(), None));
+        Training { runtime, sites, job: 1, roster: seats.collect(), min_sites: roster.len(), cancelled }
     }
 }

@@ -9,6 +9,8 @@ use jam_proto::federation::wire::{Hello, Reply, Ticket, ToSite};
 use tokio::sync::{mpsc, oneshot, watch};
 use tonic::Status;
 
+use crate::roster::Roster;
+
 /// How long the coordinator waits for sites.
 #[derive(Clone, Copy, Debug)]
 pub struct Patience {
@@ -120,6 +122,16 @@ impl Sites {
         connected.map(|(name, _)| name.clone()).collect()
     }
 
+    /// Those that are connected.
+    pub fn roster(&self) -> Roster {
+        let presence = self.presence.borrow();
+        let seat = |(name, presence): (&String, &Presence)| match presence {
+            Presence::Connected(link) => Some((name.clone(), link.hello.shard.clone())),
+            Presence::Away(_) => None,
+        };
+        presence.iter().filter_map(seat).collect()
+    }
+
     pub fn link(&self, name: &str) -> Option<Arc<Link>> {
         if let Some(Presence::Connected(link)) = self.presence.borrow().get(name) { Some(link.clone()) } else { None }
     }
@@ -133,6 +145,16 @@ impl Sites {
                 _ => {}
             }
             changes.changed().await.ok()?;
+        }
+    }
+
+    /// Waits for a site, however long it has been lost.
+    pub async fn await_link(&self, name: &str) -> Arc<Link> {
+        loop {
+            if let Some(link) = self.reach(name).await {
+                return link;
+            }
+            let _ = self.watch().wait_for(|all| all.contains_key(name)).await;
         }
     }
 
@@ -158,13 +180,18 @@ impl Sites {
         self.await_return(name, self.patience.heartbeats(), |presence| presence.is_none());
     }
 
-    /// Makes a site lost at once.
+    /// Makes a site lost at once, or all the shards of an owner of that name.
     pub fn evict(&self, name: &str, reason: Status) {
-        let mut evicted = None;
-        self.presence.send_modify(|all| evicted = all.remove(name));
-        if let Some(Presence::Connected(link)) = evicted {
-            link.close(reason);
-        }
+        self.presence.send_modify(|all| {
+            all.retain(|site, presence| {
+                let Presence::Connected(link) = presence else { return site != name };
+                let is_evicted = site == name || link.hello.shard.as_ref().is_some_and(|shard| shard.owner == name);
+                if is_evicted {
+                    link.close(reason.clone());
+                }
+                !is_evicted
+            });
+        });
     }
 
     pub fn dismiss_all(&self) {

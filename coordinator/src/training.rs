@@ -9,6 +9,7 @@ use tokio::runtime::Runtime;
 use tokio::sync::watch;
 
 use crate::exchange::{Exchange, Setback};
+use crate::roster::Roster;
 use crate::sites::Sites;
 
 /// A site that restarts more often in one job counts as lost: the job is probably what makes it crash.
@@ -18,8 +19,8 @@ pub struct Training<'a> {
     pub runtime: &'a Runtime,
     pub sites: &'a Sites,
     pub job: u64,
-    /// The sites that it starts with, in ascending order.
-    pub roster: Vec<String>,
+    /// The sites that it starts with.
+    pub roster: Roster,
     pub min_sites: usize,
     pub cancelled: watch::Receiver<bool>,
 }
@@ -49,7 +50,7 @@ impl Training<'_> {
         &self,
         mut work: impl FnMut(&[String], &mut dyn Federation) -> Result<T, JobError>,
     ) -> Result<(T, Vec<String>), JobError> {
-        let (mut names, mut lost) = (self.roster.clone(), Vec::new());
+        let (mut roster, mut lost) = (self.roster.clone(), Vec::new());
         let mut restarts = HashMap::<String, u32>::new();
         // In local training no site may be lost, but an empty one is normal.
         let with_rows = if self.sites.patience.sites_return { self.min_sites } else { 0 };
@@ -58,8 +59,8 @@ impl Training<'_> {
             let attempt = getrandom::u32().expect("the system has a source of randomness");
             let ticket = Ticket { job: self.job, attempt, sequence: 0 };
             let mut exchange =
-                Exchange::new(self.runtime, self.sites, &names, with_rows, self.cancelled.clone(), ticket);
-            let outcome = exchange.begin().and_then(|()| work(&names, &mut exchange));
+                Exchange::new(self.runtime, self.sites, &roster, with_rows, self.cancelled.clone(), ticket);
+            let outcome = exchange.begin().and_then(|()| work(&roster.names, &mut exchange));
             let site = match exchange.setback {
                 None => break outcome,
                 Some(Setback::Lost(site)) => site,
@@ -73,14 +74,19 @@ impl Training<'_> {
                     site
                 }
             };
-            names.retain(|name| *name != site);
-            if names.len() < self.min_sites.max(1) {
+            if roster.shard(&site).is_some() {
+                let problem = "its agent keeps restarting, and a job never goes on without a shard; \
+                               see if it runs out of memory, and if so use more shards";
+                break Err(JobError::Site { site, problem: problem.into() });
+            }
+            roster.names.retain(|name| *name != site);
+            if roster.names.len() < self.min_sites.max(1) {
                 break Err(self.too_few(site, &lost));
             }
             tracing::warn!(job = self.job, site, "a site was lost, so the job starts again without it");
             lost.push(site);
         };
-        for link in self.roster.iter().filter_map(|name| self.sites.link(name)) {
+        for link in self.roster.names.iter().filter_map(|name| self.sites.link(name)) {
             link.send(to_site::Content::End(End {}).into());
         }
         outcome.map(|made| (made, lost))
@@ -92,7 +98,7 @@ impl Training<'_> {
             format!(
                 "it was lost{after}, and the job needs {} of its {} sites; bring it back or lower --min-sites",
                 self.min_sites.max(1),
-                self.roster.len()
+                self.roster.names.len()
             )
         } else {
             "its agent process ended or froze; it may have run out of memory".into()

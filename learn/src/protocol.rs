@@ -128,6 +128,17 @@ pub struct ColumnDescription {
     pub column_type: Option<ColumnType>,
     /// The names that at least `cohort` rows hold.
     pub categories: Vec<String>,
+    /// For a text column under [`Policy::pools_shares`](crate::Policy), where `categories` has every name. With no
+    /// `column_type`, it has too many.
+    pub tally: Option<Tally>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Tally {
+    /// For each of the categories.
+    pub rows: Vec<u64>,
+    /// The owner has the column used even if it looks like an identifier.
+    pub is_declared: bool,
 }
 
 /// One of a site's own members.

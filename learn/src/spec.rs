@@ -96,11 +96,14 @@ pub struct Policy {
     pub cohort: u32,
     /// Text columns that may be used even if they look like identifiers.
     pub categorical: Vec<String>,
+    /// The site is a shard in a job of one owner, whose coordinator applies `cohort` to all the shares together.
+    #[serde(skip)]
+    pub pools_shares: bool,
 }
 
 impl Default for Policy {
     fn default() -> Self {
-        Self { share: Share::All, cohort: 5, categorical: Vec::new() }
+        Self { share: Share::All, cohort: 5, categorical: Vec::new(), pools_shares: false }
     }
 }
 

@@ -13,6 +13,7 @@ pub use names::{canonical_category, category_key, name_key, nearest_name, other_
 pub use read::{
     Batch, Cells, Loaded, ReadError, ReadOptions, Scan, column_names, escaped, printable, read_table, site_name,
 };
+pub use read::{DataShare, listing_digest};
 pub use side::{Period, SideColumns, SideNames, epoch_seconds};
 pub use suspects::suspect_columns;
 pub use table::{Categories, Column, ColumnType, Table, Values};

@@ -17,7 +17,12 @@ impl Categories {
     /// Whether the column has over 1,000 values, or at least 20 filled rows that mostly differ.
     pub fn looks_like_identifier(&self) -> bool {
         let filled = || self.codes.iter().filter(|&&code| code != Self::MISSING).count();
-        self.names.len() > MOST_CATEGORIES || (FEWEST_ROWS..2 * self.names.len()).contains(&filled())
+        Self::are_identifiers(self.names.len(), filled)
+    }
+
+    /// The same for a column of so many names and filled rows.
+    pub fn are_identifiers(names: usize, filled: impl FnOnce() -> usize) -> bool {
+        names > MOST_CATEGORIES || (FEWEST_ROWS..2 * names).contains(&filled())
     }
 }
 

@@ -110,7 +110,7 @@ async fn a_site_that_sends_nonsense_fails_the_job_by_name_and_harms_nothing() {
                     let part = Part { data: vec![0xff; 9].into(), last: true };
                     break impostor.0.send(from_site::Content::Part(part).into()).unwrap();
                 }
-                _ => impostor.reply(&request, reply::Content::Ready(Ready { key: vec![9; 32].into() })),
+                _ => impostor.reply(&request, reply::Content::Ready(Ready { key: vec![9; 32].into(), listing: None })),
             }
         }
         assert_eq!(ended(&mut job).code(), Some(1));

@@ -8,4 +8,5 @@ mod jobs;
 mod local;
 mod relay;
 mod schedules;
+mod shards;
 mod terms;

@@ -26,6 +26,8 @@ use self::authority::Authority;
 use crate::store::{StateError, Store};
 
 const ADMIN: &str = "admin";
+/// Ends the secret of an invite that any number may spend. It is part of what is digested, so no holder can add it.
+const REUSABLE: &str = ".reusable";
 
 type Digest = [u8; 32];
 
@@ -168,14 +170,14 @@ impl Identities {
     }
 
     /// For a scorer, its API key. For anyone else, a secret that replaces their earlier invites.
-    fn invite(&self, holder: &Holder, valid_seconds: u64) -> Result<String, Status> {
+    fn invite(&self, holder: &Holder, valid_seconds: u64, reusable: bool) -> Result<String, Status> {
         let _changing = self.changing.lock();
         let name = &holder.name;
         if self.holders().iter().any(|other| other.name == *name) {
             let advice = "choose another name, or run `jam revoke` first";
             return Err(Status::already_exists(format!("{name} already holds credentials; {advice}")));
         }
-        let secret = new_secret();
+        let secret = new_secret() + if reusable && holder.role() != Role::Scorer { REUSABLE } else { "" };
         self.store.change(|database| {
             database.execute("DELETE FROM invites WHERE name = ?", [name])?;
             if holder.role() != Role::Scorer {
@@ -195,9 +197,10 @@ impl Identities {
     fn enrol(&self, secret: &str, public_key: &[u8]) -> Result<Certificate, Status> {
         let _changing = self.changing.lock();
         let spend = "UPDATE invites SET public_key = ?2
-                     WHERE digest = ?1 AND expires > ?3 AND (public_key IS NULL OR public_key = ?2) RETURNING name, role";
+                     WHERE digest = ?1 AND expires > ?3 AND (?4 OR public_key IS NULL OR public_key = ?2)
+                     RETURNING name, role";
         let holder = self.store.change(|database| {
-            let invite = (digest_of(secret.as_bytes()), public_key, unix_time() as i64);
+            let invite = (digest_of(secret.as_bytes()), public_key, unix_time() as i64, secret.ends_with(REUSABLE));
             database.query_row(spend, invite, |row| Ok(Holder { name: row.get(0)?, role: row.get(1)? })).optional()
         })?;
         let holder = holder.ok_or_else(|| {
@@ -213,6 +216,7 @@ impl Identities {
         let changing = self.changing.lock();
         let forgotten = self.store.change(|database| {
             let forget = |table| database.execute(&format!("DELETE FROM {table} WHERE name = ?"), [name]);
+            database.execute("DELETE FROM sites WHERE name = ? || '-0'", [name])?;
             Ok(forget("credentials")? + forget("invites")? + forget("sites")?)
         })?;
         self.reload()?;

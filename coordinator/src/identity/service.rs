@@ -33,11 +33,11 @@ fn checked(public_key: &[u8]) -> Result<&[u8], Status> {
 impl IdentityService for Enrolment {
     async fn invite(&self, request: Request<InviteRequest>) -> Result<Response<InviteReply>, Status> {
         self.access.require(&request, &[Role::Admin])?;
-        let InviteRequest { holder, valid_seconds } = request.into_inner();
+        let InviteRequest { holder, valid_seconds, reusable } = request.into_inner();
         let holder = holder.filter(|holder| holder.role() != Role::Unspecified);
         let holder = holder.ok_or_else(|| Status::invalid_argument("an invite needs a name and a role"))?;
         check_site_name(&holder.name).map_err(Status::invalid_argument)?;
-        Ok(Response::new(InviteReply { secret: self.identities()?.invite(&holder, valid_seconds)? }))
+        Ok(Response::new(InviteReply { secret: self.identities()?.invite(&holder, valid_seconds, reusable)? }))
     }
 
     async fn revoke(&self, request: Request<RevokeRequest>) -> Result<Response<RevokeReply>, Status> {

@@ -11,6 +11,7 @@ pub use runner::Runner;
 use tokio::sync::{Notify, watch};
 use tonic::Status;
 
+use crate::roster::Roster;
 use crate::store::{StateError, Store};
 
 const MAX_WAITING: usize = 1000;
@@ -23,7 +24,7 @@ pub struct Entry {
     /// Whether it dates from before the coordinator started, when other sites may have been connected.
     is_inherited: bool,
     /// The sites that an interrupted job was running on.
-    roster: Option<Vec<String>>,
+    roster: Option<Roster>,
     starts: u32,
     cancelled: watch::Sender<bool>,
 }
@@ -71,7 +72,7 @@ impl Jobs {
             if job.version.is_some() {
                 job.set_state(State::Done);
             }
-            let roster = roster.and_then(|roster| serde_json::from_str(&roster).ok());
+            let roster = roster.and_then(|roster| Roster::from_json(&roster));
             Ok((job.number, Arc::new(Entry { is_inherited: true, roster, starts, ..Entry::new(job, spec, min_sites) })))
         })?;
         let entries = Mutex::new(entries.into_iter().collect());

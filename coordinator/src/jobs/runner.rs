@@ -13,6 +13,7 @@ use tokio::sync::watch;
 
 use super::{Entry, Jobs};
 use crate::registry::Registry;
+use crate::roster::Roster;
 use crate::sites::Sites;
 use crate::training::Training;
 
@@ -49,9 +50,9 @@ impl Runner {
         cancelled: watch::Receiver<bool>,
     ) -> Result<Summary, JobError> {
         let _turn = self.turn.lock();
-        let roster = self.sites.connected();
-        if roster.len() < min_sites {
-            return Err(JobError::Data(shortfall(min_sites, roster.len())));
+        let roster = self.sites.roster();
+        if let Some(lack) = roster.lack(min_sites) {
+            return Err(JobError::Data(lack));
         }
         Training { runtime: &self.runtime, sites: &self.sites, job: 0, roster, min_sites, cancelled }.survey(spec)
     }
@@ -61,12 +62,12 @@ impl Runner {
         let mut presence = self.sites.watch();
         loop {
             let known = presence.borrow_and_update().len();
-            let connected = self.sites.connected().len();
+            let connected = self.sites.roster();
             let mut chosen: Option<Arc<Entry>> = None;
             for entry in self.jobs.unfinished() {
-                let waits_for = if entry.roster.is_none() && connected < entry.min_sites {
-                    shortfall(entry.min_sites, connected)
-                } else if entry.roster.is_none() && entry.is_inherited && connected < known {
+                let waits_for = if let (None, Some(lack)) = (&entry.roster, connected.lack(entry.min_sites)) {
+                    lack
+                } else if entry.roster.is_none() && entry.is_inherited && connected.names.len() < known {
                     "it waits for sites to reconnect".into()
                 } else if let Some(chosen) = &chosen {
                     format!("it waits for job {}", JobId { number: chosen.number() })
@@ -88,10 +89,10 @@ impl Runner {
         }
     }
 
-    fn start(&self, entry: &Entry) -> Result<Option<Vec<String>>, String> {
+    fn start(&self, entry: &Entry) -> Result<Option<Roster>, String> {
         let _changing = self.jobs.changing.lock();
-        let roster = entry.roster.clone().unwrap_or_else(|| self.sites.connected());
-        if entry.has_ended() || roster.len() < entry.min_sites {
+        let roster = entry.roster.clone().unwrap_or_else(|| self.sites.roster());
+        if entry.has_ended() || roster.lack(entry.min_sites).is_some() {
             return Ok(None);
         }
         if entry.starts >= MAX_STARTS {
@@ -99,18 +100,19 @@ impl Runner {
                 "the coordinator stopped {MAX_STARTS} times while it ran; see if it ran out of memory"
             ));
         }
-        let row = (i32::from(State::Running), serde_json::json!(roster).to_string(), entry.number() as i64);
+        let row = (i32::from(State::Running), roster.to_json(), entry.number() as i64);
         let update = "UPDATE jobs SET state = ?, roster = ?, starts = starts + 1 WHERE number = ?";
         self.jobs.store.execute(update, row).map_err(|error| error.to_string())?;
         entry.announce(State::Running, String::new(), None);
         Ok(Some(roster))
     }
 
-    fn train(&self, entry: &Entry, roster: Option<Vec<String>>) -> Result<Option<Model>, String> {
+    fn train(&self, entry: &Arc<Entry>, roster: Option<Roster>) -> Result<Option<Model>, String> {
         let Some(roster) = roster else { return Ok(None) };
         let spec =
             serde_json::from_str(&entry.spec).map_err(|error| format!("its settings cannot be read: {error}"))?;
         let (job, min_sites, cancelled) = (entry.number(), entry.min_sites, entry.cancelled.subscribe());
+        let lookout = self.runtime.spawn(show_absent_shards(self.sites.clone(), roster.clone(), entry.clone()));
         let training = Training { runtime: &self.runtime, sites: &self.sites, job, roster, min_sites, cancelled };
         let name = entry.status.borrow().name.clone();
         // If it cannot be read, the registry says so when it holds the new version back.
@@ -124,7 +126,9 @@ impl Runner {
                 entry.status.send_modify(|job| job.progress = serde_json::json!(progress).to_string());
             }
         };
-        match catch_unwind(AssertUnwindSafe(|| training.train(&spec, serving.as_ref(), &mut show))) {
+        let outcome = catch_unwind(AssertUnwindSafe(|| training.train(&spec, serving.as_ref(), &mut show)));
+        lookout.abort();
+        match outcome {
             Ok(outcome) => outcome.map(Some).map_err(|error| error.to_string()),
             Err(_) => Err("the coordinator met an internal error; see its log".into()),
         }
@@ -153,6 +157,14 @@ impl Runner {
     }
 }
 
-fn shortfall(needed: usize, connected: usize) -> String {
-    format!("it needs {needed} connected site{}, and has {connected}", if needed == 1 { "" } else { "s" })
+/// Keeps a running job's detail saying which shards it waits for.
+async fn show_absent_shards(sites: Arc<Sites>, roster: Roster, entry: Arc<Entry>) {
+    let mut presence = sites.watch();
+    loop {
+        let detail = roster.absent_shards(|name| sites.link(name).is_some()).unwrap_or_default();
+        entry.status.send_if_modified(|job| {
+            !job.state().has_ended() && std::mem::replace(&mut job.detail, detail) != job.detail
+        });
+        let Ok(()) = presence.changed().await else { return };
+    }
 }

@@ -54,8 +54,8 @@ pub fn fit(
     sites.tell(&plan.offering, task(&mut plan.own.iter()))?;
     if plan.own.iter().any(|learner| learner.name == "booster") {
         // It stays home, and gives these sites their figure for going alone.
-        let others: Vec<usize> =
-            agreement.active.iter().copied().filter(|site| !plan.offering.contains(site)).collect();
+        let is_other = |site: &usize| !plan.offering.contains(site) && !sites.owners.is_shard(*site);
+        let others: Vec<usize> = agreement.active.iter().copied().filter(is_other).collect();
         sites.tell(&others, task(&mut plan.own.iter().filter(|learner| learner.name == "booster")))?;
     }
     let mut members = fit_joint(spec, agreement, plan, sites)?;

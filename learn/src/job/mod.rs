@@ -28,6 +28,11 @@ pub trait Federation {
 
     /// How much this site has sent in this job.
     fn bytes_sent(&self, site: usize) -> u64;
+
+    /// If the site is a shard, the first of its owner's shards.
+    fn first_shard(&self, _site: usize) -> Option<usize> {
+        None
+    }
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -110,7 +115,7 @@ pub fn survey(spec: &JobSpec, sites: &[String], federation: &mut dyn Federation)
 fn prepare(spec: &JobSpec, serving: Option<&Model>, sites: &mut Sites<'_>) -> Result<(Agreement, Plan), JobError> {
     spec.check().map_err(|error| JobError::Data(error.to_string()))?;
     let mut agreement = agree::agree(spec, sites)?;
-    let plan = Plan::new(spec, &agreement, &mut sites.notices).map_err(JobError::Data)?;
+    let plan = Plan::new(spec, &agreement, &sites.owners, &mut sites.notices).map_err(JobError::Data)?;
     judge::agree_on_rules(spec, serving, plan.holdout.folds > 0, &mut agreement.summary)?;
     agreement.summary.last_day = rival::last_day(&agreement, sites)?;
     if let Some(serving) = serving.filter(|_| plan.holdout.folds > 0) {

@@ -1,6 +1,7 @@
 //! Decides what is fitted where. Effort follows the size of the data, and never a clock.
 
 use super::agree::Agreement;
+use super::sites::Owners;
 use crate::holdout::{Fit, Holdout};
 use crate::notices::Notices;
 use crate::{JobSpec, Learner, Meta};
@@ -20,13 +21,15 @@ pub struct Plan {
 
 impl Plan {
     /// The error says why the job cannot run as it was asked.
-    pub fn new(spec: &JobSpec, agreement: &Agreement, notices: &mut Notices) -> Result<Self, String> {
+    pub fn new(spec: &JobSpec, agreement: &Agreement, owners: &Owners, notices: &mut Notices) -> Result<Self, String> {
         let sites_that = |allows: fn(crate::Share) -> bool| -> Vec<usize> {
             agreement.active.iter().copied().filter(|&site| allows(agreement.descriptions[site].share)).collect()
         };
         let (mut offering, willing) =
             (sites_that(crate::Share::allows_members), sites_that(crate::Share::allows_joint_sums));
-        let summing = with_enough_peers(willing.clone(), agreement);
+        let summing = with_enough_peers(willing.clone(), agreement, owners);
+        // A member from one share adds nothing to those from all of them.
+        offering.retain(|site| !(spec.learners.is_empty() && owners.is_shard(*site) && summing.contains(site)));
         let short_of_peers: Vec<&str> = willing
             .iter()
             .filter(|site| !summing.contains(site))
@@ -99,11 +102,11 @@ impl Plan {
     }
 }
 
-/// The largest part of `group` in which each site has as many peers as it requires.
-fn with_enough_peers(mut group: Vec<usize>, agreement: &Agreement) -> Vec<usize> {
+/// The largest part of `group` in which each site has as many peers as it requires. One owner's shards are one peer.
+fn with_enough_peers(mut group: Vec<usize>, agreement: &Agreement, owners: &Owners) -> Vec<usize> {
     loop {
-        let size = group.len();
-        group.retain(|&site| (agreement.descriptions[site].min_peers as usize) < size);
+        let (size, owner_count) = (group.len(), owners.count(&group));
+        group.retain(|&site| (agreement.descriptions[site].min_peers as usize) < owner_count);
         if group.len() == size {
             return group;
         }

@@ -1,13 +1,30 @@
 //! The job's line to its sites: it counts round trips, gathers notices, and checks that answers are of the right kind.
 
+use std::collections::HashSet;
+
 use jam_model::Summary;
 
 use super::{Federation, JobError, Progress};
 use crate::notices::Notices;
 use crate::protocol::{Answer, Question, Step};
 
+/// For each site that is a shard, the first of its owner's shards.
+pub struct Owners(Vec<Option<usize>>);
+
+impl Owners {
+    pub fn is_shard(&self, site: usize) -> bool {
+        self.0[site].is_some()
+    }
+
+    /// How many owners these sites have.
+    pub fn count(&self, sites: &[usize]) -> usize {
+        sites.iter().map(|&site| self.0[site].unwrap_or(site)).collect::<HashSet<_>>().len()
+    }
+}
+
 pub struct Sites<'a> {
     pub names: &'a [String],
+    pub owners: Owners,
     pub notices: Notices,
     federation: &'a mut dyn Federation,
     progress: &'a mut dyn FnMut(Progress),
@@ -16,7 +33,8 @@ pub struct Sites<'a> {
 
 impl<'a> Sites<'a> {
     pub fn new(names: &'a [String], federation: &'a mut dyn Federation, progress: &'a mut dyn FnMut(Progress)) -> Self {
-        Self { names, notices: Notices::default(), federation, progress, round_trips: 0 }
+        let owners = Owners((0..names.len()).map(|site| federation.first_shard(site)).collect());
+        Self { names, owners, notices: Notices::default(), federation, progress, round_trips: 0 }
     }
 
     pub fn report(&mut self, progress: Progress) {

@@ -5,6 +5,7 @@ mod copies;
 mod newer;
 mod own;
 mod raw;
+mod tally;
 
 use std::sync::Arc;
 

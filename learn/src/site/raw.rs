@@ -10,7 +10,7 @@ use jam_table::{
 };
 use rayon::prelude::*;
 
-use super::{SiteError, Terms};
+use super::{SiteError, Terms, tally};
 use crate::agreement::grid::Counter;
 use crate::agreement::schema::Schema;
 use crate::protocol::{ColumnDescription, Description};
@@ -43,7 +43,7 @@ impl RawRows {
             notices: Vec::new(),
         };
         let (mut columns, mut labels) = (HashMap::new(), Vec::new());
-        if table.rows >= policy.cohort.max(1) as usize {
+        if table.rows >= if policy.pools_shares { 1 } else { policy.cohort.max(1) as usize } {
             let keys = |names: &[String]| names.iter().map(|name| name_key(name)).collect::<HashSet<_>>();
             let (ignored, declared) = (keys(&spec.ignore), keys(&policy.categorical));
             for (position, Column { name, values }) in table.columns.iter_mut().enumerate() {
@@ -53,6 +53,7 @@ impl RawRows {
                 if ignored.contains(&name_key(name)) {
                     *values = Values::Empty;
                 } else if let Values::Categories(categories) = values
+                    && !policy.pools_shares
                     && categories.looks_like_identifier()
                     && !declared.contains(&name_key(name))
                 {
@@ -65,7 +66,16 @@ impl RawRows {
             description.notices.extend(suspect_columns(&table, label));
             description.rows = table.rows as u64;
             (description.classes, labels) = classes_of(table.columns.remove(label))?;
-            description.columns = table.columns.iter().map(|column| describe(column, policy.cohort)).collect();
+            let describe = |column: &Column| match &column.values {
+                Values::Categories(text) if policy.pools_shares => tally::describe(
+                    &column.name,
+                    &text.names,
+                    text.counts(),
+                    declared.contains(&name_key(&column.name)),
+                ),
+                _ => describe(column, policy.cohort),
+            };
+            description.columns = table.columns.iter().map(describe).collect();
             columns.extend(table.columns.into_iter().map(|column| (name_key(&column.name), column.values)));
         }
         Ok(Self {
@@ -205,5 +215,5 @@ fn describe(Column { name, values }: &Column, cohort: u32) -> ColumnDescription 
         // Their order in the table would tell which came first.
         categories.sort();
     }
-    ColumnDescription { name: name.clone(), column_type: values.column_type(), categories }
+    ColumnDescription { name: name.clone(), column_type: values.column_type(), categories, tally: None }
 }

@@ -2,7 +2,7 @@
 
 use bytes::Bytes;
 use jam_learn::Share;
-use jam_learn::protocol::{Answer, ColumnDescription, Description, Offer, Question};
+use jam_learn::protocol::{Answer, ColumnDescription, Description, Offer, Question, Tally};
 use jam_table::ColumnType;
 
 use super::wire::{self, column, description, reply};
@@ -93,14 +93,15 @@ impl TryFrom<wire::Description> for Description {
 }
 
 impl From<ColumnDescription> for wire::Column {
-    fn from(ColumnDescription { name, column_type, categories }: ColumnDescription) -> Self {
+    fn from(ColumnDescription { name, column_type, categories, tally }: ColumnDescription) -> Self {
         let column_type = match column_type {
             None => column::Type::Unspecified,
             Some(ColumnType::Number) => column::Type::Number,
             Some(ColumnType::Category) => column::Type::Category,
             Some(ColumnType::Time) => column::Type::Time,
         };
-        Self { name, r#type: column_type.into(), categories }
+        let tally = tally.map(|Tally { rows, is_declared }| wire::Tally { rows, is_declared });
+        Self { name, r#type: column_type.into(), categories, tally }
     }
 }
 
@@ -112,7 +113,8 @@ impl From<wire::Column> for ColumnDescription {
             column::Type::Category => Some(ColumnType::Category),
             column::Type::Time => Some(ColumnType::Time),
         };
-        Self { name: message.name, column_type, categories: message.categories }
+        let tally = message.tally.map(|wire::Tally { rows, is_declared }| Tally { rows, is_declared });
+        Self { name: message.name, column_type, categories: message.categories, tally }
     }
 }
 

@@ -23,7 +23,7 @@ pub mod wire {
 }
 
 /// Rises with every change to the `.proto` files, to `Question`, or to what a question means.
-pub const PROTOCOL_VERSION: u32 = 1;
+pub const PROTOCOL_VERSION: u32 = 2;
 const VERSION_HEADER: &str = "jam-protocol";
 
 /// HTTP/2 settings under which a large reply goes out in one piece, with no wait for the receiver.

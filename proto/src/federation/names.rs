@@ -1,7 +1,7 @@
 //! Names and text that arrive from another party.
 
 use super::wire::job::State;
-use super::wire::{JobId, Role};
+use super::wire::{JobId, Role, Shard};
 
 const MAX_NAME_CHARS: usize = 64;
 const MAX_TEXT_CHARS: usize = 2000;
@@ -35,6 +35,16 @@ pub fn printable(text: &str) -> String {
 pub fn printable_error(text: &str) -> String {
     const REASON: &str = "\n  ";
     text.split(REASON).take(12).map(printable).collect::<Vec<_>>().join(REASON)
+}
+
+impl Shard {
+    /// The most that one owner may have.
+    pub const MAX_COUNT: u32 = 4096;
+
+    /// The name of this shard's site, where its owner holds credentials.
+    pub fn site_name(&self) -> String {
+        if self.count == 1 { self.owner.clone() } else { format!("{}-{}", self.owner, self.index) }
+    }
 }
 
 impl Role {

@@ -5,6 +5,8 @@ use std::fmt::{self, Display, Write};
 
 use jiff::{Timestamp, tz::Offset};
 
+use super::coded::Coded;
+
 /// Cells of text, row by row.
 #[derive(Clone, Debug)]
 pub(crate) struct Grid {
@@ -162,6 +164,7 @@ pub(crate) enum Stored {
     Doubles(Vec<Option<f64>>),
     Moments(Vec<Option<Moment>>),
     Text(Grid),
+    Coded(Box<Coded>),
 }
 
 pub(crate) enum Block {
@@ -190,6 +193,7 @@ impl Block {
             Stored::Doubles(numbers) => Cow::Owned(Grid::of_column(numbers.iter().copied().take(rows), first_row)),
             Stored::Moments(times) => Cow::Owned(Grid::of_column(times.iter().copied().take(rows), first_row)),
             Stored::Text(grid) => Cow::Borrowed(grid),
+            Stored::Coded(coded) => Cow::Owned(coded.grid(rows, first_row)),
         };
         Cells { grid, column: 0 }
     }
@@ -204,8 +208,14 @@ impl Block {
             Stored::Whole(numbers) => Some(narrow(numbers, |number| number as f64 as f32)),
             Stored::Singles(numbers) => Some(narrow(numbers, |number| number)),
             Stored::Doubles(numbers) => Some(narrow(numbers, |number| number as f32)),
-            Stored::Unread | Stored::Moments(_) | Stored::Text(_) => None,
+            Stored::Unread | Stored::Moments(_) | Stored::Text(_) | Stored::Coded(_) => None,
         }
+    }
+
+    /// The column, if the format stores it as codes.
+    pub fn coded(&self, column: usize) -> Option<&Coded> {
+        let Self::Columns { columns, .. } = self else { return None };
+        if let Stored::Coded(coded) = &columns[column] { Some(coded) } else { None }
     }
 
     /// The column in seconds since 1970, if the format stores it as times.

@@ -14,7 +14,7 @@ use super::part::{Heading, Layout, Rows, column_key};
 use super::reading::{CellReader, Piece, Reading};
 use super::side::SideReader;
 use super::survey::{Habits, Survey};
-use super::{ReadError, ReadOptions, limits, printable, source};
+use super::{ReadError, ReadOptions, limits, listing, printable};
 use crate::{Categories, Column, ColumnType, SideColumns, Table, Values};
 
 /// How many rows the first guess at each type looks at.
@@ -31,7 +31,8 @@ pub struct Loaded {
 /// input, or a `postgres://` address.
 pub fn read_table(sources: &[impl AsRef<Path>], options: &ReadOptions) -> Result<Loaded, ReadError> {
     let mut loader = Loader::new(options);
-    let mut openers: Vec<Opener> = source::list(sources, &mut loader.notices)?.into_iter().map(Opener::new).collect();
+    let mut openers: Vec<Opener> =
+        listing::list(sources, options.share, &mut loader.notices)?.into_iter().map(Opener::new).collect();
     let expected = Vec::from_iter(options.label.as_deref().map(column_key));
     let request =
         Request { options, expected: &expected, keeps_empty_rows: options.label.is_none(), header_only: false };
@@ -47,7 +48,7 @@ pub fn column_names(sources: &[impl AsRef<Path>], options: &ReadOptions) -> Resu
     let expected = Vec::from_iter(options.label.as_deref().map(column_key));
     let request = Request { options, expected: &expected, keeps_empty_rows: false, header_only: true };
     let (mut names, mut keys) = (Vec::new(), HashSet::new());
-    for source in source::list(sources, &mut Vec::new())? {
+    for source in listing::list(sources, options.share, &mut Vec::new())? {
         let (layout, _) = Opener::new(source).open(request)?;
         layout.positions().map_err(|error| layout.place(error))?;
         names.extend(

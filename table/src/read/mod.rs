@@ -1,20 +1,26 @@
 //! Files to typed columns. Every command reads through this module.
 //!
+//! A [`listing`] finds the parts, or one [`share`] of them.
 //! A [`source`] gives bytes, one of the [`formats`] cuts them into chunks, and any thread turns a chunk into a
 //! [`block`] of untyped cells. [`load`] then infers types and keeps every row, while [`scan`] is told the types and
 //! keeps none.
 
+mod blob;
 mod block;
+mod coded;
 mod dictionary;
 mod error;
 mod formats;
 mod limits;
 mod lines;
+mod listing;
 mod load;
 mod options;
 mod part;
 mod reading;
+mod s3;
 mod scan;
+mod share;
 mod side;
 mod source;
 mod survey;
@@ -23,7 +29,9 @@ mod tests;
 
 pub use block::Cells;
 pub use error::{ReadError, escaped, printable};
+pub use listing::listing_digest;
 pub use load::{Loaded, column_names, read_table};
 pub use options::ReadOptions;
 pub use scan::{Batch, Scan};
+pub use share::DataShare;
 pub use source::site_name;

@@ -1,6 +1,6 @@
 //! What a user can say about their files.
 
-use crate::{DateOrder, DecimalMark, SideNames};
+use crate::{DataShare, DateOrder, DecimalMark, SideNames};
 
 /// Columns are named without regard to case or outer spaces.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -27,4 +27,6 @@ pub struct ReadOptions {
     pub sheet: Option<String>,
     /// What to ask of a source that is a `postgres://` address.
     pub query: Option<String>,
+    /// Only these rows are read.
+    pub share: Option<DataShare>,
 }

@@ -126,7 +126,7 @@ impl Layout {
 }
 
 pub(crate) struct Rows {
-    chunks: Box<dyn Chunks>,
+    pub chunks: Box<dyn Chunks>,
     /// Set before the first row is read.
     pub wanted: Vec<bool>,
     head: VecDeque<Block>,

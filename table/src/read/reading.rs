@@ -82,6 +82,7 @@ impl CellReader {
             _ if heading.constant.is_some() => None,
             Reading::Number(_) => block.numbers(column).map(|numbers| Piece::Numbers(self.without_missing(numbers))),
             Reading::Time(_) if self.missing.is_empty() => block.times(column).map(Piece::Times),
+            Reading::Text => block.coded(column).map(|coded| Piece::Text(coded.spellings(part, &self.missing))),
             _ => None,
         };
         if let Some(piece) = stored {

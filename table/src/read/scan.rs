@@ -9,7 +9,7 @@ use super::part::{Layout, Rows, column_key};
 use super::reading::{CellReader, Piece, Reading};
 use super::side::SideReader;
 use super::survey::{Habits, Survey};
-use super::{ReadError, ReadOptions, printable, source};
+use super::{ReadError, ReadOptions, listing, printable};
 use crate::bins::Input;
 use crate::{ColumnType, SideColumns, Values};
 
@@ -51,7 +51,7 @@ impl Scan<'_> {
         let request =
             Request { options: self.options, expected: &expected, keeps_empty_rows: true, header_only: false };
         let (reader, mut notices) = (CellReader::new(self.options, false), Vec::new());
-        for mut opener in source::list(sources, &mut notices)?.into_iter().map(Opener::new) {
+        for mut opener in listing::list(sources, self.options.share, &mut notices)?.into_iter().map(Opener::new) {
             let (layout, mut rows) = opener.open(request)?;
             opener.source.stop_copying();
             let columns = find_columns(&layout, &names).map_err(|error| layout.place(error))?;

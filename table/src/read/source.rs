@@ -1,24 +1,23 @@
-//! Where bytes come from: files, folders of parts, pipes and databases.
+//! Where bytes come from: files, objects in buckets, pipes and databases.
 
-use std::collections::HashSet;
 use std::fs::File;
 use std::io::{self, Cursor, Read, Seek, Write};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 
-use super::{ReadError, limits, printable};
+use super::blob::Blob;
+use super::s3::Object;
+use super::share::Portion;
+use super::{ReadError, limits};
 
 const COMPRESSIONS: [&str; 4] = ["gz", "gzip", "zst", "zstd"];
-const FORMATS: [&str; 17] = [
-    "csv", "tsv", "psv", "tab", "txt", "dat", "data", "test", "arff", "json", "jsonl", "ndjson", "parquet", "parq",
-    "pq", "xlsx", "xlsm",
-];
 
 pub(crate) type Stream = Box<dyn Read + Send>;
 
-enum Location {
+pub(super) enum Location {
     Path(PathBuf),
+    Object(Object),
     /// Can be read only once, so what is read is copied for a second pass.
     Pipe(Stream),
     /// A temporary file with no name, which vanishes with the process.
@@ -26,11 +25,22 @@ enum Location {
     Database(String),
 }
 
+/// What the listing said of a part.
+#[derive(Default, Hash)]
+pub(crate) struct Listed {
+    pub bytes: u64,
+    /// An object's ETag.
+    pub tag: Option<String>,
+}
+
 /// One part of a data set.
 pub(crate) struct Source {
     pub name: String,
     /// Columns that only the path holds, as in `country=DE/part-0.parquet`.
     pub partition: Vec<(String, String)>,
+    pub listed: Listed,
+    /// `None` if all its rows are read.
+    pub portion: Option<Portion>,
     location: Location,
     is_compressed: bool,
     size: Arc<AtomicU64>,
@@ -52,124 +62,25 @@ pub fn site_name(source: &Path) -> String {
     name.map_or("site".into(), |name| name.to_string_lossy().into_owned())
 }
 
-fn database_address(source: &Path) -> Option<&str> {
+pub(super) fn database_address(source: &Path) -> Option<&str> {
     source.to_str().filter(|text| text.starts_with("postgres://") || text.starts_with("postgresql://"))
 }
 
-fn extension(path: &Path) -> String {
+pub(super) fn extension(path: &Path) -> String {
     path.extension().unwrap_or_default().to_string_lossy().to_lowercase()
 }
 
-fn without_compression(path: &Path) -> &Path {
+pub(super) fn without_compression(path: &Path) -> &Path {
     if COMPRESSIONS.contains(&&*extension(path)) { Path::new(path.file_stem().unwrap_or_default()) } else { path }
 }
 
-/// The parts that `paths` stand for, in a fixed order.
-pub(crate) fn list(paths: &[impl AsRef<Path>], notices: &mut Vec<String>) -> Result<Vec<Source>, ReadError> {
-    let mut listing = Listing { sources: Vec::new(), seen: HashSet::new(), passed_over: Vec::new() };
-    for path in paths.iter().map(AsRef::as_ref) {
-        if let Some(address) = database_address(path) {
-            let name = format!("database {}", site_name(path));
-            listing.sources.push(Source::new(name, Location::Database(address.to_owned())));
-        } else if path == Path::new("-") {
-            listing.sources.push(Source::new("stdin".to_owned(), Location::Pipe(Box::new(io::stdin()))));
-        } else {
-            listing.add_named(path).map_err(|error| error.in_file(&path.to_string_lossy()))?;
-        }
-    }
-    if let Some(first) = listing.passed_over.first() {
-        let (count, first) = (listing.passed_over.len(), printable(&first.to_string_lossy()));
-        notices.push(format!("passed over {count} file(s) that are not data or were given twice, such as {first}"));
-    }
-    Ok(listing.sources)
-}
-
-struct Listing {
-    sources: Vec<Source>,
-    seen: HashSet<PathBuf>,
-    passed_over: Vec<PathBuf>,
-}
-
-impl Listing {
-    fn add_named(&mut self, path: &Path) -> Result<(), ReadError> {
-        let kind = path.metadata()?.file_type();
-        if !kind.is_file() && !kind.is_dir() {
-            let pipe = Location::Pipe(Box::new(File::open(path)?));
-            self.sources.push(Source::new(path.to_string_lossy().into_owned(), pipe));
-            return Ok(());
-        }
-        self.add(path, &[])?;
-        if self.sources.is_empty() {
-            return Err(ReadError::new("the folder holds no data files, such as .csv or .parquet"));
-        }
-        Ok(())
-    }
-
-    fn add(&mut self, path: &Path, partition: &[(String, String)]) -> Result<(), ReadError> {
-        if !self.seen.insert(path.canonicalize()?) {
-            self.passed_over.push(path.to_owned());
-        } else if path.is_dir() {
-            self.add_folder(path, partition)?;
-        } else {
-            let source = Source::new(path.to_string_lossy().into_owned(), Location::Path(path.to_owned()));
-            self.sources.push(Source { partition: partition.to_vec(), ..source });
-        }
-        Ok(())
-    }
-
-    fn add_folder(&mut self, folder: &Path, partition: &[(String, String)]) -> Result<(), ReadError> {
-        if let Some(format) = table_format(folder) {
-            return Err(ReadError::new(format_args!(
-                "this is {format} table, whose folder keeps deleted and replaced rows; export its current rows to Parquet"
-            )));
-        }
-        let mut paths = folder.read_dir()?.map(|entry| Ok(entry?.path())).collect::<io::Result<Vec<_>>>()?;
-        paths.sort();
-        for path in paths {
-            let name = path.file_name().unwrap_or_default().to_string_lossy();
-            let format = extension(without_compression(&path));
-            let is_part = FORMATS.contains(&&*format) || (format.is_empty() && name.starts_with(['p', '0']));
-            // Markers, checksums, and the lock files of open spreadsheets.
-            if name.starts_with(['.', '~']) || (name.starts_with('_') && !name.contains('=')) {
-                continue;
-            } else if path.is_dir() {
-                self.add(&path, &[partition, partition_column(&name).as_slice()].concat())?;
-            } else if is_part && path.is_file() && !name.to_lowercase().starts_with("readme") {
-                self.add(&path, partition)?;
-            } else {
-                self.passed_over.push(path);
-            }
-        }
-        Ok(())
-    }
-}
-
-fn table_format(folder: &Path) -> Option<&'static str> {
-    let has_snapshots = |metadata: PathBuf| {
-        let mut entries = metadata.read_dir().into_iter().flatten().flatten();
-        entries.any(|entry| entry.file_name().to_string_lossy().contains(".metadata.json"))
-    };
-    let is_iceberg_data = folder.ends_with("data") && has_snapshots(folder.with_file_name("metadata"));
-    if folder.join("_delta_log").is_dir() {
-        Some("a Delta")
-    } else if is_iceberg_data || has_snapshots(folder.join("metadata")) {
-        Some("an Iceberg")
-    } else {
-        folder.join(".hoodie").is_dir().then_some("a Hudi")
-    }
-}
-
-fn partition_column(folder_name: &str) -> Option<(String, String)> {
-    let (name, value) = folder_name.split_once('=')?;
-    let value = if value == "__HIVE_DEFAULT_PARTITION__" { "" } else { value };
-    Some((name.to_owned(), percent_encoding::percent_decode_str(value).decode_utf8_lossy().into_owned()))
-}
-
 impl Source {
-    fn new(name: String, location: Location) -> Self {
+    pub(super) fn new(name: String, location: Location) -> Self {
         Self {
             name,
             partition: Vec::new(),
+            listed: Listed::default(),
+            portion: None,
             location,
             is_compressed: false,
             size: Arc::default(),
@@ -201,9 +112,14 @@ impl Source {
         self.size.clone()
     }
 
-    /// The file itself, if it is on disk and was not found to be compressed.
-    pub fn plain_file(&self) -> Option<io::Result<File>> {
-        (matches!(self.location, Location::Path(_)) && !self.is_compressed).then(|| self.file())
+    /// The content to read from any place, if it is a file or an object that was not found to be compressed.
+    pub fn blob(&self) -> io::Result<Option<Blob>> {
+        Ok(match &self.location {
+            _ if self.is_compressed => None,
+            Location::Path(_) => Some(Blob::of_file(self.file()?)?),
+            Location::Object(object) => Some(Blob::Object(object.clone())),
+            Location::Pipe(_) | Location::Copy(_) | Location::Database(_) => None,
+        })
     }
 
     /// The stored bytes. A pipe's first pass must have reached its end.
@@ -211,7 +127,7 @@ impl Source {
         match &self.location {
             Location::Path(path) => File::open(path),
             Location::Copy(copy) => copy.try_clone().and_then(|mut file| file.rewind().map(|()| file)),
-            Location::Pipe(_) | Location::Database(_) => Err(io::ErrorKind::NotSeekable.into()),
+            Location::Object(_) | Location::Pipe(_) | Location::Database(_) => Err(io::ErrorKind::NotSeekable.into()),
         }
     }
 
@@ -230,6 +146,10 @@ impl Source {
     }
 
     fn stored_stream(&mut self) -> io::Result<Stream> {
+        if let Location::Object(object) = &self.location {
+            self.size.store(object.size(), Relaxed);
+            return Ok(object.stream(0..object.size()));
+        }
         let Location::Pipe(pipe) = &mut self.location else {
             let file = self.file()?;
             self.size.store(file.metadata()?.len(), Relaxed);
@@ -303,6 +223,7 @@ mod tests {
             ("processed.va.data", "processed.va"),
             ("South.CSV.ZST", "South"),
             ("-", "stdin"),
+            ("s3://lake/payments/", "payments"),
             ("postgres://ann:secret@db:5432/cards?sslmode=require", "cards"),
             ("postgres://ann:secret@db", "postgres"),
         ];

@@ -65,8 +65,10 @@ fn sniff_delimiter(head: &str, extension: &str, expected: &[String]) -> u8 {
     sniffed.map(|found| found.dialect.delimiter).ok().filter(|delimiter| b";\t|^~ ".contains(delimiter)).unwrap_or(b',')
 }
 
+/// With a `body`, the rows are those, and `lines` gives only the header.
 pub(super) fn open(
     mut lines: Lines,
+    body: Option<Lines>,
     origin: Origin,
     source: &Source,
     request: Request<'_>,
@@ -126,7 +128,7 @@ pub(super) fn open(
         ..Layout::default()
     };
     let dialect = Dialect { origin, delimiter, width, named_width, keeps_empty_rows: request.keeps_empty_rows };
-    Ok((layout, Rows::new(Delimited { lines, dialect })))
+    Ok((layout, Rows::new(Delimited { lines: body.unwrap_or(lines), dialect })))
 }
 
 impl Chunks for Delimited {

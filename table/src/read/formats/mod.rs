@@ -8,13 +8,18 @@ mod parquet;
 mod postgres;
 mod records;
 mod separators;
+mod stretch;
 mod workbook;
 
+use std::fs::File;
 use std::io;
+use std::sync::atomic::Ordering::Relaxed;
 
 use self::delimited::Origin;
+use super::blob::Blob;
 use super::lines::Lines;
 use super::part::{Heading, Layout, Rows, column_key};
+use super::share::Sieve;
 use super::source::{Source, Stream, peek};
 use super::{ReadError, ReadOptions};
 
@@ -36,16 +41,21 @@ pub(crate) struct Opener {
     /// What the source was before it became a temporary CSV file.
     origin: Origin,
     notices: Vec<String>,
+    /// Where the rows that are read start, if the format itself has found the source's portion.
+    first_byte: Option<u64>,
 }
 
 impl Opener {
     pub fn new(source: Source) -> Self {
-        Self { source, origin: Origin::Text, notices: Vec::new() }
+        Self { source, origin: Origin::Text, notices: Vec::new(), first_byte: None }
     }
 
     pub fn open(&mut self, request: Request<'_>) -> Result<(Layout, Rows), ReadError> {
-        let (mut layout, rows) = self.open_format(request).map_err(|error| error.in_file(&self.source.name))?;
-        layout.file = self.source.name.clone();
+        let (mut layout, mut rows) = self.open_format(request).map_err(|error| error.in_file(&self.place()))?;
+        layout.file = self.place();
+        if let (Some(portion), None) = (self.source.portion, self.first_byte) {
+            rows = Rows::new(Sieve { chunks: rows.chunks, width: layout.headings.len(), portion });
+        }
         layout.notices.append(&mut self.notices);
         for (name, value) in &self.source.partition {
             if layout.headings.iter().all(|heading| column_key(&heading.name) != column_key(name)) {
@@ -53,6 +63,14 @@ impl Opener {
             }
         }
         Ok((layout, rows))
+    }
+
+    /// The source's name. Lines are counted from the start of a share's stretch, so it says where that is.
+    fn place(&self) -> String {
+        match self.first_byte {
+            Some(byte @ 1..) => format!("{} after byte {byte}", self.source.name),
+            _ => self.source.name.clone(),
+        }
     }
 
     fn open_format(&mut self, request: Request<'_>) -> Result<(Layout, Rows), ReadError> {
@@ -63,12 +81,16 @@ impl Opener {
         }
         let (magic, stream) = peek(self.source.stream()?, 8)?;
         if self.origin != Origin::Text {
-            return delimited::open(Lines::new(stream, Some("utf-8"))?, self.origin, &self.source, request);
+            return delimited::open(Lines::new(stream, Some("utf-8"))?, None, self.origin, &self.source, request);
         }
         match magic[..] {
-            [b'P', b'A', b'R', b'1', ..b' ', ..] => parquet::open(self.seekable(stream)?),
+            [b'P', b'A', b'R', b'1', ..b' ', ..] => {
+                self.first_byte = Some(0);
+                let blob = self.source.blob()?.map_or_else(|| Blob::of_file(copy_of(stream)?), Ok)?;
+                parquet::open(blob, self.source.portion)
+            }
             [b'P', b'K', 3, 4, ..] => {
-                let copy = workbook::to_csv(self.seekable(stream)?, request, &mut self.notices)?;
+                let copy = workbook::to_csv(copy_of(stream)?, request, &mut self.notices)?;
                 self.source.replace(copy);
                 self.origin = Origin::Sheet;
                 self.open_format(request)
@@ -83,14 +105,14 @@ impl Opener {
         }
     }
 
-    /// The content as a file to seek in, which a pipe or a compressed file must first be copied to.
-    fn seekable(&self, mut content: Stream) -> io::Result<std::fs::File> {
-        if let Some(file) = self.source.plain_file() {
-            return file;
-        }
-        let mut copy = tempfile::tempfile()?;
-        io::copy(&mut content, &mut copy)?;
-        Ok(copy)
+    /// The bytes of the source's portion, if they can be found without reading the rest.
+    fn stretch(&mut self, has_quoted_lines: bool) -> io::Result<Option<impl Fn() -> Stream + use<>>> {
+        let Some(portion) = self.source.portion else { return Ok(None) };
+        let Some(blob) = self.source.blob()? else { return Ok(None) };
+        let Some(bytes) = stretch::find(&blob, portion, has_quoted_lines)? else { return Ok(None) };
+        self.first_byte = Some(bytes.start);
+        self.source.size().store(bytes.end - bytes.start, Relaxed);
+        Ok(Some(move || blob.stream(bytes.clone())))
     }
 
     fn open_text(&mut self, stream: Stream, request: Request<'_>) -> Result<(Layout, Rows), ReadError> {
@@ -112,10 +134,27 @@ impl Opener {
         } else if extension == "arff" || arff::starts_header(head) {
             arff::open(lines)
         } else if matches!(&*extension, "json" | "jsonl" | "ndjson") || opens_object(head) {
-            let names = json_lines::names(lines)?;
-            Ok(json_lines::open(Lines::new(self.source.stream()?, encoding)?, names))
+            let Some(stretch) = self.stretch(false)? else {
+                let names = json_lines::names(lines)?;
+                return Ok(json_lines::open(Lines::new(self.source.stream()?, encoding)?, names));
+            };
+            let names = json_lines::names(Lines::new(stretch(), encoding)?)?;
+            Ok(json_lines::open(Lines::new(stretch(), encoding)?, names))
         } else {
-            delimited::open(lines, Origin::Text, &self.source, request)
+            let stretch = self.stretch(true)?.map(|stretch| Lines::new(stretch(), encoding)).transpose()?;
+            match stretch {
+                Some(first) if self.first_byte == Some(0) => {
+                    delimited::open(first, None, Origin::Text, &self.source, request)
+                }
+                later => delimited::open(lines, later, Origin::Text, &self.source, request),
+            }
         }
     }
+}
+
+/// A file to seek in.
+fn copy_of(mut content: Stream) -> io::Result<File> {
+    let mut copy = tempfile::tempfile()?;
+    io::copy(&mut content, &mut copy)?;
+    Ok(copy)
 }

@@ -3,6 +3,7 @@
 mod formats;
 mod forms;
 mod refusals;
+mod shares;
 mod types;
 
 use std::path::PathBuf;

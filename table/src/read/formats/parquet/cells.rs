@@ -1,135 +1,63 @@
-//! Parquet, column by column and only the columns that are wanted.
+//! From Parquet's types to a block's.
 
 use std::fmt::Display;
-use std::fs::File;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use parquet::basic::{ConvertedType, LogicalType, TimeUnit};
 use parquet::column::reader::{ColumnReader, ColumnReaderImpl};
 use parquet::data_type::DataType;
 use parquet::errors::ParquetError;
-use parquet::file::reader::{FileReader, SerializedFileReader};
-use parquet::schema::types::{ColumnDescPtr, ColumnDescriptor};
+use parquet::schema::types::ColumnDescriptor;
 
-use crate::read::block::{Block, Grid, Moment, Stored};
-use crate::read::part::{Chunk, Chunks, Heading, Layout, Rows};
+use crate::read::block::{Grid, Moment, Stored};
+use crate::read::coded::Coded;
 use crate::read::{ReadError, limits};
 
-const MOST_CHUNK_ROWS: usize = 8192;
-
-struct Parquet {
-    file: SerializedFileReader<File>,
-    stored_bytes: u64,
-    /// For each heading, its position among the file's leaf columns.
-    leaves: Vec<(usize, ColumnDescPtr)>,
-    next_group: usize,
-    /// For the current row group.
-    readers: Vec<Option<ColumnReader>>,
-    rows_left: usize,
-    rows_read: u64,
-    text_bytes: u64,
-}
-
-impl From<ParquetError> for ReadError {
-    fn from(cause: ParquetError) -> Self {
-        Self::caused("the Parquet file cannot be read; write it again, compressed with snappy, zstd or gzip", cause)
-    }
-}
-
-/// A struct's fields are columns such as `card.country`. A list or a map is one column, which cannot be read.
-fn name_of(column: &ColumnDescriptor) -> String {
-    if column.max_rep_level() > 0 { column.path().parts()[0].clone() } else { column.path().string() }
-}
-
-pub(super) fn open(file: File) -> Result<(Layout, Rows), ReadError> {
-    let stored_bytes = file.metadata()?.len();
-    let file = SerializedFileReader::new(file)?;
-    let metadata = file.metadata().file_metadata();
-    let mut leaves: Vec<_> = metadata.schema_descr().columns().iter().cloned().enumerate().collect();
-    leaves.dedup_by(|a, b| a.1.max_rep_level() > 0 && name_of(&a.1) == name_of(&b.1));
-    let rows = u64::try_from(metadata.num_rows()).unwrap_or(0);
-    let unpacked = file.metadata().row_groups().iter().map(|group| u64::try_from(group.total_byte_size()).unwrap_or(0));
-    limits::check_expansion(stored_bytes, rows.saturating_mul(leaves.len() as u64))?;
-    limits::check_expansion(stored_bytes, unpacked.fold(0, u64::saturating_add))?;
-    let heading = |(_, column): &(usize, ColumnDescPtr)| Heading {
-        is_index: column.name().starts_with("__index_level_"),
-        ..Heading::named(&name_of(column))
-    };
-    let layout = Layout {
-        headings: leaves.iter().map(heading).collect(),
-        counts_rows: true,
-        expected_chunks: (rows as usize).div_ceil(chunk_rows(leaves.len())),
-        ..Layout::default()
-    };
-    let readers = Vec::new();
-    let chunks =
-        Parquet { file, stored_bytes, leaves, next_group: 0, readers, rows_left: 0, rows_read: 0, text_bytes: 0 };
-    Ok((layout, Rows::new(chunks)))
-}
-
-fn chunk_rows(columns: usize) -> usize {
-    (limits::CHUNK_CELLS / columns.max(1)).clamp(1, MOST_CHUNK_ROWS)
-}
-
-impl Chunks for Parquet {
-    fn next(&mut self, wanted: &[bool]) -> Result<Option<Chunk>, ReadError> {
-        while self.rows_left == 0 {
-            if self.next_group == self.file.num_row_groups() {
-                return Ok(None);
-            }
-            let group = self.file.get_row_group(self.next_group)?;
-            let readers = self
-                .leaves
-                .iter()
-                .zip(wanted)
-                .map(|((leaf, _), wanted)| wanted.then(|| group.get_column_reader(*leaf)).transpose());
-            self.readers = readers.collect::<Result<_, _>>()?;
-            self.rows_left = usize::try_from(group.metadata().num_rows()).unwrap_or(0);
-            self.next_group += 1;
-        }
-        let (rows, first_row) = (self.rows_left.min(chunk_rows(self.leaves.len())), self.rows_read + 1);
-        let mut columns = Vec::new();
-        for (reader, (_, column)) in self.readers.iter_mut().zip(&self.leaves) {
-            let mut batch =
-                Batch { column, rows, first_row, stored_bytes: self.stored_bytes, text_bytes: &mut self.text_bytes };
-            let stored = reader.as_mut().map_or(Ok(Stored::Unread), |reader| batch.read(reader));
-            columns.push(stored.map_err(|error| error.in_column(&name_of(column)))?);
-        }
-        self.rows_left -= rows;
-        self.rows_read += rows as u64;
-        Ok(Some(Box::new(move || Ok(Block::Columns { first_row, rows, columns }))))
-    }
-}
+/// Only what a cell has beyond this counts towards the limit on expansion.
+pub(super) const FREE_TEXT_BYTES: u64 = 256;
 
 /// The next rows of one column.
-struct Batch<'a> {
-    column: &'a ColumnDescriptor,
-    rows: usize,
-    first_row: u64,
-    stored_bytes: u64,
-    text_bytes: &'a mut u64,
+pub(super) struct Batch<'a> {
+    pub column: &'a ColumnDescriptor,
+    pub rows: usize,
+    pub first_row: u64,
+    pub stored_bytes: u64,
+    /// Of the whole file so far.
+    pub text_bytes: &'a AtomicU64,
 }
 
 impl Batch<'_> {
     fn values<T: DataType>(&self, reader: &mut ColumnReaderImpl<T>) -> Result<Vec<Option<T::T>>, ReadError> {
+        self.mapped(reader, |value| value)
+    }
+
+    fn mapped<T: DataType, U>(
+        &self,
+        reader: &mut ColumnReaderImpl<T>,
+        convert: impl Fn(Option<T::T>) -> U,
+    ) -> Result<Vec<U>, ReadError> {
         let (mut levels, mut values) = (Vec::new(), Vec::with_capacity(self.rows));
         let (rows, ..) = reader.read_records(self.rows, Some(&mut levels), None, &mut values)?;
         if rows != self.rows {
             return Err(ParquetError::EOF("a column has too few rows".to_owned()).into());
         }
         if values.len() == rows {
-            return Ok(values.into_iter().map(Some).collect());
+            return Ok(values.into_iter().map(Some).map(convert).collect());
         }
         let (mut values, present) = (values.into_iter(), self.column.max_def_level());
-        Ok(levels.iter().map(|&level| if level == present { values.next() } else { None }).collect())
+        Ok(levels.iter().map(|&level| if level == present { values.next() } else { None }).map(convert).collect())
     }
 
     fn text<T, D: Display>(&self, values: &[Option<T>], show: impl Fn(&T) -> D) -> Stored {
         Stored::Text(Grid::of_column(values.iter().map(|value| value.as_ref().map(&show)), self.first_row))
     }
 
-    fn read(&mut self, reader: &mut ColumnReader) -> Result<Stored, ReadError> {
-        if self.column.max_rep_level() > 0 {
-            return Err(ReadError::new("the column holds lists or maps; leave it out with --ignore"));
+    /// With a `dictionary`, the reader gives codes into it.
+    pub fn read(&self, reader: &mut ColumnReader, dictionary: Option<&[String]>) -> Result<Stored, ReadError> {
+        if let (ColumnReader::Int32ColumnReader(reader), Some(dictionary)) = (&mut *reader, dictionary) {
+            let codes = self.mapped(reader, |code| code.map_or(dictionary.len() as u32 - 1, i32::cast_unsigned))?;
+            let coded = Coded::new(dictionary, codes, self.first_row).map(Box::new).map(Stored::Coded);
+            return Ok(coded.ok_or_else(|| ParquetError::General("a code is not in its dictionary".to_owned()))?);
         }
         Ok(match reader {
             ColumnReader::BoolColumnReader(reader) => self.text(&self.values(reader)?, |&truth| truth),
@@ -138,7 +66,7 @@ impl Batch<'_> {
             ColumnReader::Int32ColumnReader(reader) => {
                 let is_unsigned = self.column.converted_type() == ConvertedType::UINT_32;
                 let widen = |number: i32| if is_unsigned { number.cast_unsigned().into() } else { number.into() };
-                self.whole(self.values(reader)?.into_iter().map(|number| number.map(widen)).collect())
+                self.whole(self.mapped(reader, |number| number.map(widen))?)
             }
             ColumnReader::Int64ColumnReader(reader) => self.whole(self.values(reader)?),
             ColumnReader::Int96ColumnReader(reader) => {
@@ -186,11 +114,11 @@ impl Batch<'_> {
         if digits < 0 { format!("-{text}") } else { text }
     }
 
-    fn bytes(&mut self, values: Vec<Option<&[u8]>>) -> Result<Stored, ReadError> {
+    fn bytes(&self, values: Vec<Option<&[u8]>>) -> Result<Stored, ReadError> {
         // A dictionary lets every row repeat one long value at no cost.
         let length: u64 = values.iter().flatten().map(|bytes| bytes.len() as u64).sum();
-        *self.text_bytes += length.saturating_sub(256 * self.rows as u64);
-        limits::check_expansion(self.stored_bytes, *self.text_bytes)?;
+        let excess = length.saturating_sub(FREE_TEXT_BYTES * self.rows as u64);
+        limits::check_expansion(self.stored_bytes, self.text_bytes.fetch_add(excess, Relaxed) + excess)?;
         if length > 1 << 30 {
             return Err(ReadError::new("the cells are too long to be categories; leave the column out with --ignore"));
         }

@@ -1,0 +1,186 @@
+//! From what a user names to the parts of a data set: files, folders, buckets, pipes and databases.
+
+use std::collections::HashSet;
+use std::fs::File;
+use std::io;
+use std::path::{Path, PathBuf};
+
+use super::s3::{self, Found, Object};
+use super::source::{Listed, Location, Source, database_address, extension, site_name, without_compression};
+use super::{DataShare, ReadError, printable, share};
+
+const FORMATS: [&str; 17] = [
+    "csv", "tsv", "psv", "tab", "txt", "dat", "data", "test", "arff", "json", "jsonl", "ndjson", "parquet", "parq",
+    "pq", "xlsx", "xlsm",
+];
+const NO_DATA: &str = "the folder holds no data files, such as .csv or .parquet";
+
+type Partition = Vec<(String, String)>;
+
+/// A digest of the names and sizes of the parts that `paths` stand for. Shares fit together only if theirs are equal.
+pub fn listing_digest(paths: &[impl AsRef<Path>]) -> Result<u64, ReadError> {
+    Ok(share::digest(&list(paths, None, &mut Vec::new())?))
+}
+
+/// The parts that `paths` stand for, or that a share has rows of, in a fixed order.
+pub(crate) fn list(
+    paths: &[impl AsRef<Path>],
+    share: Option<DataShare>,
+    notices: &mut Vec<String>,
+) -> Result<Vec<Source>, ReadError> {
+    let mut listing = Listing::default();
+    for path in paths.iter().map(AsRef::as_ref) {
+        let placed = |error: ReadError| error.in_file(&path.to_string_lossy());
+        if let Some(address) = database_address(path) {
+            let name = format!("database {}", site_name(path));
+            listing.sources.push(Source::new(name, Location::Database(address.to_owned())));
+        } else if let Some(address) = path.to_str().and_then(|text| text.strip_prefix("s3://")) {
+            listing.add_bucket(address).map_err(placed)?;
+        } else if path == Path::new("-") {
+            listing.sources.push(Source::new("stdin".to_owned(), Location::Pipe(Box::new(io::stdin()))));
+        } else {
+            listing.add_named(path).map_err(placed)?;
+        }
+    }
+    if let Some(first) = listing.passed_over.first() {
+        let (count, first) = (listing.passed_over.len(), printable(&first.to_string_lossy()));
+        notices.push(format!("passed over {count} file(s) that are not data or were given twice, such as {first}"));
+    }
+    match share {
+        Some(share) => share.take(listing.sources),
+        None => Ok(listing.sources),
+    }
+}
+
+#[derive(Default)]
+struct Listing {
+    sources: Vec<Source>,
+    seen: HashSet<PathBuf>,
+    passed_over: Vec<PathBuf>,
+}
+
+impl Listing {
+    fn add_named(&mut self, path: &Path) -> Result<(), ReadError> {
+        let kind = path.metadata()?.file_type();
+        if !kind.is_file() && !kind.is_dir() {
+            let pipe = Location::Pipe(Box::new(File::open(path)?));
+            self.sources.push(Source::new(path.to_string_lossy().into_owned(), pipe));
+            return Ok(());
+        }
+        self.add(path, &[])?;
+        if self.sources.is_empty() { Err(ReadError::new(NO_DATA)) } else { Ok(()) }
+    }
+
+    fn add(&mut self, path: &Path, partition: &[(String, String)]) -> Result<(), ReadError> {
+        if !self.seen.insert(path.canonicalize()?) {
+            self.passed_over.push(path.to_owned());
+        } else if path.is_dir() {
+            self.add_folder(path, partition)?;
+        } else {
+            let mut source = Source::new(path.to_string_lossy().into_owned(), Location::Path(path.to_owned()));
+            (source.partition, source.listed.bytes) = (partition.to_vec(), path.metadata()?.len());
+            self.sources.push(source);
+        }
+        Ok(())
+    }
+
+    fn add_folder(&mut self, folder: &Path, partition: &[(String, String)]) -> Result<(), ReadError> {
+        if let Some(format) = table_format(folder) {
+            return Err(keeps_deleted_rows(format));
+        }
+        let mut paths = folder.read_dir()?.map(|entry| Ok(entry?.path())).collect::<io::Result<Vec<_>>>()?;
+        paths.sort();
+        for path in paths {
+            let name = path.file_name().unwrap_or_default().to_string_lossy();
+            if is_hidden(&name) {
+                continue;
+            } else if path.is_dir() {
+                self.add(&path, &[partition, partition_column(&name).as_slice()].concat())?;
+            } else if is_part(&name) && path.is_file() {
+                self.add(&path, partition)?;
+            } else {
+                self.passed_over.push(path);
+            }
+        }
+        Ok(())
+    }
+
+    fn add_bucket(&mut self, address: &str) -> Result<(), ReadError> {
+        let objects = match s3::find(address)? {
+            Found::One(object) => {
+                self.add_object(format!("s3://{address}"), object, Vec::new());
+                return Ok(());
+            }
+            Found::Many(objects) => objects,
+        };
+        if objects.is_empty() {
+            return Err(ReadError::new("the bucket has no such file or folder, or it is empty; check the address"));
+        }
+        for (below, object) in objects {
+            let (folders, file) = below.rsplit_once('/').unwrap_or(("", &below));
+            let name = format!("s3://{}/{below}", address.trim_end_matches('/'));
+            if let Some(format) = below.split('/').find_map(format_marked_by) {
+                return Err(keeps_deleted_rows(format));
+            } else if below.split('/').any(is_hidden) {
+                continue;
+            } else if is_part(file) {
+                self.add_object(name, object, folders.split('/').filter_map(partition_column).collect());
+            } else {
+                self.passed_over.push(name.into());
+            }
+        }
+        if self.sources.is_empty() { Err(ReadError::new(NO_DATA)) } else { Ok(()) }
+    }
+
+    fn add_object(&mut self, name: String, object: Object, partition: Partition) {
+        if !self.seen.insert(name.clone().into()) {
+            return self.passed_over.push(name.into());
+        }
+        let listed = Listed { bytes: object.size(), tag: object.tag() };
+        let mut source = Source::new(name, Location::Object(object));
+        (source.partition, source.listed) = (partition, listed);
+        self.sources.push(source);
+    }
+}
+
+/// Markers, checksums, and the lock files of open spreadsheets.
+fn is_hidden(name: &str) -> bool {
+    name.starts_with(['.', '~']) || (name.starts_with('_') && !name.contains('='))
+}
+
+fn is_part(name: &str) -> bool {
+    let format = extension(without_compression(Path::new(name)));
+    let is_data = FORMATS.contains(&&*format) || (format.is_empty() && name.starts_with(['p', '0']));
+    is_data && !name.to_lowercase().starts_with("readme")
+}
+
+fn keeps_deleted_rows(format: &str) -> ReadError {
+    ReadError::new(format_args!(
+        "this is {format} table, whose folder keeps deleted and replaced rows; export its current rows to Parquet"
+    ))
+}
+
+/// The table format that keeps a file or folder of this name.
+fn format_marked_by(name: &str) -> Option<&'static str> {
+    match name {
+        "_delta_log" => Some("a Delta"),
+        ".hoodie" => Some("a Hudi"),
+        _ => name.contains(".metadata.json").then_some("an Iceberg"),
+    }
+}
+
+fn table_format(folder: &Path) -> Option<&'static str> {
+    let marked = |folder: PathBuf| {
+        let mut entries = folder.read_dir().into_iter().flatten().flatten();
+        entries.find_map(|entry| format_marked_by(&entry.file_name().to_string_lossy()))
+    };
+    let marked_by_folder = ["_delta_log", ".hoodie"].into_iter().find(|name| folder.join(name).is_dir());
+    let beside_data = || folder.ends_with("data").then(|| marked(folder.with_file_name("metadata")))?;
+    marked_by_folder.and_then(format_marked_by).or_else(|| marked(folder.join("metadata"))).or_else(beside_data)
+}
+
+fn partition_column(folder_name: &str) -> Option<(String, String)> {
+    let (name, value) = folder_name.split_once('=')?;
+    let value = if value == "__HIVE_DEFAULT_PARTITION__" { "" } else { value };
+    Some((name.to_owned(), percent_encoding::percent_decode_str(value).decode_utf8_lossy().into_owned()))
+}
