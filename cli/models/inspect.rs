@@ -10,6 +10,8 @@ use jam_table::nearest_name;
 
 use super::summary;
 
+const HINT: &str = "Add `--member NAME` to read a member.";
+
 #[derive(clap::Args)]
 pub struct Arguments {
     /// A model file from `jam train --out`
@@ -30,7 +32,9 @@ pub fn run(arguments: &Arguments) -> anyhow::Result<()> {
         (None, false) => overview(&model),
         (Some(member), true) => {
             let candidate = model.summary.members.iter().find(|candidate| candidate.name == member.name);
-            let mut document = serde_json::to_value(candidate)?;
+            // A committee and its arbiters are no candidates.
+            let bare = serde_json::json!({ "name": member.name, "weight": member.weight });
+            let mut document = candidate.map_or(Ok(bare), serde_json::to_value)?;
             document["text"] = describe(&model, &member.classifier).into();
             serde_json::to_string_pretty(&document)?
         }
@@ -42,8 +46,11 @@ pub fn run(arguments: &Arguments) -> anyhow::Result<()> {
 fn overview(model: &Model) -> String {
     let ending = match model.stack.members.as_slice() {
         [] => String::new(),
+        [first, ..] if model.summary.meta.as_ref() == Some(&first.name) => {
+            format!("{}\n\n{HINT}", in_words(model, first))
+        }
         [only] => in_words(model, only),
-        _ => "Add `--member NAME` to read a member.".into(),
+        _ => HINT.into(),
     };
     format!("{}\n{ending}", summary::render_in_full(&model.summary))
 }
@@ -55,8 +62,8 @@ fn in_words(model: &Model, member: &Member) -> String {
 
 /// The member of this name, or the only one of this learner.
 fn find<'a>(model: &'a Model, name: &str) -> anyhow::Result<&'a Member> {
-    let (kept, shown) = (&model.stack.members, printable(name));
-    if let Some(member) = kept.iter().find(|member| member.name == name) {
+    let (kept, shown) = (model.stack.named_members(), printable(name));
+    if let Some(member) = kept.iter().copied().find(|member| member.name == name) {
         return Ok(member);
     }
     let candidates = || model.summary.members.iter();
@@ -65,7 +72,7 @@ fn find<'a>(model: &'a Model, name: &str) -> anyhow::Result<&'a Member> {
     }
     let of_learner = |member: &&Member| candidates().any(|own| own.name == member.name && own.learner == name);
     let (first, second) = {
-        let mut found = kept.iter().filter(of_learner);
+        let mut found = kept.iter().copied().filter(of_learner);
         (found.next(), found.next())
     };
     let nearest = match (first, second) {

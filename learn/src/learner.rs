@@ -3,6 +3,7 @@
 use jam_model::Shape;
 use jam_model::forms::Form;
 
+use crate::ensembles::{self, Scheme};
 use crate::stepped::{self, Stepper, Task};
 use crate::{Context, Examples, Settings, classic};
 
@@ -17,7 +18,7 @@ pub struct Setting {
     pub whole: bool,
 }
 
-type MakeStepper = for<'a> fn(Task<'a>) -> Box<dyn Stepper + 'a>;
+pub(crate) type MakeStepper = for<'a> fn(Task<'a>) -> Box<dyn Stepper + 'a>;
 
 #[derive(Clone, Copy)]
 pub(crate) enum Method {
@@ -27,6 +28,8 @@ pub(crate) enum Method {
     Local(MakeStepper),
     /// A stepper driven over every site's rows.
     Joint(MakeStepper),
+    /// Many of a site learner, fitted as it is.
+    Ensemble(&'static Scheme, &'static Learner),
 }
 
 #[derive(Clone, Copy)]
@@ -38,12 +41,26 @@ pub struct Learner {
 }
 
 impl Learner {
+    /// All but the ensembles.
     pub fn all() -> impl Iterator<Item = &'static Self> {
         classic::LEARNERS.iter().chain(stepped::learners())
     }
 
+    pub fn schemes() -> &'static [Scheme] {
+        &ensembles::SCHEMES
+    }
+
+    /// Every scheme around every site learner.
+    pub fn ensembles() -> impl Iterator<Item = &'static Self> {
+        ensembles::LEARNERS.iter()
+    }
+
+    pub fn with_ensembles() -> impl Iterator<Item = &'static Self> {
+        Self::all().chain(Self::ensembles())
+    }
+
     pub fn named(name: &str) -> Option<&'static Self> {
-        Self::all().find(|learner| learner.name == name)
+        Self::with_ensembles().find(|learner| learner.name == name)
     }
 
     /// Whether it is trained across sites from sums, not at each site.
@@ -54,6 +71,8 @@ impl Learner {
     /// Whether held-out rows decide how long it trains.
     pub(crate) fn stops_early(&self, settings: &Settings) -> bool {
         let decides_length = |setting: &&Setting| ["trees", "steps"].contains(&setting.key);
-        self.settings.iter().find(decides_length).is_some_and(|setting| settings.get(self.name, setting.key).is_none())
+        let is_open = |setting: &Setting| settings.get(self.name, setting.key).is_none();
+        matches!(self.method, Method::Local(_) | Method::Joint(_))
+            && self.settings.iter().find(decides_length).is_some_and(is_open)
     }
 }

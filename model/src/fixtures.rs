@@ -103,6 +103,37 @@ impl Fixture {
     }
 
     pub fn every_form(&mut self, size: f32) -> Vec<Form> {
+        let mut forms = self.simple_forms(size);
+        forms.extend(self.committees(size));
+        forms
+    }
+
+    /// One of each pooling. The last has the first among its members.
+    fn committees(&mut self, size: f32) -> Vec<Form> {
+        let forms = self.simple_forms(size);
+        let mut members = self.members(forms);
+        members.iter_mut().for_each(|member| member.name.clear());
+        let (view, classes, count) = (self.view(), self.classes, members.len());
+        let layer =
+            Layer { weights: self.numbers(view.width() * count, -1.0..1.0), biases: self.numbers(count, -1.0..1.0) };
+        let ballot =
+            |voters: &[u32], arbiter: Option<&Member>| Ballot { voters: voters.into(), arbiter: arbiter.cloned() };
+        let ballots =
+            vec![ballot(&[0, 1], members.get(4)), ballot(&[2, 3, 4], None), ballot(&[6, 5, 7], members.first())];
+        let gate = Pooling::Gate(Network { view, layers: vec![layer] });
+        let mut committees: Vec<Form> = Vec::new();
+        for pooling in [Pooling::Mean, Pooling::Tally, Pooling::Ballots(ballots), gate] {
+            if committees.len() == 3 {
+                members[5].classifier.form = committees[0].clone();
+            }
+            let [prior, bias] = [(); 2].map(|()| self.numbers(classes, -1.0..0.0));
+            let procedure = Procedure { prior, pooling, sharpness: 1.3, bias };
+            committees.push(Form::Committee(Committee { members: members.clone(), procedure }));
+        }
+        committees
+    }
+
+    fn simple_forms(&mut self, size: f32) -> Vec<Form> {
         let (view, classes) = (self.view(), self.classes);
         let layer = |(inputs, outputs): (usize, usize)| Layer {
             weights: self.numbers(inputs * outputs, -size..size),
@@ -119,13 +150,17 @@ impl Fixture {
         simple.into_iter().chain([forest, Form::Network(network), Form::Prototypes(prototypes)]).collect()
     }
 
-    pub fn model(&mut self, forms: Vec<Form>) -> Model {
+    fn members(&mut self, forms: Vec<Form>) -> Vec<Member> {
         let member = |(form, index): (Form, u32)| Member {
             name: format!("member-{index}"),
             weight: self.random.random_range(0.1..0.5),
             classifier: Classifier { form, log_prior: vec![Some(-(self.classes as f32).ln()); self.classes] },
         };
-        let members = forms.into_iter().zip(0..).map(member).collect();
+        forms.into_iter().zip(0..).map(member).collect()
+    }
+
+    pub fn model(&mut self, forms: Vec<Form>) -> Model {
+        let members = self.members(forms);
         let classes = (0..self.classes).map(|class| format!("c{class}")).collect();
         let model = Model {
             summary: Summary { label: "y".into(), classes, class_rows: vec![50; self.classes], ..Summary::default() },

@@ -1,12 +1,16 @@
 //! The slow, obvious scorer, in double precision, against which the compiled plans are tested.
 
 use crate::fixtures::Fixture;
-use crate::forms::{Form, Link, Prototypes, View};
-use crate::{Model, Scorer};
+use crate::forms::{Ballot, Chair, Committee, Form, Link, Pooling, Prototypes, View};
+use crate::{Member, Model, Scorer};
 
 fn log_softmax(logits: &[f64]) -> Vec<f64> {
     let total: f64 = logits.iter().map(|logit| logit.exp()).sum();
     logits.iter().map(|logit| logit - total.ln()).collect()
+}
+
+fn softmax(logits: &[f64]) -> Vec<f64> {
+    log_softmax(logits).into_iter().map(f64::exp).collect()
 }
 
 fn widened(values: &[f32]) -> Vec<f64> {
@@ -75,19 +79,77 @@ fn logits(form: &Form, row: &[u8], classes: usize) -> Vec<f64> {
             }
             votes.into_iter().map(f64::ln).collect()
         }
+        Form::Committee(form) => {
+            let finish = |(pooled, &bias): (f64, &f32)| f64::from(form.procedure.sharpness) * pooled + f64::from(bias);
+            pooled(form, row, classes).into_iter().zip(&form.procedure.bias).map(finish).collect()
+        }
     }
+}
+
+/// A weight, and a probability for each class.
+type Voice = (f64, Vec<f64>);
+
+fn favourite(chances: &[f64]) -> usize {
+    let chance = |class: &usize| chances[*class] - f64::from(Chair::HANDICAP) * *class as f64;
+    (0..chances.len()).max_by(|a, b| chance(a).total_cmp(&chance(b))).unwrap()
+}
+
+fn sum_of(voices: &[Voice], part: impl Fn(&[f64], usize) -> f64) -> Vec<f64> {
+    let of_class = |class| voices.iter().map(|(weight, chances)| weight * part(chances, class)).sum();
+    (0..voices[0].1.len()).map(of_class).collect()
+}
+
+fn pooled(form: &Committee, row: &[u8], classes: usize) -> Vec<f64> {
+    let voice = |member: &Member| -> Voice {
+        let moved = evidence(member, row).into_iter().zip(widened(&form.procedure.prior)).map(|(a, b)| a + b);
+        (member.weight.into(), softmax(&moved.collect::<Vec<_>>()))
+    };
+    let mean = |voices: &[Voice]| sum_of(voices, |chances, class| chances[class]);
+    let tally = |voices: &[Voice]| sum_of(voices, |chances, class| f64::from(favourite(chances) == class));
+    let mut voices: Vec<Voice> = form.members.iter().map(voice).collect();
+    let shares = match &form.procedure.pooling {
+        Pooling::Tally => return tally(&voices),
+        Pooling::Mean => mean(&voices),
+        Pooling::Gate(gate) => {
+            let gates = softmax(&logits(&Form::Network(gate.clone()), row, voices.len()));
+            voices.iter_mut().zip(gates).for_each(|(voice, gate)| voice.0 = gate);
+            mean(&voices)
+        }
+        Pooling::Ballots(ballots) => {
+            for Ballot { voters, arbiter } in ballots {
+                let mut heard: Vec<Voice> = voters.iter().map(|&voter| voices[voter as usize].clone()).collect();
+                let weight = heard.iter().map(|voice| voice.0).sum::<f64>() / heard.len() as f64;
+                let is_disputed = heard.iter().any(|voice| favourite(&voice.1) != favourite(&heard[0].1));
+                heard.extend(arbiter.as_ref().filter(|_| is_disputed).map(voice));
+                let (votes, mut shares) = (tally(&heard), mean(&heard));
+                let winner =
+                    (0..classes).max_by(|&a, &b| (votes[a], shares[a]).partial_cmp(&(votes[b], shares[b])).unwrap());
+                let winner = winner.unwrap();
+                for loser in (0..classes).filter(|&class| class != winner) {
+                    shares[winner] = shares[winner].max(f64::from(Chair::LEAD) * shares[loser]);
+                }
+                voices.push((weight, shares.iter().map(|share| share / shares.iter().sum::<f64>()).collect()));
+            }
+            voices.pop().unwrap().1
+        }
+    };
+    shares.into_iter().map(f64::ln).collect()
+}
+
+fn evidence(Member { classifier, .. }: &Member, row: &[u8]) -> Vec<f64> {
+    let own = log_softmax(&logits(&classifier.form, row, classifier.log_prior.len()));
+    let less_prior = |(own, prior): (f64, &Option<f32>)| prior.map_or(0.0, |prior| own - f64::from(prior));
+    own.into_iter().zip(&classifier.log_prior).map(less_prior).map(|evidence| evidence.clamp(-10.0, 10.0)).collect()
 }
 
 fn probabilities(model: &Model, row: &[u8]) -> Vec<f64> {
     let mut sums = widened(&model.stack.bias);
     for member in &model.stack.members {
-        let own = log_softmax(&logits(&member.classifier.form, row, sums.len()));
-        for ((sum, own), log_prior) in sums.iter_mut().zip(own).zip(&member.classifier.log_prior) {
-            let evidence = log_prior.map_or(0.0, |log_prior| (own - f64::from(log_prior)).clamp(-10.0, 10.0));
+        for (sum, evidence) in sums.iter_mut().zip(evidence(member, row)) {
             *sum += f64::from(member.weight) * evidence;
         }
     }
-    log_softmax(&sums).into_iter().map(f64::exp).collect()
+    softmax(&sums)
 }
 
 #[test]

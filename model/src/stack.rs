@@ -38,9 +38,14 @@ impl Evidence {
     /// Writes ln p(class | row) − ln p(class), so that a site's own class mix says nothing about other sites' rows.
     pub fn write(&self, block: Block<'_>, out: &mut [ScoreLane]) {
         self.plan.logits(block, out);
-        math::log_softmax(out, block.rows);
-        for (lane, log_prior) in out.iter_mut().zip(&self.log_prior) {
-            let lane = &mut lane[..block.rows];
+        Self::from_logits(&self.log_prior, out, block.rows);
+    }
+
+    /// Turns a classifier's logits into its evidence.
+    pub fn from_logits(log_prior: &[Option<f32>], lanes: &mut [ScoreLane], rows: usize) {
+        math::log_softmax(lanes, rows);
+        for (lane, log_prior) in lanes.iter_mut().zip(log_prior) {
+            let lane = &mut lane[..rows];
             match log_prior {
                 Some(log_prior) => lane.iter_mut().for_each(|value| *value = limited(*value - log_prior)),
                 None => lane.fill(0.0),
@@ -62,6 +67,21 @@ pub struct Member {
     pub classifier: Classifier,
 }
 
+impl Member {
+    /// Visits the counts of rows of each tree or rule list within, with the name of the member that it belongs to.
+    pub fn visit_covers(&mut self, visit: &mut dyn FnMut(&str, Vec<&mut f32>)) {
+        let name = self.name.as_str();
+        match &mut self.classifier.form {
+            Form::Trees(form) => form.trees.iter_mut().for_each(|tree| visit(name, tree.covers.iter_mut().collect())),
+            Form::Rules(form) => visit(name, form.rules.iter_mut().map(|rule| &mut rule.cover).collect()),
+            Form::Committee(form) => form.everyone_mut().for_each(|member| {
+                member.visit_covers(&mut |inner, covers| visit(if inner.is_empty() { name } else { inner }, covers));
+            }),
+            Form::Additive(_) | Form::Network(_) | Form::Prototypes(_) => {}
+        }
+    }
+}
+
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Stack {
     /// One for each class.
@@ -74,13 +94,20 @@ impl Stack {
     pub fn for_scoring(&self) -> Self {
         let mut members: Vec<Member> = self.members.iter().filter(|member| member.weight != 0.0).cloned().collect();
         for member in &mut members {
-            match &mut member.classifier.form {
-                Form::Trees(form) => form.trees.iter_mut().for_each(|tree| tree.covers.fill(1.0)),
-                Form::Rules(form) => form.rules.iter_mut().for_each(|rule| rule.cover = 1.0),
-                Form::Additive(_) | Form::Network(_) | Form::Prototypes(_) => {}
-            }
+            member.visit_covers(&mut |_, covers| covers.into_iter().for_each(|cover| *cover = 1.0));
         }
         Self { bias: self.bias.clone(), members }
+    }
+
+    /// Its members, and those that sit on a combiner's committee.
+    pub fn named_members(&self) -> Vec<&Member> {
+        let mut named: Vec<&Member> = self.members.iter().collect();
+        for member in &self.members {
+            if let Form::Committee(committee) = &member.classifier.form {
+                named.extend(committee.everyone().filter(|member| !member.name.is_empty()));
+            }
+        }
+        named
     }
 
     pub fn check(&self, shape: Shape<'_>) -> Result<(), Unsound> {

@@ -52,12 +52,7 @@ pub fn fit(
         })
     };
     sites.tell(&plan.offering, task(&mut plan.own.iter()))?;
-    if plan.own.iter().any(|learner| learner.name == "booster") {
-        // It stays home, and gives these sites their figure for going alone.
-        let is_other = |site: &usize| !plan.offering.contains(site) && !sites.owners.is_shard(*site);
-        let others: Vec<usize> = agreement.active.iter().copied().filter(is_other).collect();
-        sites.tell(&others, task(&mut plan.own.iter().filter(|learner| learner.name == "booster")))?;
-    }
+    sites.tell(&plan.going_alone, task(&mut plan.own.iter().filter(|learner| learner.name == "booster")))?;
     let mut members = fit_joint(spec, agreement, plan, sites)?;
     for (offers, &site) in ask_members(sites, &plan.offering, Step::Offer)?.into_iter().zip(&plan.offering) {
         let classifiers =
@@ -135,7 +130,7 @@ pub fn refit(
     Ok(())
 }
 
-fn ask_members(sites: &mut Sites<'_>, owners: &[usize], step: Step) -> Result<Vec<Vec<Offer>>, JobError> {
+pub fn ask_members(sites: &mut Sites<'_>, owners: &[usize], step: Step) -> Result<Vec<Vec<Offer>>, JobError> {
     sites.ask(
         owners,
         Question::Step(step),
@@ -144,7 +139,7 @@ fn ask_members(sites: &mut Sites<'_>, owners: &[usize], step: Step) -> Result<Ve
 }
 
 /// The classifiers of each learner, if the offers are what was asked for and safe to score.
-fn check_offers(
+pub fn check_offers(
     offers: Vec<Offer>,
     learners: &[&Learner],
     fits: usize,

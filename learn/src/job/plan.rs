@@ -1,5 +1,7 @@
 //! Decides what is fitted where. Effort follows the size of the data, and never a clock.
 
+use jam_model::forms::Committee;
+
 use super::agree::Agreement;
 use super::sites::Owners;
 use crate::holdout::{Fit, Holdout};
@@ -9,6 +11,7 @@ use crate::{JobSpec, Learner, Meta};
 /// With joint members in the stack, the members of further sites would add cost and nothing else.
 const MOST_OFFERING_SITES: usize = 8;
 
+#[derive(Clone)]
 pub struct Plan {
     pub holdout: Holdout,
     pub own: Vec<&'static Learner>,
@@ -17,6 +20,10 @@ pub struct Plan {
     pub offering: Vec<usize>,
     /// The sites whose sums train the joint members.
     pub summing: Vec<usize>,
+    /// The other sites that fit a booster. It stays home, and gives them their figure for going alone.
+    pub going_alone: Vec<usize>,
+    /// The sites that may fit an arbiter.
+    pub arbitrating: Vec<usize>,
 }
 
 impl Plan {
@@ -28,6 +35,7 @@ impl Plan {
         let (mut offering, willing) =
             (sites_that(crate::Share::allows_members), sites_that(crate::Share::allows_joint_sums));
         let summing = with_enough_peers(willing.clone(), agreement, owners);
+        let arbitrating = offering.clone();
         // A member from one share adds nothing to those from all of them.
         offering.retain(|site| !(spec.learners.is_empty() && owners.is_shard(*site) && summing.contains(site)));
         let short_of_peers: Vec<&str> = willing
@@ -41,7 +49,7 @@ impl Plan {
             false => spec.learners.iter().any(|name| name == learner.name),
         };
         let (joint, own): (Vec<&Learner>, Vec<&Learner>) =
-            Learner::all().filter(is_chosen).partition(|learner| learner.is_joint());
+            Learner::with_ensembles().filter(is_chosen).partition(|learner| learner.is_joint());
         if let (Some(learner), true) = (joint.first(), summing.is_empty()) {
             let cause = match short_of_peers.is_empty() {
                 true => "every site has --share models".into(),
@@ -79,7 +87,36 @@ impl Plan {
         } else {
             Holdout::NONE
         };
-        Ok(Self { holdout, own, joint, offering, summing })
+        let has_booster = own.iter().any(|learner| learner.name == "booster");
+        let going_alone =
+            agreement.active.iter().copied().filter(|site| has_booster && !offering.contains(site) && !owners.is_shard(*site)).collect();
+        let plan = Self { holdout, own, joint, offering, summing, going_alone, arbitrating };
+        plan.obstacle_to(spec.meta).map_or(Ok(plan), Err)
+    }
+
+    /// Why this combiner cannot be fitted.
+    pub fn obstacle_to(&self, meta: Meta) -> Option<String> {
+        let (name, members) = (meta.name(), self.joint.len() + self.own.len() * self.offering.len());
+        if meta.has_arbiters() && self.arbitrating.is_empty() {
+            return Some(format!("--meta {name} needs a site to send an arbiter, but every site has --share sums"));
+        }
+        let most = Committee::MOST_MEMBERS;
+        (meta.seats_members() && members > most)
+            .then(|| format!("--meta {name} takes at most {most} members, not {members}; name fewer --learners"))
+    }
+
+    /// The joint ones first.
+    pub fn learners(&self) -> impl Iterator<Item = &'static Learner> {
+        self.joint.iter().chain(&self.own).copied()
+    }
+
+    /// The part that fits one learner's members.
+    pub fn only(&self, learner: &'static Learner) -> Self {
+        let part = Self { own: Vec::new(), joint: Vec::new(), going_alone: Vec::new(), ..self.clone() };
+        match learner.is_joint() {
+            true => Self { joint: vec![learner], offering: Vec::new(), ..part },
+            false => Self { own: vec![learner], ..part },
+        }
     }
 
     /// Whether each learner's members count as one candidate, their mean.

@@ -4,17 +4,17 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::thread::JoinHandle;
 
-use jam_model::forms::{AdditiveTable, Form};
-use jam_model::{Classifier, Shape, Unsound};
+use jam_model::{Classifier, Unsound};
 use rayon::prelude::*;
 
 use super::{SiteError, Terms};
+use crate::fitting::ignorant;
 use crate::hash::{derive_seed, salt};
 use crate::holdout::{Fit, Holdout};
 use crate::learner::Method;
 use crate::protocol::{Offer, OwnTask, member_name};
-use crate::shard::{Shard, class_aware_shares, log_prior, prior_logits};
-use crate::stepped::{Outcome, Responders, Task, drive};
+use crate::shard::{Shard, class_aware_shares};
+use crate::stepped::Outcome;
 use crate::{Context, Examples, Learner};
 
 type Fitted = Vec<(&'static Learner, Outcome)>;
@@ -29,7 +29,7 @@ impl OwnMembers {
     pub(super) fn start(shard: Arc<Shard>, holdout: Holdout, terms: Terms, task: &OwnTask) -> Result<Self, SiteError> {
         let local = |name: &String| Learner::named(name).filter(|learner| !learner.is_joint());
         let learners: Option<Vec<&Learner>> = task.learners.iter().map(local).collect();
-        let learners = learners.filter(|learners| learners.len() <= Learner::all().count());
+        let learners = learners.filter(|learners| learners.len() <= Learner::with_ensembles().count());
         let learners = learners.ok_or(Unsound("it names a learner that this site lacks"))?;
         let fits = task.fits.clone();
         jam_model::require(fits == [Fit::All] || holdout.fold_fits().eq(fits.clone()), "it asks for the wrong folds")?;
@@ -103,63 +103,28 @@ impl Fitter {
         let seed = derive_seed(spec.seed, &member_name(name, learner.name));
         let context = Context { settings: &spec.settings, cohort: policy.cohort, seed, stop: &self.stop };
         let mut outcome = match learner.method {
-            Method::Direct { fit, most_rows } => {
-                let classifiers = fits.par_iter().map(|&which| self.fit_directly(which, fit, most_rows, &context));
+            Method::Direct { .. } | Method::Ensemble(..) => {
+                let classifiers = fits.par_iter().map(|&fit| self.fit_directly(learner, fit, &context));
                 Outcome { classifiers: classifiers.collect(), steps: 0 }
             }
             Method::Local(stepper) | Method::Joint(stepper) => {
-                let task = Task {
-                    learner: learner.name,
-                    shape: self.shard.shape(),
-                    class_rows: &self.shard.class_rows(0..0),
-                    class_weights: &self.shard.class_weights(),
-                    holdout: self.holdout,
-                    fits: fits.to_vec(),
-                    steps,
-                    settings: &spec.settings,
-                    cohort: policy.cohort,
-                    seed,
-                };
-                let mut responders = Responders::default();
-                let answer = |asks: Vec<_>, _, _| match context.is_stopped() {
-                    true => Err(Unsound("the job is over")),
-                    false => responders.answer(&self.shard, &asks),
-                };
-                drive(vec![stepper(task)], answer)?.remove(0)
+                learner.drive(stepper, &self.shard, self.holdout, fits, steps, &context)?
             }
         };
         for (classifier, &fit) in outcome.classifiers.iter_mut().zip(fits) {
             if self.shard.rows() - self.shard.held_out(fit).len() < policy.cohort as usize {
-                *classifier = constant(vec![None; self.shard.classes]);
+                *classifier = ignorant(self.shard.classes);
             }
         }
         Ok(outcome)
     }
 
-    fn fit_directly(
-        &self,
-        which: Fit,
-        fit: fn(&Examples<'_>, &Context<'_>) -> Form,
-        most_rows: fn(Shape<'_>) -> usize,
-        context: &Context<'_>,
-    ) -> Classifier {
-        let (shard, held_out) = (&*self.shard, self.shard.held_out(which));
+    fn fit_directly(&self, learner: &Learner, fit: Fit, context: &Context<'_>) -> Classifier {
+        let (shard, held_out) = (&*self.shard, self.shard.held_out(fit));
         let rows_before_sampling = shard.class_rows(held_out.clone());
-        let shares = class_aware_shares(&rows_before_sampling, most_rows(shard.shape()));
+        let shares = class_aware_shares(&rows_before_sampling, learner.most_rows(shard.shape()));
         let mut rows = shard.sample(&shares, salt(context.seed, "sample"));
         rows.retain(|&row| !held_out.contains(&(row as usize)));
-        let examples = Examples {
-            rows_before_sampling,
-            shape: shard.shape(),
-            bins: shard.bins.select(&rows),
-            labels: rows.iter().map(|&row| shard.labels[row as usize]).collect(),
-            weights: shard.learning_weights(&rows),
-        };
-        let log_prior = log_prior(examples.class_weights());
-        if rows.is_empty() { constant(log_prior) } else { Classifier { form: fit(&examples, context), log_prior } }
+        learner.fit(&Examples::from_shard(shard, &rows, rows_before_sampling), context)
     }
-}
-
-fn constant(log_prior: Vec<Option<f32>>) -> Classifier {
-    Classifier { form: Form::Additive(AdditiveTable::constant(prior_logits(&log_prior))), log_prior }
 }

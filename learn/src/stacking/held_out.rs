@@ -21,8 +21,8 @@ pub(super) struct Piece {
 }
 
 pub struct HeldOut {
-    classes: usize,
-    candidates: usize,
+    pub(super) classes: usize,
+    pub(super) candidates: usize,
     pub(super) pieces: Vec<Piece>,
 }
 
@@ -50,9 +50,23 @@ impl HeldOut {
     }
 
     pub fn check(&self, weights: &Weights) -> Result<(), Unsound> {
-        let known = weights.candidates.iter().all(|&(candidate, _)| (candidate as usize) < self.candidates);
-        let fits = weights.candidates.len() <= self.candidates && weights.bias.len() == self.classes - 1;
-        require(known && fits, "the stack's weights do not fit its members")
+        require(weights.bias.len() == self.classes - 1, "the stack has the wrong number of classes")?;
+        self.check_candidates(weights.candidates.iter().map(|&(candidate, _)| candidate))
+    }
+
+    pub(super) fn check_candidates(&self, mut named: impl ExactSizeIterator<Item = u32>) -> Result<(), Unsound> {
+        let fits = named.len() <= self.candidates && named.all(|candidate| (candidate as usize) < self.candidates);
+        require(fits, "the stack's weights do not fit its members")
+    }
+
+    /// The total of what `write` puts into `length` zeros for each piece.
+    pub(super) fn sum_pieces(&self, length: usize, write: impl Fn(&Piece, &mut [i64]) + Sync) -> Vec<i64> {
+        let sum_piece = |piece| {
+            let mut sums = vec![0; length];
+            write(piece, &mut sums);
+            sums
+        };
+        self.pieces.par_iter().map(sum_piece).reduce(|| vec![0; length], added)
     }
 
     /// For each half, the loss of each candidate [alone](Weights::alone).
@@ -78,17 +92,18 @@ impl HeldOut {
         // Groups of a fixed size keep the rounding the same with any number of threads.
         let sum_group = |pieces: &[Piece]| {
             let mut totals = vec![0.0; length];
-            for piece in pieces.iter().filter(|piece| rows == Rows::Both || rows == Rows::Half(piece.half)) {
+            for piece in pieces.iter().filter(|piece| rows.include(piece.half)) {
                 add_derivatives(piece, weights, &mut totals);
             }
             totals.into_iter().map(to_fixed).collect()
         };
-        let add = |mut totals: Vec<i64>, more: Vec<i64>| {
-            add_into(&mut totals, &more);
-            totals
-        };
-        Ok(self.pieces.par_chunks(16).map(sum_group).reduce(|| vec![0; length], add))
+        Ok(self.pieces.par_chunks(16).map(sum_group).reduce(|| vec![0; length], added))
     }
+}
+
+fn added(mut totals: Vec<i64>, more: Vec<i64>) -> Vec<i64> {
+    add_into(&mut totals, &more);
+    totals
 }
 
 impl Piece {
@@ -114,8 +129,26 @@ impl Piece {
     }
 
     #[inline(always)]
-    fn evidence(&self, candidate: u32, output: usize, outputs: usize) -> &[f32] {
+    pub fn evidence(&self, candidate: u32, output: usize, outputs: usize) -> &[f32] {
         &self.evidence[(candidate as usize * outputs + output) * self.labels.len()..][..self.labels.len()]
+    }
+
+    /// Fills one lane for each class with a candidate's evidence, less the first class's.
+    pub fn testify(&self, candidate: u32, lanes: &mut [ScoreLane]) {
+        let (length, outputs) = (self.labels.len(), lanes.len() - 1);
+        lanes[0][..length].fill(0.0);
+        for (output, lane) in lanes[1..].iter_mut().enumerate() {
+            lane[..length].copy_from_slice(self.evidence(candidate, output, outputs));
+        }
+    }
+
+    /// Given its evidence for each class.
+    pub fn add_candidate(&mut self, lanes: &[ScoreLane]) {
+        self.evidence.reserve_exact((lanes.len() - 1) * self.labels.len());
+        for lane in &lanes[1..] {
+            let differences = lane[..self.rows.len()].iter().zip(&lanes[0]).map(|(own, first)| own - first);
+            self.evidence.extend(differences.chain(std::iter::repeat(0.0)).take(self.labels.len()));
+        }
     }
 
     /// Fills one lane for each class.
@@ -212,16 +245,22 @@ mod tests {
 
     use super::*;
 
+    impl Piece {
+        /// 32 rows of three classes, and three candidates.
+        pub(in crate::stacking) fn random(random: &mut Xoshiro256PlusPlus) -> Self {
+            Self {
+                half: 0,
+                rows: 0..32,
+                labels: (0..32).map(|_| random.random_range(0..3)).collect(),
+                weights: (0..32).map(|_| random.random_range(0.0..2.0)).collect(),
+                evidence: (0..3 * 2 * 32).map(|_| random.random_range(-2.0..2.0)).collect(),
+            }
+        }
+    }
+
     #[test]
     fn the_derivatives_match_finite_differences() {
-        let mut random = Xoshiro256PlusPlus::seed_from_u64(6);
-        let piece = Piece {
-            half: 0,
-            rows: 0..32,
-            labels: (0..32).map(|_| random.random_range(0..3)).collect(),
-            weights: (0..32).map(|_| random.random_range(0.0..2.0)).collect(),
-            evidence: (0..3 * 2 * 32).map(|_| random.random_range(-2.0..2.0)).collect(),
-        };
+        let piece = Piece::random(&mut Xoshiro256PlusPlus::seed_from_u64(6));
         let derivatives = |[first, second, biases @ ..]: [f32; 4]| {
             let weights = Weights { candidates: vec![(0, first), (2, second)], bias: biases.to_vec() };
             let mut totals = vec![0.0; weights.derivatives_length()];

@@ -3,17 +3,23 @@
 //! The weights are fitted three times: on each half of the held-out rows, to report honest figures on the other half,
 //! and on both, for the model.
 
+mod arbitration;
+mod combining;
 mod held_out;
 mod newton;
 mod pairing;
 mod quadratic;
+mod slopes;
 mod verdict;
 
+pub use arbitration::Arbitration;
+pub use combining::{Combining, Entrant, Seating};
 pub use held_out::HeldOut;
 use jam_model::Classifier;
 pub use newton::{Aim, Newton};
 pub use pairing::Pairing;
 use serde::{Deserialize, Serialize};
+pub use slopes::{Objective, Slopes};
 pub use verdict::Verdict;
 
 /// One input of the stack: a member, or the weighted mean of one learner's members over the sites.
@@ -52,4 +58,13 @@ impl Weights {
 pub enum Rows {
     Half(u8),
     Both,
+}
+
+impl Rows {
+    /// What every combiner is fitted on.
+    pub const EACH: [Self; 3] = [Self::Half(0), Self::Half(1), Self::Both];
+
+    fn include(self, half: u8) -> bool {
+        self == Self::Both || self == Self::Half(half)
+    }
 }

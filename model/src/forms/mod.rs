@@ -1,6 +1,8 @@
 //! Every classifier fits to one of a few forms. Only forms are stored, sent and scored.
 
 mod additive;
+mod chair;
+mod committee;
 mod network;
 mod prototypes;
 mod router;
@@ -9,6 +11,8 @@ mod trees;
 mod view;
 
 pub use additive::{AdditiveTable, Term};
+pub use chair::{Chair, Testimony, favourites};
+pub use committee::{Ballot, Committee, Pooling, Procedure};
 use jam_table::bins::Block;
 pub use network::{Layer, Network, multiply};
 pub use prototypes::{Prototype, Prototypes};
@@ -29,6 +33,28 @@ pub enum Form {
     Network(Network),
     Rules(RuleList),
     Prototypes(Prototypes),
+    Committee(#[serde(deserialize_with = "Committee::read_within_depth")] Committee),
+}
+
+impl Form {
+    /// The features that it reads, in any order and perhaps more than once.
+    pub(crate) fn features(&self) -> Vec<u32> {
+        match self {
+            Self::Trees(form) => form.trees.iter().flat_map(|tree| &tree.splits).map(|split| split.feature).collect(),
+            Self::Additive(form) => form.terms.iter().map(|term| term.feature).collect(),
+            Self::Network(form) => form.view.features().collect(),
+            Self::Rules(form) => form.rules.iter().flat_map(|rule| &rule.conditions).map(|test| test.feature).collect(),
+            Self::Prototypes(form) => form.view.features().collect(),
+            Self::Committee(form) => {
+                let mut features: Vec<u32> =
+                    form.everyone().flat_map(|member| member.classifier.form.features()).collect();
+                if let Pooling::Gate(gate) = &form.procedure.pooling {
+                    features.extend(gate.view.features());
+                }
+                features
+            }
+        }
+    }
 }
 
 /// What every form can do.
@@ -59,6 +85,7 @@ impl std::ops::Deref for Form {
             Self::Network(form) => form,
             Self::Rules(form) => form,
             Self::Prototypes(form) => form,
+            Self::Committee(form) => form,
         }
     }
 }

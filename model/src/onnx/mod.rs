@@ -1,5 +1,6 @@
 //! A whole model as an ONNX graph: its encoding, its weighted members and the stack.
 
+mod committee;
 mod encoding;
 mod forms;
 mod graph;
@@ -17,7 +18,7 @@ use prost::Message;
 
 use crate::stack::EVIDENCE_LIMIT;
 use crate::text::printable;
-use crate::{Member, Model};
+use crate::{Classifier, Member, Model};
 
 const OUTPUT: &str = "probabilities";
 
@@ -43,7 +44,7 @@ impl Model {
         let (graph, wires) = Graph::new(inputs);
         let binned = Binned::new(&graph, self, &wires);
         let weighted = self.stack.members.iter().filter(|member| member.weight != 0.0);
-        let add = |sum, member| graph.op("Add", &[sum, weighted_evidence(member, &binned)]);
+        let add = |sum, member: &Member| graph.op("Add", &[sum, evidence(&member.classifier, member.weight, &binned)]);
         let probabilities = graph.op("Softmax", &[weighted.fold(binned.repeated(&self.stack.bias), add)]);
 
         let summary = &self.summary;
@@ -71,8 +72,8 @@ impl Model {
     }
 }
 
-fn weighted_evidence(Member { weight, classifier, .. }: &Member, binned: &Binned<'_>) -> Wire {
-    let of_seen = |log_prior: &Option<f32>| log_prior.map_or((0.0, 0.0), |log_prior| (log_prior, *weight));
+fn evidence(classifier: &Classifier, weight: f32, binned: &Binned<'_>) -> Wire {
+    let of_seen = |log_prior: &Option<f32>| log_prior.map_or((0.0, 0.0), |log_prior| (log_prior, weight));
     let (graph, (log_prior, weights)): (_, (Vec<f32>, Vec<f32>)) =
         (binned.graph, classifier.log_prior.iter().map(of_seen).unzip());
     let log_shares = graph.op("LogSoftmax", &[forms::logits(&classifier.form, binned)]);

@@ -59,13 +59,10 @@ struct Explained {
 impl Explained {
     fn new(member: &Member, features: &[Feature]) -> Self {
         let (form, log_prior) = (&member.classifier.form, member.classifier.log_prior.clone());
-        let walk = |read: Vec<u32>| Box::new(walk::Walk::new(form.compile(), read, features, log_prior.len()));
         let attribution: Box<dyn Attribution> = match form {
             Form::Trees(trees) => Box::new(tree_shap::TreeShap::new(trees, features)),
             Form::Additive(table) => Box::new(additive::Centred::new(table, features)),
-            Form::Network(network) => walk(network.view.features().collect()),
-            Form::Prototypes(prototypes) => walk(prototypes.view.features().collect()),
-            Form::Rules(list) => walk(list.rules.iter().flat_map(|rule| &rule.conditions).map(|c| c.feature).collect()),
+            _ => Box::new(walk::Walk::new(form.compile(), form.features(), features, log_prior.len())),
         };
         let link = if let Form::Trees(trees) = form { trees.link } else { Link::Logits };
         let baseline = link::Point::new(attribution.baseline().into_iter().map(|sum| link.logit(sum)), &log_prior);

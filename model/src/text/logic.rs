@@ -46,7 +46,7 @@ impl Reader<'_> {
     pub(super) fn rules(&self, form: &RuleList) -> Vec<String> {
         let mut lines =
             vec![format!("{}, of which the first that fits decides.", counted(form.rules.len() as u64, "rule"))];
-        lines.extend([CHANCES.into(), String::new()]);
+        lines.extend([self.legend(), String::new()]);
         for (Rule { conditions, logits, cover }, number) in form.rules.iter().zip(1..) {
             let text = |own: &Condition| condition(self.feature(own.feature), own.bins, BinSet::starting_at(0));
             let verdict = self.verdict(logits.iter().copied(), *cover);
@@ -68,12 +68,17 @@ impl Reader<'_> {
         let logits: Vec<f64> = logits.zip(&self.classifier.log_prior).enumerate().map(moved).collect();
         let best = (0..logits.len()).rev().max_by(|&a, &b| logits[a].total_cmp(&logits[b])).unwrap_or(0);
         let chance = 100.0 / logits.iter().map(|logit| (logit - logits[best]).exp()).sum::<f64>();
-        format!("{} {chance:.1}% ({})", self.class(best), counted(cover.round() as u64, "row"))
+        let cover = if self.counts_rows { counted(cover.round() as u64, "row") } else { format!("weight {cover:.1}") };
+        format!("{} {chance:.1}% ({cover})", self.class(best))
+    }
+
+    /// How to read the verdicts.
+    pub(super) fn legend(&self) -> String {
+        let covers = if self.counts_rows { "rows are those" } else { "weights are those of the rows" };
+        format!("Chances are for all sites' mix of classes; {covers} that it learned from.")
     }
 
     pub(super) fn class(&self, class: usize) -> String {
         printable(&self.model.summary.classes[class])
     }
 }
-
-pub(super) const CHANCES: &str = "Chances are for all sites' mix of classes; rows are those that it learned from.";

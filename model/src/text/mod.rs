@@ -1,6 +1,7 @@
 //! Models as text that a person can read, in column names and real values.
 
 mod bins;
+mod committee;
 mod logic;
 mod outline;
 mod words;
@@ -13,22 +14,28 @@ use crate::{Classifier, Model};
 
 /// One of `model`'s members, line by line: a tree or rules in full, and any other form in outline.
 pub fn describe(model: &Model, classifier: &Classifier) -> Vec<String> {
-    let reader = Reader { model, classifier };
-    match &classifier.form {
-        Form::Trees(form) => reader.trees(form),
-        Form::Additive(form) => reader.table(form),
-        Form::Network(form) => reader.network(form),
-        Form::Rules(form) => reader.rules(form),
-        Form::Prototypes(form) => reader.prototypes(form),
-    }
+    Reader { model, classifier, counts_rows: true }.lines()
 }
 
 struct Reader<'a> {
     model: &'a Model,
     classifier: &'a Classifier,
+    /// Within an ensemble a cover is a sum of weights, which may be far from the number of rows.
+    counts_rows: bool,
 }
 
 impl Reader<'_> {
+    fn lines(&self) -> Vec<String> {
+        match &self.classifier.form {
+            Form::Trees(form) => self.trees(form),
+            Form::Additive(form) => self.table(form),
+            Form::Network(form) => self.network(form),
+            Form::Rules(form) => self.rules(form),
+            Form::Prototypes(form) => self.prototypes(form),
+            Form::Committee(form) => self.committee(form),
+        }
+    }
+
     fn feature(&self, feature: u32) -> &Feature {
         &self.model.encoding.features[feature as usize]
     }

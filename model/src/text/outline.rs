@@ -5,7 +5,6 @@ use std::collections::BTreeMap;
 use jam_table::bins::Feature;
 
 use super::bins::condition;
-use super::logic::CHANCES;
 use super::{Reader, counted, printable};
 use crate::BinSet;
 use crate::forms::{AdditiveTable, Network, Prototypes, Term, Trees, View};
@@ -31,7 +30,7 @@ impl Reader<'_> {
             lines.extend(self.ranking("Share of the tests that a row meets:", tested));
             lines.extend([String::new(), "The first tree:".into()]);
         } else {
-            lines.extend([CHANCES.into(), String::new()]);
+            lines.extend([self.legend(), String::new()]);
         }
         lines.extend(form.trees.first().into_iter().flat_map(|tree| self.tree(form, tree)));
         lines
@@ -90,12 +89,17 @@ impl Reader<'_> {
         let widths = std::iter::once(form.view.width()).chain(form.layers.iter().map(|layer| layer.biases.len()));
         let widths: Vec<String> = widths.map(|width| width.to_string()).collect();
         let mut lines = vec![format!("A network with layers of {} units.", widths.join(", "))];
+        lines.extend(self.inflows("Share of the variance that reaches the first layer:", form));
+        lines
+    }
+
+    /// The columns that weigh most in a network's first layer.
+    pub(super) fn inflows(&self, title: &str, form: &Network) -> Vec<String> {
         let weights = form.layers.first().map_or([].as_slice(), |layer| &layer.weights);
         let gain = |dimension| weights.iter().skip(dimension).step_by(form.view.width()).map(|w| w * w).sum::<f32>();
         let inflows =
             self.variances(&form.view).enumerate().map(|(at, (feature, spread))| (feature, spread * gain(at)));
-        lines.extend(self.ranking("Share of the variance that reaches the first layer:", inflows));
-        lines
+        self.ranking(title, inflows)
     }
 
     pub(super) fn prototypes(&self, form: &Prototypes) -> Vec<String> {

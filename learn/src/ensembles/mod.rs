@@ -1,0 +1,182 @@
+//! Ensembles around any site learner. Each fits to a [`Committee`].
+//!
+//! A member always learns from distinct real rows with weights, never from repeated ones, so that what its learner
+//! counts towards a cohort is still rows.
+
+mod bagging;
+mod boosting;
+mod calibration;
+#[cfg(test)]
+mod tests;
+
+use std::sync::LazyLock;
+
+use jam_model::forms::{Chair, Committee, Form, favourites};
+use jam_model::{Classifier, Member, ScoreLane};
+use jam_table::bins::{BLOCK_ROWS, BinMatrix, Block};
+use rand::{SeedableRng, rngs::Xoshiro256PlusPlus};
+use rayon::prelude::*;
+
+use crate::hash::derive_seed;
+use crate::learner::Method;
+use crate::shard::{log_prior, prior_logits};
+use crate::{Context, Examples, Learner, Setting};
+
+/// A way to make an ensemble. `SCHEME:X` names the learner that it makes around X.
+pub struct Scheme {
+    pub name: &'static str,
+    pub about: &'static str,
+    /// Its own. An ensemble also takes those of its X.
+    pub settings: &'static [Setting],
+    build: fn(&Trainer<'_>, &Examples<'_>) -> Committee,
+}
+
+const fn members(about: &'static str) -> Setting {
+    Setting { key: "members", about, least: 1.0, most: 1000.0, whole: true }
+}
+
+const BOOSTING_SETTINGS: &[Setting] = &[members("the most members (50)")];
+
+pub(crate) static SCHEMES: [Scheme; 4] = [
+    Scheme {
+        name: "bagging",
+        about: "the mean of members that each learn from a bootstrap sample",
+        settings: &[members("how many members (25)")],
+        build: bagging::fit,
+    },
+    Scheme {
+        name: "boost3",
+        about: "two members, and a third for the rows on which they differ",
+        settings: &[],
+        build: |trainer, examples| calibration::on_rows_set_aside(boosting::three, trainer, examples),
+    },
+    Scheme {
+        name: "adaboost-m1",
+        about: "a vote of members that each stress the rows that the last got wrong",
+        settings: BOOSTING_SETTINGS,
+        build: |trainer, examples| calibration::on_rows_set_aside(boosting::m1, trainer, examples),
+    },
+    Scheme {
+        name: "adaboost-m2",
+        about: "AdaBoost for many classes, whose members need only beat a guess",
+        settings: BOOSTING_SETTINGS,
+        build: |trainer, examples| calibration::on_rows_set_aside(boosting::m2, trainer, examples),
+    },
+];
+
+/// Every scheme around every site learner.
+pub(crate) static LEARNERS: LazyLock<Vec<Learner>> = LazyLock::new(|| {
+    let around = |scheme: &'static Scheme| {
+        Learner::all().filter(|base| !base.is_joint()).map(move |base| Learner {
+            name: format!("{}:{}", scheme.name, base.name).leak(),
+            about: scheme.about,
+            settings: [scheme.settings, base.settings].concat().leak(),
+            method: Method::Ensemble(scheme, base),
+        })
+    };
+    SCHEMES.iter().flat_map(around).collect()
+});
+
+impl Scheme {
+    /// `name` is the ensemble's, under which the settings may also hold some for `base`.
+    pub(crate) fn fit(&self, name: &str, base: &Learner, examples: &Examples<'_>, context: &Context<'_>) -> Classifier {
+        let mut settings = context.settings.clone();
+        for Setting { key, .. } in base.settings {
+            settings.0.extend(context.settings.get(name, key).map(|value| (format!("{}.{key}", base.name), value)));
+        }
+        let (context, log_prior) = (Context { settings: &settings, ..*context }, log_prior(examples.class_weights()));
+        if log_prior.iter().flatten().count() < 2 {
+            return base.fit(examples, &context);
+        }
+        let members = settings.get(name, "members").map(|members| members as usize);
+        let mut committee =
+            (self.build)(&Trainer { base, context, members, prior: prior_logits(&log_prior) }, examples);
+        if committee.members.len() > 1 {
+            return Classifier { form: Form::Committee(committee), log_prior };
+        }
+        let Classifier { form, log_prior: own } = committee.members.remove(0).classifier;
+        Classifier { form, log_prior: log_prior.into_iter().zip(own).map(|(seen, own)| seen.and(own)).collect() }
+    }
+}
+
+/// Fits and scores the members of one ensemble.
+struct Trainer<'a> {
+    base: &'a Learner,
+    context: Context<'a>,
+    /// As the settings say.
+    members: Option<usize>,
+    /// The committee's.
+    prior: Vec<f32>,
+}
+
+impl Trainer<'_> {
+    fn random(&self, purpose: &str) -> Xoshiro256PlusPlus {
+        Xoshiro256PlusPlus::seed_from_u64(derive_seed(self.context.seed, purpose))
+    }
+
+    /// A member of weight 1 whose opinions are for the mix of classes in `examples`, however that was skewed.
+    fn member(&self, examples: &Examples<'_>, number: usize) -> Member {
+        let context = Context { seed: derive_seed(self.context.seed, &number.to_string()), ..self.context };
+        let mut classifier = self.base.fit(examples, &context);
+        let mixes = log_prior(examples.class_weights()).into_iter().zip(&self.prior);
+        for (own, (skewed, prior)) in classifier.log_prior.iter_mut().zip(mixes) {
+            *own = Some(prior + own.zip(skewed).map_or(0.0, |(own, skewed)| own - skewed));
+        }
+        Member { name: String::new(), weight: 1.0, classifier }
+    }
+
+    /// The member's probabilities, as its committee will hear them.
+    fn opinions(&self, member: &Member, bins: &BinMatrix) -> Scores {
+        let evidence = member.classifier.compile();
+        Scores::new(bins, self.prior.len(), |block, lanes| {
+            evidence.write(block, lanes);
+            Chair::evidence_to_opinion(&self.prior, lanes, block.rows);
+        })
+    }
+
+    /// The class that the member votes for on each row.
+    fn votes(&self, member: &Member, bins: &BinMatrix) -> Vec<u8> {
+        let Scores { lanes, classes } = self.opinions(member, bins);
+        lanes.chunks(classes).flat_map(|lanes| favourites(lanes, BLOCK_ROWS)).take(bins.rows()).collect()
+    }
+}
+
+/// A number for each row and class.
+struct Scores {
+    /// Block by block, one for each class.
+    lanes: Vec<ScoreLane>,
+    classes: usize,
+}
+
+impl Scores {
+    fn new(bins: &BinMatrix, classes: usize, write: impl Fn(Block<'_>, &mut [ScoreLane]) + Sync) -> Self {
+        let mut lanes = vec![[0.0; BLOCK_ROWS]; bins.block_count() * classes];
+        let blocks = lanes.par_chunks_mut(classes).enumerate().with_min_len(16);
+        blocks.for_each(|(index, lanes)| write(bins.block(index), lanes));
+        Self { lanes, classes }
+    }
+
+    fn get(&self, row: usize, class: usize) -> f32 {
+        self.lanes[row / BLOCK_ROWS * self.classes + class][row % BLOCK_ROWS]
+    }
+
+    fn row(&self, row: usize) -> impl Iterator<Item = f32> {
+        (0..self.classes).map(move |class| self.get(row, class))
+    }
+}
+
+fn rows_by_class(examples: &Examples<'_>) -> Vec<Vec<u32>> {
+    let mut by_class = vec![Vec::new(); examples.shape.classes];
+    examples.labels.iter().zip(0..).for_each(|(&label, row)| by_class[usize::from(label)].push(row));
+    by_class
+}
+
+/// At random, `shares[class]` of each class's rows, rounded down, and then the other rows. Both are in order.
+fn divide(examples: &Examples<'_>, shares: &[f32], random: &mut Xoshiro256PlusPlus) -> (Vec<u32>, Vec<u32>) {
+    let mut is_drawn = vec![false; examples.labels.len()];
+    for (rows, share) in rows_by_class(examples).iter().zip(shares) {
+        let count = ((rows.len() as f32 * share) as usize).min(rows.len());
+        rand::seq::index::sample(random, rows.len(), count).iter().for_each(|at| is_drawn[rows[at] as usize] = true);
+    }
+    (0..is_drawn.len() as u32).partition(|&row| is_drawn[row as usize])
+}

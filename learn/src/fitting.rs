@@ -1,0 +1,114 @@
+//! Fits any site learner on any examples, which is what ensembles and arbiters are made of.
+
+use jam_model::forms::{AdditiveTable, Form};
+use jam_model::{Classifier, Shape, Unsound};
+
+use crate::hash::{mix, salt};
+use crate::holdout::{Fit, Holdout};
+use crate::learner::{MakeStepper, Method};
+use crate::shard::{Shard, log_prior, prior_logits};
+use crate::stepped::{Outcome, Responders, Task, drive};
+use crate::{Context, Examples, Learner};
+
+impl Learner {
+    /// On too few rows to be told of, it gives a classifier that has seen no class.
+    pub(crate) fn fit(&self, examples: &Examples<'_>, context: &Context<'_>) -> Classifier {
+        let classes = examples.shape.classes;
+        if examples.labels.len() < context.cohort.max(1) as usize {
+            return ignorant(classes);
+        }
+        match self.method {
+            Method::Direct { fit, .. } => {
+                Classifier { form: fit(examples, context), log_prior: log_prior(examples.class_weights()) }
+            }
+            Method::Ensemble(scheme, base) => scheme.fit(self.name, base, examples, context),
+            Method::Local(stepper) | Method::Joint(stepper) => {
+                let shard = examples.to_shard(context.seed);
+                let outcome = self.drive(stepper, &shard, Holdout::NONE, &[Fit::All], None, context);
+                let Ok(mut outcome) = outcome else { return ignorant(classes) };
+                // A stepper takes its prior from counts of rows, while its probabilities follow their weights.
+                let mut classifier = outcome.classifiers.remove(0);
+                let by_rows = log_prior(shard.class_rows(0..0).into_iter().map(|rows| rows as f64));
+                let mixes = log_prior(examples.class_weights()).into_iter().zip(by_rows);
+                for (own, (by_weight, by_rows)) in classifier.log_prior.iter_mut().zip(mixes) {
+                    *own = own.and_then(|own| Some(own + by_weight? - by_rows?));
+                }
+                classifier
+            }
+        }
+    }
+
+    /// Past this many rows, it learns from a class-aware sample.
+    pub(crate) fn most_rows(&self, shape: Shape<'_>) -> usize {
+        match self.method {
+            Method::Direct { most_rows, .. } => most_rows(shape),
+            Method::Ensemble(_, base) => base.most_rows(shape),
+            Method::Local(_) | Method::Joint(_) => usize::MAX,
+        }
+    }
+
+    /// Runs its stepper over one shard.
+    pub(crate) fn drive(
+        &self,
+        stepper: MakeStepper,
+        shard: &Shard,
+        holdout: Holdout,
+        fits: &[Fit],
+        steps: Option<u32>,
+        context: &Context<'_>,
+    ) -> Result<Outcome, Unsound> {
+        let task = Task {
+            learner: self.name,
+            shape: shard.shape(),
+            class_rows: &shard.class_rows(0..0),
+            holdout,
+            fits: fits.to_vec(),
+            steps,
+            settings: context.settings,
+            cohort: context.cohort,
+            seed: context.seed,
+        };
+        let mut responders = Responders::default();
+        let answer = |asks: Vec<_>, _, _| match context.is_stopped() {
+            true => Err(Unsound("the job is over")),
+            false => responders.answer(shard, &asks),
+        };
+        Ok(drive(vec![stepper(task)], answer)?.remove(0))
+    }
+}
+
+/// The classifier that has seen no class, and so gives no evidence.
+pub(crate) fn ignorant(classes: usize) -> Classifier {
+    let log_prior = vec![None; classes];
+    Classifier { form: Form::Additive(AdditiveTable::constant(prior_logits(&log_prior))), log_prior }
+}
+
+fn picked<T: Copy>(values: &[T], rows: &[u32]) -> Vec<T> {
+    rows.iter().map(|&row| values[row as usize]).collect()
+}
+
+impl<'a> Examples<'a> {
+    pub(crate) fn from_shard(shard: &'a Shard, rows: &[u32], rows_before_sampling: Vec<u64>) -> Self {
+        let (labels, weights) = (picked(&shard.labels, rows), picked(&shard.weights, rows));
+        Self { shape: shard.shape(), bins: shard.bins.select(rows), labels, weights, rows_before_sampling }
+    }
+
+    pub(crate) fn subset(&self, rows: &[u32]) -> Self {
+        let (labels, weights) = (picked(&self.labels, rows), picked(&self.weights, rows));
+        let rows_before_sampling = self.rows_before_sampling.clone();
+        Self { shape: self.shape, bins: self.bins.select(rows), labels, weights, rows_before_sampling }
+    }
+
+    fn to_shard(&self, seed: u64) -> Shard {
+        let (rows, salt) = (self.labels.len(), salt(seed, "rows"));
+        Shard {
+            features: self.shape.features.to_vec(),
+            classes: self.shape.classes,
+            bins: self.bins.clone(),
+            labels: self.labels.clone(),
+            weights: self.weights.clone(),
+            keys: (0..rows as u32).map(|row| mix(row ^ salt)).collect(),
+            parts: std::iter::once(0..rows).collect(),
+        }
+    }
+}
