@@ -25,15 +25,7 @@ impl Learner {
             Method::Local(stepper) | Method::Joint(stepper) => {
                 let shard = examples.to_shard(context.seed);
                 let outcome = self.drive(stepper, &shard, Holdout::NONE, &[Fit::All], None, context);
-                let Ok(mut outcome) = outcome else { return ignorant(classes) };
-                // A stepper takes its prior from counts of rows, while its probabilities follow their weights.
-                let mut classifier = outcome.classifiers.remove(0);
-                let by_rows = log_prior(shard.class_rows(0..0).into_iter().map(|rows| rows as f64));
-                let mixes = log_prior(examples.class_weights()).into_iter().zip(by_rows);
-                for (own, (by_weight, by_rows)) in classifier.log_prior.iter_mut().zip(mixes) {
-                    *own = own.and_then(|own| Some(own + by_weight? - by_rows?));
-                }
-                classifier
+                outcome.map_or_else(|_| ignorant(classes), |mut outcome| outcome.classifiers.remove(0))
             }
         }
     }
@@ -61,6 +53,7 @@ impl Learner {
             learner: self.name,
             shape: shard.shape(),
             class_rows: &shard.class_rows(0..0),
+            class_weights: &shard.class_weights(),
             holdout,
             fits: fits.to_vec(),
             steps,
@@ -83,13 +76,22 @@ pub(crate) fn ignorant(classes: usize) -> Classifier {
     Classifier { form: Form::Additive(AdditiveTable::constant(prior_logits(&log_prior))), log_prior }
 }
 
+/// Shifts a classifier's evidence so that, on a committee with this `prior`, its opinions are for the mix of classes
+/// that `class_weights` have. Boosting and arbitration skew that mix on purpose.
+pub(crate) fn speak_for(mut classifier: Classifier, class_weights: Vec<f64>, prior: &[f32]) -> Classifier {
+    for ((own, skewed), prior) in classifier.log_prior.iter_mut().zip(log_prior(class_weights)).zip(prior) {
+        *own = Some(prior + own.zip(skewed).map_or(0.0, |(own, skewed)| own - skewed));
+    }
+    classifier
+}
+
 fn picked<T: Copy>(values: &[T], rows: &[u32]) -> Vec<T> {
     rows.iter().map(|&row| values[row as usize]).collect()
 }
 
 impl<'a> Examples<'a> {
     pub(crate) fn from_shard(shard: &'a Shard, rows: &[u32], rows_before_sampling: Vec<u64>) -> Self {
-        let (labels, weights) = (picked(&shard.labels, rows), picked(&shard.weights, rows));
+        let (labels, weights) = (picked(&shard.labels, rows), shard.learning_weights(rows));
         Self { shape: shard.shape(), bins: shard.bins.select(rows), labels, weights, rows_before_sampling }
     }
 
@@ -107,6 +109,7 @@ impl<'a> Examples<'a> {
             bins: self.bins.clone(),
             labels: self.labels.clone(),
             weights: self.weights.clone(),
+            side: Default::default(),
             keys: (0..rows as u32).map(|row| mix(row ^ salt)).collect(),
             parts: std::iter::once(0..rows).collect(),
         }

@@ -41,7 +41,11 @@ fn onnx_runtime_gives_the_scores_of_predict() {
     sandbox.write("new.csv", orders(1000, 330, 2));
     let alone = ["tree", "bayes", "knn", "rules", "joint-booster", "joint-logistic", "joint-mlp"]
         .map(|learner| format!("--learners {learner} --meta none"));
-    for flags in alone.iter().map(String::as_str).chain(["--sites 2"]) {
+    let ensembles = ["bagging:tree", "boost3:rules", "adaboost-m1:tree", "adaboost-m2:bayes"]
+        .map(|learner| format!("--learners {learner} --meta none"));
+    let combiners = ["vote", "weighted-vote", "class-attribute", "arbiter", "arbiter-tree", "experts"]
+        .map(|meta| format!("--sites 2 --learners tree,bayes,boost3:tree --meta {meta}"));
+    for flags in alone.iter().chain(&ensembles).chain(&combiners).map(String::as_str).chain(["--sites 2"]) {
         sandbox.run(&format!("train train.csv --label outcome --out model.jam {flags}"));
         sandbox.run("export model.jam --onnx model.onnx");
         let scores = sandbox.run("predict model.jam new.csv");

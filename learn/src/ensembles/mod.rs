@@ -17,6 +17,7 @@ use jam_table::bins::{BLOCK_ROWS, BinMatrix, Block};
 use rand::{SeedableRng, rngs::Xoshiro256PlusPlus};
 use rayon::prelude::*;
 
+use crate::fitting::speak_for;
 use crate::hash::derive_seed;
 use crate::learner::Method;
 use crate::shard::{log_prior, prior_logits};
@@ -114,14 +115,9 @@ impl Trainer<'_> {
         Xoshiro256PlusPlus::seed_from_u64(derive_seed(self.context.seed, purpose))
     }
 
-    /// A member of weight 1 whose opinions are for the mix of classes in `examples`, however that was skewed.
     fn member(&self, examples: &Examples<'_>, number: usize) -> Member {
         let context = Context { seed: derive_seed(self.context.seed, &number.to_string()), ..self.context };
-        let mut classifier = self.base.fit(examples, &context);
-        let mixes = log_prior(examples.class_weights()).into_iter().zip(&self.prior);
-        for (own, (skewed, prior)) in classifier.log_prior.iter_mut().zip(mixes) {
-            *own = Some(prior + own.zip(skewed).map_or(0.0, |(own, skewed)| own - skewed));
-        }
+        let classifier = speak_for(self.base.fit(examples, &context), examples.class_weights(), &self.prior);
         Member { name: String::new(), weight: 1.0, classifier }
     }
 

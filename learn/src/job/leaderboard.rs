@@ -187,8 +187,12 @@ fn made_up_rows(features: &[Feature]) -> BinMatrix {
 
 /// In microseconds a row.
 fn scoring_time(stack: Stack, agreement: &Agreement, rows: &BinMatrix, stopwatch: Stopwatch<'_>) -> f64 {
-    let scorer =
-        Scorer::new(&Model { summary: agreement.summary.clone(), encoding: agreement.encoding.clone(), stack });
+    let scorer = Scorer::new(&Model {
+        summary: agreement.summary.clone(),
+        encoding: agreement.encoding.clone(),
+        stack,
+        detector: None,
+    });
     let pass = |_| {
         let start = stopwatch();
         std::hint::black_box(scorer.score_bins(rows));

@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::held_out::Piece;
 use super::{HeldOut, Rows, Seating};
+use crate::fitting::{ignorant, speak_for};
 use crate::protocol::Offer;
 use crate::shard::Shard;
 use crate::{Context, Examples, Learner};
@@ -49,18 +50,28 @@ impl Arbitration {
             let disputes: Vec<(usize, Vec<Vec<usize>>)> = pieces.map(disputes_of).collect();
             offers.par_iter_mut().zip(&ballots).for_each(|(offer, &ballot)| {
                 let rows = disputes.iter().flat_map(|(first, rows)| rows[ballot].iter().map(move |row| first + row));
-                offer.classifiers.push(fit(shard, rows.map(|row| row as u32).collect(), context));
+                offer.classifiers.push(fit(
+                    shard,
+                    rows.map(|row| row as u32).collect(),
+                    &seating.procedure.prior,
+                    context,
+                ));
             });
         }
         Ok(offers)
     }
 }
 
-/// Too many rows are thinned evenly, since an arbiter's probabilities are taken as they are.
-fn fit(shard: &Shard, disputed: Vec<u32>, context: &Context<'_>) -> Classifier {
-    let (learner, mut class_rows) = (Arbitration::learner(), vec![0; shard.classes]);
-    disputed.iter().for_each(|&row| class_rows[usize::from(shard.labels[row as usize])] += 1);
+fn fit(shard: &Shard, disputed: Vec<u32>, prior: &[f32], context: &Context<'_>) -> Classifier {
+    let (learner, mut class_rows, mut class_weights) =
+        (Arbitration::learner(), vec![0; shard.classes], vec![0.0; shard.classes]);
+    for &row in &disputed {
+        let class = usize::from(shard.labels[row as usize]);
+        class_rows[class] += 1;
+        class_weights[class] += f64::from(shard.weights[row as usize]);
+    }
     let step = disputed.len().div_ceil(learner.most_rows(shard.shape())).max(1);
     let rows: Vec<u32> = disputed.into_iter().step_by(step).collect();
-    learner.fit(&Examples::from_shard(shard, &rows, class_rows), context)
+    let arbiter = learner.fit(&Examples::from_shard(shard, &rows, class_rows), context);
+    if arbiter == ignorant(shard.classes) { arbiter } else { speak_for(arbiter, class_weights, prior) }
 }

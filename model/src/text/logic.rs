@@ -61,9 +61,10 @@ impl Reader<'_> {
 
     /// The likeliest class and its chance, moved from the member's own mix of classes to that of all sites' rows.
     fn verdict(&self, logits: impl Iterator<Item = f32>, cover: f32) -> String {
-        let rows = |class: usize| self.model.summary.class_rows.get(class).map_or(1.0, |&rows| rows as f64);
+        let totals = self.model.summary.class_totals();
         let moved = |(class, (logit, prior)): (usize, (f32, &Option<f32>))| {
-            prior.map_or(f64::NEG_INFINITY, |prior| f64::from(logit - prior) + rows(class).ln())
+            let shift = |prior: f32| totals.get(class).map_or(0.0, |total| total.ln() - f64::from(prior));
+            prior.map_or(f64::NEG_INFINITY, |prior| f64::from(logit) + shift(prior))
         };
         let logits: Vec<f64> = logits.zip(&self.classifier.log_prior).enumerate().map(moved).collect();
         let best = (0..logits.len()).rev().max_by(|&a, &b| logits[a].total_cmp(&logits[b])).unwrap_or(0);
@@ -75,7 +76,9 @@ impl Reader<'_> {
     /// How to read the verdicts.
     pub(super) fn legend(&self) -> String {
         let covers = if self.counts_rows { "rows are those" } else { "weights are those of the rows" };
-        format!("Chances are for all sites' mix of classes; {covers} that it learned from.")
+        // A site's copy of a model has no totals.
+        let mix = if self.model.summary.class_totals().is_empty() { "its own" } else { "all sites'" };
+        format!("Chances are for {mix} mix of classes; {covers} that it learned from.")
     }
 
     pub(super) fn class(&self, class: usize) -> String {

@@ -5,8 +5,8 @@
 
 use std::cmp::Reverse;
 
+use jam_model::Member;
 use jam_model::forms::{Ballot, Pooling};
-use jam_model::{Classifier, Member};
 
 use super::{Panel, votes};
 use crate::job::JobError;
@@ -15,7 +15,7 @@ use crate::job::sites::Sites;
 use crate::protocol::{Step, member_name};
 use crate::stacking::{Arbitration, Combining, Seating};
 
-/// A member or a ballot, and the site whose members are the best known to it.
+/// A member or a ballot, and the largest site that has a member in it.
 #[derive(Clone, Copy)]
 struct Voter {
     number: u32,
@@ -76,12 +76,11 @@ fn appoint(
         let arbiters =
             check_offers(offers, &learners, 3, panel.agreement).map_err(|problem| sites.blame(site, problem))?;
         for (ballot, classifiers) in ballots.into_iter().zip(arbiters) {
-            for (committee, Classifier { form, log_prior }) in committees.iter_mut().zip(classifiers) {
-                // Against the committee's own prior, its probabilities stay those of the disputed rows.
-                let arbiter = log_prior.iter().any(Option::is_some).then(|| Member {
+            for (committee, classifier) in committees.iter_mut().zip(classifiers) {
+                let arbiter = classifier.log_prior.iter().any(Option::is_some).then(|| Member {
                     name: member_name(&sites.names[site], &format!("arbiter-{}", ballot + 1)),
                     weight: Ballot::ARBITERS_SAY * committee.seats[0].1,
-                    classifier: Classifier { form, log_prior: committee.log_prior() },
+                    classifier,
                 });
                 ballots_of(committee)[ballot as usize].arbiter = arbiter;
             }

@@ -73,7 +73,7 @@ impl Combination {
 
 /// The log share of each class, and the stack's bias that gives those shares.
 fn prior_and_bias(agreement: &Agreement) -> (Vec<f32>, Vec<f32>) {
-    let prior = prior_logits(&log_prior(agreement.summary.class_rows.iter().map(|&rows| rows as f64)));
+    let prior = prior_logits(&log_prior(agreement.class_weights()));
     let bias = prior[1..].iter().map(|logit| logit - prior[0]).collect();
     (prior, bias)
 }
