@@ -8,8 +8,8 @@ use jam_table::bins::{BLOCK_ROWS, BinMatrix, Feature};
 use serde::{Deserialize, Serialize};
 
 use super::agree::Agreement;
-use super::combine::report;
 use super::combiners::{Combination, Panel};
+use super::judge::judge;
 use super::members::{self, FittedMember};
 use super::plan::Plan;
 use super::sites::Sites;
@@ -90,9 +90,10 @@ pub fn compare(
     let disagreements = disagreements(&contenders, &agreement, &mut sites)?;
     let (job, rows) = (agreement.summary.clone(), made_up_rows(&agreement.encoding.features));
     let learners: Vec<&str> = plan.learners().map(|learner| learner.name).collect();
-    let mut entries = Vec::new();
+    // Any further notices would be about one entry's thresholds, which nothing will use.
+    let (mut entries, notices) = (Vec::new(), std::mem::take(&mut sites.notices));
     for (Contender { name, kind, combination, fit_time }, disagreements) in contenders.into_iter().zip(disagreements) {
-        report(&mut agreement, &plan, &combination.by_half, &mut sites)?;
+        judge(spec, &mut agreement, plan.holdout.folds, &combination.by_half, &mut sites)?;
         let validation = std::mem::replace(&mut agreement.summary, job.clone()).validation;
         let validation = validation.ok_or_else(|| JobError::Data("there are too few rows to hold any out".into()))?;
         let weighted = members.iter().zip(&combination.weights).filter(|(_, weight)| **weight != 0.0);
@@ -114,6 +115,7 @@ pub fn compare(
             disagreements,
         });
     }
+    sites.notices = notices;
     entries.sort_by(|a, b| a.validation.log_loss.total_cmp(&b.validation.log_loss));
     Ok(Leaderboard { job: sites.finish(job), entries })
 }

@@ -88,8 +88,12 @@ impl Plan {
             Holdout::NONE
         };
         let has_booster = own.iter().any(|learner| learner.name == "booster");
-        let going_alone =
-            agreement.active.iter().copied().filter(|site| has_booster && !offering.contains(site) && !owners.is_shard(*site)).collect();
+        let going_alone = agreement
+            .active
+            .iter()
+            .copied()
+            .filter(|site| has_booster && !offering.contains(site) && !owners.is_shard(*site))
+            .collect();
         let plan = Self { holdout, own, joint, offering, summing, going_alone, arbitrating };
         plan.obstacle_to(spec.meta).map_or(Ok(plan), Err)
     }
