@@ -28,6 +28,17 @@ impl Compare {
     }
 }
 
+#[derive(serde::Serialize)]
+struct Document<'a> {
+    label: &'a str,
+    classes: &'a [String],
+    positive: &'a Option<String>,
+    rows: u64,
+    sites: Vec<&'a str>,
+    leaderboard: &'a [Entry],
+    notices: Vec<String>,
+}
+
 pub fn print(board: &Leaderboard, chosen: Meta, as_json: bool) -> anyhow::Result<()> {
     let Summary { label, classes, positive, rows, notices, .. } = &board.job;
     let took_part = board.job.sites.iter().filter(|site| site.state == SiteState::TookPart);
@@ -35,10 +46,15 @@ pub fn print(board: &Leaderboard, chosen: Meta, as_json: bool) -> anyhow::Result
     let lost = board.job.sites.iter().filter(|site| site.state == SiteState::Lost);
     let notices: Vec<String> = lost.map(|site| format!("{} was lost", site.name)).chain(notices.clone()).collect();
     if as_json {
-        return print_json(&serde_json::json!({
-            "label": label, "classes": classes, "positive": positive, "rows": rows, "sites": sites,
-            "leaderboard": board.entries, "notices": notices,
-        }));
+        return print_json(&Document {
+            label,
+            classes,
+            positive,
+            rows: *rows,
+            sites,
+            leaderboard: &board.entries,
+            notices,
+        });
     }
     let held_out = board.entries.first().map_or(0, |entry| entry.validation.rows);
     let title = format!(
@@ -68,7 +84,7 @@ fn ranking(entries: &[Entry], chosen: Meta) -> String {
             figure(validation.roc_auc),
             figure(validation.average_precision),
             format!("{fit_seconds:.3} s"),
-            format!("{score_microseconds:.2} µs"),
+            format!("{score_microseconds:.3} µs"),
             disagreement.map_or("-".into(), |share| format!("{:.2}%", 100.0 * share)),
         ]
     };

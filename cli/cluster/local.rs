@@ -8,7 +8,7 @@ use std::time::Duration;
 use anyhow::{Context, bail};
 use jam_agent::Shard;
 use jam_coordinator::LocalCoordinator;
-use jam_learn::{JobSpec, Policy};
+use jam_learn::{JobSpec, Leaderboard, Policy};
 use jam_model::{Model, Summary};
 use jam_table::{ReadOptions, Table, Values, nearest_name, printable, read_table, site_name};
 
@@ -47,6 +47,14 @@ pub fn train_locally(job: LocalJob) -> anyhow::Result<Model> {
     let mut model = running.coordinator.train(&job.spec, &running.roster, &mut |step| progress.show(step))?;
     model.summary.notices.extend(running.notices);
     Ok(model)
+}
+
+pub fn compare_locally(job: LocalJob) -> anyhow::Result<Leaderboard> {
+    let progress = ProgressLine::new();
+    let running = job.launch()?;
+    let mut board = running.coordinator.compare(&job.spec, &running.roster, &mut |step| progress.show(step))?;
+    board.job.notices.extend(running.notices);
+    Ok(board)
 }
 
 /// What the sites would agree on, with no training.

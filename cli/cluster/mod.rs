@@ -4,6 +4,7 @@ mod admin;
 mod agent;
 mod audit;
 mod client;
+mod compare;
 mod coordinator;
 mod launcher;
 mod local;
@@ -25,6 +26,8 @@ pub use remote::Fetch;
 pub enum Command {
     /// Trains a model from files, each of them one site, or across a coordinator's sites
     Train(Box<train::Train>),
+    /// Ranks learners and combiners on the same held-out rows, with the flags of `train`
+    Compare(Box<compare::Compare>),
     /// Runs the coordinator, which trains across its sites and serves the models
     Coordinator(coordinator::Coordinator),
     /// Runs one site's agent, beside its data
@@ -52,6 +55,7 @@ impl Command {
     pub fn run(self) -> anyhow::Result<()> {
         match self {
             Self::Train(command) => command.run(),
+            Self::Compare(command) => command.run(),
             Self::Coordinator(command) => command.run(),
             Self::Agent(command) => command.run(),
             Self::Status(command) => command.run(),

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, bail};
-use jam_learn::JobSpec;
+use jam_learn::{JobSpec, Leaderboard};
 use jam_model::{Model, Summary};
 use jam_proto::federation::wire::job::State;
 use jam_proto::federation::wire::{Job, JobId, SubmitRequest};
@@ -25,7 +25,7 @@ pub struct RemoteFlags {
     pub client: ClientFlags,
     /// The name under which the coordinator keeps and serves the model
     #[arg(long, value_name = "NAME", value_parser = check_model_name)]
-    name: Option<String>,
+    pub name: Option<String>,
     /// Wait for this many sites, and fail if fewer stay [default: as many as trained this name last time, else 1]
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]
     min_sites: Option<u32>,
@@ -60,6 +60,12 @@ impl RemoteFlags {
         let reply =
             self.client.run(async |client| Ok(client.reply(client.control().survey(self.request(spec)?).await)?))?;
         serde_json::from_str(&reply.summary).context("the coordinator's reply cannot be read")
+    }
+
+    pub fn compare(&self, spec: &JobSpec) -> anyhow::Result<Leaderboard> {
+        let reply =
+            self.client.run(async |client| Ok(client.reply(client.control().compare(self.request(spec)?).await)?))?;
+        serde_json::from_str(&reply.leaderboard).context("the coordinator's reply cannot be read")
     }
 
     pub fn train(&self, spec: &JobSpec) -> anyhow::Result<(Model, Stored)> {

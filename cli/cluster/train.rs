@@ -7,7 +7,7 @@ use anyhow::{Context, bail};
 use jam_learn::{JobSpec, Meta, Policy, Settings, Share};
 use jam_model::Summary;
 
-use super::local::{Division, LocalJob, MAX_LOCAL_SITES, survey_locally, train_locally};
+use super::local::{Division, LocalJob, MAX_LOCAL_SITES, compare_locally, survey_locally, train_locally};
 use super::remote::{RemoteFlags, Stored};
 use super::{print_json, print_text};
 use crate::WrongCall;
@@ -40,7 +40,8 @@ pub struct Train {
     /// The learners to fit [default: chosen by the data's size]
     #[arg(long, env = "JAM_LEARNERS", value_name = "A,B", value_delimiter = ',', help_heading = "Learning")]
     learners: Vec<String>,
-    /// How members are combined: `stack`, or `none` for exactly one member
+    /// How members are combined: stack, vote, weighted-vote, class-attribute, arbiter, arbiter-tree, experts, or none
+    /// for exactly one member
     #[arg(long, env = "JAM_META", value_name = "NAME", default_value = "stack", help_heading = "Learning")]
     meta: Meta,
     /// A learner's setting, such as joint-booster.trees=200 (repeatable)
@@ -84,6 +85,9 @@ impl Train {
     pub fn run(self) -> anyhow::Result<()> {
         let spec = self.spec()?;
         self.check_call()?;
+        if !self.files.is_empty() && self.out.is_none() && !self.dry_run {
+            bail!(WrongCall("say where to write the model, as in --out model.jam".into()));
+        }
         if self.dry_run {
             let summary =
                 if self.files.is_empty() { self.remote.survey(&spec)? } else { survey_locally(self.local_job(spec))? };
@@ -102,6 +106,20 @@ impl Train {
         self.print(&model.summary, stored)
     }
 
+    /// What `jam compare` does with these flags.
+    pub fn compare(self) -> anyhow::Result<()> {
+        if self.out.is_some() || self.remote.name.is_some() {
+            bail!(WrongCall("`jam compare` keeps no model; --out and --name are for `jam train`".into()));
+        } else if self.dry_run {
+            return self.run();
+        }
+        let spec = self.spec()?;
+        self.check_call()?;
+        let board =
+            if self.files.is_empty() { self.remote.compare(&spec)? } else { compare_locally(self.local_job(spec))? };
+        super::compare::print(&board, self.meta, self.json)
+    }
+
     /// A flag that would do nothing is refused, since its user may be relying on it.
     fn check_call(&self) -> Result<(), WrongCall> {
         let wrong = |problem: &str| Err(WrongCall(problem.into()));
@@ -110,8 +128,6 @@ impl Train {
         if !self.files.is_empty() {
             if self.remote.was_typed() {
                 return wrong("give either data files, or --coordinator with --name and --min-sites, but not both");
-            } else if self.out.is_none() && !self.dry_run {
-                return wrong("say where to write the model, as in --out model.jam");
             }
         } else if !self.remote.client.is_given() {
             return wrong("give one data file for each site, or a --coordinator whose sites hold the data");

@@ -50,6 +50,8 @@ fn overview(summary: &Summary, most: usize) -> String {
         format!("Classes: {}", shortened(summary.classes.iter().enumerate().map(class).collect(), most).join(", ")),
     ];
     lines.extend(summary.split.lines());
+    let is_unusual = |meta: &&str| !["stack", "none"].contains(meta);
+    lines.extend(summary.meta.as_deref().filter(is_unusual).map(|meta| format!("Combiner: {}", printable(meta))));
     lines.extend(summary.validation.as_ref().map(validation));
     lines.extend(summary.against_serving.as_ref().map(|paired| {
         format!(
@@ -107,7 +109,7 @@ fn change(site: &SiteSummary) -> Option<f64> {
 
 fn members(members: &[MemberSummary], in_full: bool) -> String {
     let mut listed: Vec<&MemberSummary> = members.iter().collect();
-    listed.sort_by(|a, b| b.weight.total_cmp(&a.weight));
+    listed.sort_by(|a, b| b.weight.abs().total_cmp(&a.weight.abs()));
     let weighted = members.iter().filter(|member| member.weight != 0.0).count();
     if !in_full {
         listed.truncate(weighted.min(GLANCE));
@@ -141,7 +143,7 @@ fn shortened(mut items: Vec<String>, most: usize) -> Vec<String> {
 }
 
 /// Names on the left and figures on the right, or nothing if there are no rows.
-fn table<const N: usize>(header: [&str; N], rows: impl Iterator<Item = [String; N]>) -> String {
+pub fn table<const N: usize>(header: [&str; N], rows: impl Iterator<Item = [String; N]>) -> String {
     let mut table = Table::new();
     table.load_style(presets::NOTHING).set_header(header).add_rows(rows);
     for (index, column) in table.column_iter_mut().enumerate() {

@@ -5,10 +5,11 @@ use std::sync::Arc;
 
 use futures_util::StreamExt;
 use futures_util::stream::{self, BoxStream};
-use jam_learn::JobSpec;
+use jam_learn::{JobError, JobSpec};
 use jam_proto::federation::wire::control_service_server::ControlService;
 use jam_proto::federation::wire::{
-    FilePart, Job, JobId, ModelVersion, Overview, OverviewRequest, Role, SiteStatus, SubmitRequest, SurveyReply,
+    CompareReply, FilePart, Job, JobId, ModelVersion, Overview, OverviewRequest, Role, SiteStatus, SubmitRequest,
+    SurveyReply,
 };
 use jam_proto::federation::{PART_BYTES, check_model_name};
 use tokio::sync::watch;
@@ -18,6 +19,7 @@ use crate::identity::Access;
 use crate::jobs::Runner;
 use crate::site_copy::copy_for_site;
 use crate::store::Store;
+use crate::training::Training;
 
 const ANALYSTS: &[Role] = &[Role::Analyst, Role::Admin];
 const JOBS_SHOWN: usize = 100;
@@ -116,13 +118,30 @@ impl ControlService for Control {
     }
 
     async fn survey(&self, request: Request<SubmitRequest>) -> Result<Response<SurveyReply>, Status> {
+        let summary = self.unqueued(request, "dry run", |training, spec| training.survey(spec)).await?;
+        Ok(Response::new(SurveyReply { summary: serde_json::json!(summary).to_string() }))
+    }
+
+    async fn compare(&self, request: Request<SubmitRequest>) -> Result<Response<CompareReply>, Status> {
+        let board = self.unqueued(request, "comparison", |training, spec| training.compare(spec, &mut |_| {})).await?;
+        Ok(Response::new(CompareReply { leaderboard: serde_json::json!(board).to_string() }))
+    }
+}
+
+impl Control {
+    async fn unqueued<T: Send + 'static>(
+        &self,
+        request: Request<SubmitRequest>,
+        what: &str,
+        work: fn(Training<'_>, &JobSpec) -> Result<T, JobError>,
+    ) -> Result<T, Status> {
         self.access.require(&request, ANALYSTS)?;
         let (spec, min_sites) = (spec_of(request.get_ref())?, request.get_ref().min_sites.unwrap_or(1).max(1));
         let (runner, cancel) = (self.runner.clone(), CancelOnDrop(watch::Sender::new(false)));
         let cancelled = cancel.0.subscribe();
-        match tokio::task::spawn_blocking(move || runner.survey(&spec, min_sites as usize, cancelled)).await {
-            Ok(Ok(summary)) => Ok(Response::new(SurveyReply { summary: serde_json::json!(summary).to_string() })),
-            Ok(Err(error)) => Err(Status::failed_precondition(format!("the dry run failed: {error}"))),
+        let run = move || runner.unqueued(min_sites as usize, cancelled, |training| work(training, &spec));
+        match tokio::task::spawn_blocking(run).await {
+            Ok(outcome) => outcome.map_err(|error| Status::failed_precondition(format!("the {what} failed: {error}"))),
             Err(_) => Err(Status::failed_precondition("the coordinator met an internal error; see its log")),
         }
     }

@@ -5,7 +5,7 @@ use std::net::{Ipv4Addr, SocketAddr};
 use std::sync::Arc;
 use std::time::Duration;
 
-use jam_learn::{JobError, JobSpec, Progress};
+use jam_learn::{JobError, JobSpec, Leaderboard, Progress};
 use jam_model::{Model, Summary};
 use jam_proto::federation::wire::agent_service_server::AgentServiceServer;
 use jam_proto::federation::{FRAME_BYTES, LOCAL_SECRET_HEADER, WINDOW_BYTES, require_version};
@@ -69,6 +69,15 @@ impl LocalCoordinator {
         progress: &mut dyn FnMut(Progress),
     ) -> Result<Model, JobError> {
         self.training(roster).train(spec, None, progress)
+    }
+
+    pub fn compare(
+        &self,
+        spec: &JobSpec,
+        roster: &[String],
+        progress: &mut dyn FnMut(Progress),
+    ) -> Result<Leaderboard, JobError> {
+        self.training(roster).compare(spec, progress)
     }
 
     /// What the sites would agree on, with no training.

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use jam_learn::{Federation, JobError, JobSpec, Progress, run_job_against, survey};
+use jam_learn::{Federation, JobError, JobSpec, Leaderboard, Progress, compare, run_job_against, survey};
 use jam_model::{Model, SiteState, SiteSummary, Summary};
 use jam_proto::federation::wire::{End, Ticket, to_site};
 use tokio::runtime::Runtime;
@@ -37,6 +37,14 @@ impl Training<'_> {
             self.persevere(|names, federation| run_job_against(serving, spec, names, federation, progress))?;
         note_lost(&mut model.summary, lost);
         Ok(model)
+    }
+
+    pub fn compare(&self, spec: &JobSpec, progress: &mut dyn FnMut(Progress)) -> Result<Leaderboard, JobError> {
+        let start = std::time::Instant::now();
+        let (mut board, lost) =
+            self.persevere(|names, federation| compare(spec, names, federation, progress, &|| start.elapsed()))?;
+        note_lost(&mut board.job, lost);
+        Ok(board)
     }
 
     pub fn survey(&self, spec: &JobSpec) -> Result<Summary, JobError> {

@@ -5,13 +5,16 @@
 
 mod agreement;
 mod classic;
+mod ensembles;
 mod examples;
+mod fitting;
 mod fixed;
 mod hash;
 mod holdout;
 mod job;
 mod kernels;
 mod learner;
+mod meta;
 pub mod metrics;
 mod notices;
 mod numeric_view;
@@ -24,9 +27,12 @@ mod spec;
 mod stacking;
 mod stepped;
 
+pub use ensembles::Scheme;
 pub use examples::{Context, Examples};
+pub use job::leaderboard::{Entry, EntryKind, Leaderboard, compare};
 pub use job::{Federation, JobError, Progress, Stage, run_job, run_job_against, survey};
 pub use learner::{Learner, Setting};
+pub use meta::Meta;
 pub use row_spec::RowSpec;
 pub use site::{Site, SiteError};
-pub use spec::{JobSpec, Meta, Policy, Settings, Share, SpecError};
+pub use spec::{JobSpec, Policy, Settings, Share, SpecError};

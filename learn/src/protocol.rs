@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use crate::agreement::schema::Schema;
 use crate::holdout::{Fit, Holdout};
 use crate::metrics::{self, Cutoffs};
-use crate::stacking::{Candidate, Rows, Verdict, Weights};
+use crate::stacking::{Candidate, Combining, Rows, Verdict, Weights};
 use crate::stepped::Ask;
 use crate::{JobSpec, Share};
 
@@ -30,8 +30,8 @@ impl Question {
             Self::Step(Step::Bin { .. }) => "bins",
             Self::Step(Step::FitOwn(_)) => "fit",
             Self::Step(Step::Joint(_)) => "joint",
-            Self::Step(Step::Offer | Step::Refit(_)) => "members",
-            Self::Step(Step::Score { .. } | Step::Derive(_)) => "stack",
+            Self::Step(Step::Offer | Step::Refit(_) | Step::Combine(Combining::Arbitrate(_))) => "members",
+            Self::Step(Step::Score { .. } | Step::Derive(_) | Step::Combine(_)) => "stack",
             Self::Step(Step::ScoreRival(_) | Step::Validate(..) | Step::Pair(_) | Step::Compare(_)) => "figures",
             Self::Step(Step::Figures { .. }) => "figures",
         }
@@ -73,6 +73,8 @@ pub enum Step {
     Pair([Weights; 2]),
     /// Answered by those of the named members that are the site's own, fitted on all its rows.
     Refit(Vec<String>),
+    /// In place of [`Step::Derive`], for the combiners other than the stack.
+    Combine(Combining),
 }
 
 /// The serving model, with none of the figures in its summary.

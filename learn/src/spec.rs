@@ -7,7 +7,7 @@ use jam_table::nearest_name;
 use serde::{Deserialize, Serialize};
 
 use crate::metrics::RuleChange;
-use crate::{Learner, RowSpec};
+use crate::{Learner, Meta, RowSpec};
 
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]
 #[error("{0}")]
@@ -22,34 +22,9 @@ fn unknown<'a>(kind: &str, name: &str, known: impl Iterator<Item = &'a str>) -> 
     })
 }
 
-fn parse_choice<T: Copy>(kind: &str, name: &str, choices: &[(&'static str, T)]) -> Result<T, SpecError> {
+pub(crate) fn parse_choice<T: Copy>(kind: &str, name: &str, choices: &[(&'static str, T)]) -> Result<T, SpecError> {
     let found = choices.iter().find(|(known, _)| *known == name).map(|(_, choice)| *choice);
     found.ok_or_else(|| unknown(kind, name, choices.iter().map(|(known, _)| *known)))
-}
-
-/// How members are combined.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub enum Meta {
-    #[default]
-    Stack,
-    /// Exactly one member, fitted on all rows.
-    None,
-}
-
-impl Meta {
-    const NAMES: [(&str, Self); 2] = [("stack", Self::Stack), ("none", Self::None)];
-
-    pub fn name(self) -> &'static str {
-        Self::NAMES[self as usize].0
-    }
-}
-
-impl FromStr for Meta {
-    type Err = SpecError;
-
-    fn from_str(name: &str) -> Result<Self, SpecError> {
-        parse_choice("combiner", name, &Self::NAMES)
-    }
 }
 
 /// What may leave a site, besides sums for the bins and the stack.
@@ -146,7 +121,20 @@ impl Settings {
 }
 
 fn learner_named(name: &str) -> Result<&'static Learner, SpecError> {
-    Learner::named(name).ok_or_else(|| unknown("learner", name, Learner::all().map(|learner| learner.name)))
+    if let Some(learner) = Learner::named(name) {
+        return Ok(learner);
+    }
+    let schemes = || Learner::schemes().iter().map(|scheme| scheme.name);
+    let (scheme, base) = name.split_once(':').unwrap_or((name, ""));
+    Err(match (schemes().any(|known| known == scheme), base) {
+        (false, _) if scheme == name => unknown("learner", name, Learner::all().map(|learner| learner.name)),
+        (false, _) => unknown("ensemble", scheme, schemes()),
+        (true, "") => SpecError(format!("{scheme} goes around a learner; name one, as in {scheme}:tree")),
+        (true, _) => SpecError(match learner_named(base)?.is_joint() {
+            true => format!("`{name}`: an ensemble is fitted at each site, so it cannot go around a joint learner"),
+            false => format!("`{name}`: an ensemble cannot go around another; name one learner, as in {scheme}:tree"),
+        }),
+    })
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -180,9 +168,13 @@ impl JobSpec {
         self.settings.check()?;
         self.rules.check().map_err(|problem| SpecError(problem.into()))?;
         let is_idle = |name: &&String| {
-            !self.learners.iter().any(|learner| name.rsplit_once('.').is_some_and(|(own, _)| own == learner))
+            let own = name.rsplit_once('.').map_or("", |(own, _)| own);
+            let reads =
+                |learner: &String| learner == own || learner.split_once(':').is_some_and(|(_, base)| base == own);
+            // Any learner but an ensemble may be among the defaults.
+            !self.learners.iter().any(reads) && (!self.learners.is_empty() || own.contains(':'))
         };
-        match self.settings.0.keys().find(is_idle).filter(|_| !self.learners.is_empty()) {
+        match self.settings.0.keys().find(is_idle) {
             Some(name) => Err(SpecError(format!("--set {name} has no effect, as its learner is not among --learners"))),
             None => Ok(()),
         }

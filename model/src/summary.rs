@@ -42,6 +42,9 @@ pub struct Summary {
     /// Of an outlier detector, or of the one that gives a classifier's novelty.
     #[serde(default)]
     pub detector: Option<crate::detect::DetectorSummary>,
+    /// The `--meta` that combined the members.
+    #[serde(default)]
+    pub meta: Option<String>,
     /// Every candidate, a pruned one with weight 0.
     pub members: Vec<MemberSummary>,
     pub sites: Vec<SiteSummary>,

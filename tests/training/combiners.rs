@@ -70,11 +70,11 @@ fn a_member_that_is_always_wrong_loses_its_vote_or_is_inverted() {
     let sandbox = Sandbox::new();
     sandbox.write("a.csv", one_side(1.0, 3_000, 1));
     let flip = |_, cells: &mut Vec<String>| cells[2] = if cells[2] == "no" { "yes" } else { "no" }.into();
-    sandbox.write("flipped.csv", edited(&one_side(1.0, 100, 2), flip));
+    sandbox.write("flipped.csv", edited(&one_side(1.0, 600, 2), flip));
     let weight = |meta: &str| {
-        let summary = sandbox.json(&format!("{TRAIN} a.csv flipped.csv --learners tree --meta {meta}"));
-        assert!(sandbox.run("inspect model.jam --member flipped/tree").contains("signal"));
-        member(&summary, "flipped/tree")["weight"].as_f64().unwrap()
+        let summary = sandbox.json(&format!("{TRAIN} a.csv flipped.csv --learners bayes --meta {meta}"));
+        assert!(sandbox.run("inspect model.jam --member flipped/bayes").contains("signal"));
+        member(&summary, "flipped/bayes")["weight"].as_f64().unwrap()
     };
     assert_eq!((weight("vote"), weight("weighted-vote")), (0.5, 0.0));
     assert!(weight("class-attribute") < 0.0);

@@ -1,6 +1,7 @@
 //! What a job learns, and what it makes of awkward sites.
 
 mod agreement;
+mod combiners;
 mod quality;
 mod stored;
 

@@ -4,8 +4,8 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
-use jam_learn::{JobError, JobSpec, Progress};
-use jam_model::{Model, Summary};
+use jam_learn::{JobError, Progress};
+use jam_model::Model;
 use jam_proto::federation::wire::JobId;
 use jam_proto::federation::wire::job::State;
 use tokio::runtime::Runtime;
@@ -42,19 +42,19 @@ impl Runner {
         }
     }
 
-    /// Blocks.
-    pub fn survey(
+    /// Work with the connected sites that keeps no model, and so is not queued. Blocks.
+    pub fn unqueued<T>(
         &self,
-        spec: &JobSpec,
         min_sites: usize,
         cancelled: watch::Receiver<bool>,
-    ) -> Result<Summary, JobError> {
+        work: impl FnOnce(Training<'_>) -> Result<T, JobError>,
+    ) -> Result<T, JobError> {
         let _turn = self.turn.lock();
         let roster = self.sites.roster();
         if let Some(lack) = roster.lack(min_sites) {
             return Err(JobError::Data(lack));
         }
-        Training { runtime: &self.runtime, sites: &self.sites, job: 0, roster, min_sites, cancelled }.survey(spec)
+        work(Training { runtime: &self.runtime, sites: &self.sites, job: 0, roster, min_sites, cancelled })
     }
 
     /// The oldest job that has enough sites. One that waits for more holds up no other.

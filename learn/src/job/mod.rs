@@ -2,7 +2,9 @@
 
 mod agree;
 mod combine;
+mod combiners;
 mod judge;
+pub mod leaderboard;
 mod members;
 mod plan;
 mod rival;

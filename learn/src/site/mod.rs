@@ -20,7 +20,7 @@ use crate::protocol::{Answer, Question, Step};
 use crate::shard::Shard;
 use crate::stacking::{HeldOut, Pairing, Verdict, Weights};
 use crate::stepped::Responders;
-use crate::{JobSpec, Policy};
+use crate::{Context, JobSpec, Policy};
 
 /// Its text goes to the coordinator, so it names columns and never values.
 #[derive(Debug, thiserror::Error)]
@@ -120,6 +120,14 @@ impl Binned {
         Ok(match step {
             Step::Joint(_) if !share.allows_joint_sums() => return refusal("sums for joint members"),
             Step::Offer | Step::Refit(_) if !share.allows_members() => return refusal("sending its members"),
+            Step::Combine(ask) => match ask.forbidden_by(share) {
+                Some(what) => return refusal(what),
+                None => {
+                    let (settings, seed, stop) = (&terms.spec.settings, terms.spec.seed, &Default::default());
+                    let context = Context { settings, cohort: terms.policy.cohort, seed, stop };
+                    ask.answer(&terms.name, &self.shard, self.held_out.as_mut().ok_or(OUT_OF_TURN)?, &context)?
+                }
+            },
             Step::FitOwn(task) => {
                 self.own = Some(OwnMembers::start(self.shard.clone(), self.holdout, terms.clone(), task)?);
                 Answer::Notices(Vec::new())

@@ -4,7 +4,7 @@
 //! over every site, a stepper gives a joint member. Driven over one local shard, it gives a site's own.
 
 mod booster;
-mod dense;
+pub(crate) mod dense;
 
 use jam_model::{Classifier, Shape, Unsound};
 use serde::{Deserialize, Serialize};

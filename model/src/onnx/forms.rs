@@ -3,7 +3,7 @@
 use super::encoding::Binned;
 use super::graph::Wire;
 use super::messages::Attribute;
-use super::trees;
+use super::{committee, trees};
 use crate::forms::{
     AdditiveTable, Condition, Form, Layer, Network, OneHot, Prototypes, Rule, RuleList, Scale, Term, View,
 };
@@ -15,6 +15,7 @@ pub(super) fn logits(form: &Form, binned: &Binned<'_>) -> Wire {
         Form::Network(form) => network(form, binned),
         Form::Rules(form) => rules(form, binned),
         Form::Prototypes(form) => prototypes(form, binned),
+        Form::Committee(form) => committee::logits(form, binned),
     }
 }
 

@@ -8,6 +8,8 @@ mod sums;
 
 use jam_model::forms::{Layer, Scale, View};
 use jam_table::bins::Feature;
+pub(crate) use lbfgs::Lbfgs;
+pub(crate) use logistic::as_table;
 pub use responder::{Responder, answer};
 use serde::{Deserialize, Serialize};
 
