@@ -1,11 +1,11 @@
 //! Writes rows of results as CSV or Parquet. Any thread encodes a batch, and one then appends it.
 
-use std::io::Write;
-use std::path::Path;
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use parquet::basic::{Compression, LogicalType, Repetition, Type as PhysicalType};
-use parquet::data_type::{ByteArray, ByteArrayType, FloatType};
+use parquet::data_type::{ByteArray, ByteArrayType, FloatType, Int64Type};
 use parquet::file::properties::WriterProperties;
 use parquet::file::writer::SerializedFileWriter;
 use parquet::schema::types::Type;
@@ -25,6 +25,7 @@ pub enum Format {
 pub enum Kind {
     Text,
     Number,
+    Whole,
 }
 
 /// A batch of rows, which is given cell by cell.
@@ -33,10 +34,11 @@ pub enum Encoded {
         bytes: Vec<u8>,
         delimiter: u8,
     },
-    /// Each row's texts and each row's numbers, row by row.
+    /// Each row's texts and each row's numbers of either kind, row by row.
     Parquet {
         texts: Vec<ByteArray>,
         numbers: Vec<f32>,
+        wholes: Vec<Option<i64>>,
     },
 }
 
@@ -55,9 +57,32 @@ impl Format {
     pub fn batch(self, cells: usize) -> Encoded {
         match self {
             Self::Delimited(delimiter) => Encoded::Delimited { bytes: Vec::with_capacity(12 * cells), delimiter },
-            Self::Parquet => Encoded::Parquet { texts: Vec::new(), numbers: Vec::new() },
+            Self::Parquet => Encoded::Parquet { texts: Vec::new(), numbers: Vec::new(), wholes: Vec::new() },
         }
     }
+}
+
+/// Calls `write` with standard output, or with a draft that replaces `out` once it is whole.
+pub fn write_to(
+    out: Option<&Path>,
+    inputs: &[PathBuf],
+    write: impl FnOnce(Format, Out<'_>) -> anyhow::Result<()>,
+) -> anyhow::Result<()> {
+    let out = out.filter(|path| *path != Path::new("-"));
+    let format = Format::of(out)?;
+    let Some(path) = out else { return write(format, &mut io::stdout()) };
+    check_not_an_input("--out", path, inputs)?;
+    jam_model::write_atomically(path, |out| write(format, out)).map_err(|error| {
+        if error.is::<io::Error>() { error.context(format!("cannot write {}", path.display())) } else { error }
+    })
+}
+
+pub fn check_not_an_input(flag: &str, out: &Path, inputs: &[PathBuf]) -> Result<(), WrongCall> {
+    let Some(target) = out.canonicalize().ok().filter(|target| target.is_file()) else { return Ok(()) };
+    if inputs.iter().any(|input| input.canonicalize().is_ok_and(|input| target.starts_with(input))) {
+        return Err(WrongCall(format!("{flag} {} would replace an input; choose another name", out.display())));
+    }
+    Ok(())
 }
 
 /// Whether a spreadsheet would run the text. `-5` is only a number, and `+` only a sign.
@@ -65,7 +90,7 @@ fn is_formula(text: &str) -> bool {
     match text.trim_start().as_bytes() {
         [b'=' | b'@', _, ..] => true,
         [b'+' | b'-', rest @ ..] => {
-            !rest.iter().all(|byte| b",.0123456789".contains(byte)) && text.trim().parse::<f64>().is_err()
+            !rest.iter().all(|byte| b",.0123456789".contains(byte)) && jam_table::parse_number(text).is_none()
         }
         _ => false,
     }
@@ -103,6 +128,20 @@ impl Encoded {
         }
     }
 
+    /// For a column of [`Kind::Whole`]. `None` is an empty cell.
+    pub fn whole(&mut self, number: impl Into<Option<u64>>) {
+        let number = number.into();
+        match self {
+            Self::Parquet { wholes, .. } => wholes.push(number.map(u64::cast_signed)),
+            Self::Delimited { bytes, delimiter } => {
+                if let Some(number) = number {
+                    bytes.extend_from_slice(itoa::Buffer::new().format(number).as_bytes());
+                }
+                bytes.push(*delimiter);
+            }
+        }
+    }
+
     pub fn end_row(&mut self) {
         if let Self::Delimited { bytes, .. } = self {
             bytes.pop();
@@ -111,7 +150,7 @@ impl Encoded {
     }
 }
 
-type Out<'a> = &'a mut (dyn Write + Send);
+pub type Out<'a> = &'a mut (dyn Write + Send);
 
 pub enum Writer<'a> {
     /// The header waits for the first rows, so that a file which is refused outright prints nothing.
@@ -140,9 +179,16 @@ impl<'a> Writer<'a> {
                 out.write_all(&std::mem::take(header))?;
                 Ok(out.write_all(&bytes)?)
             }
-            (Self::Parquet(writer), Encoded::Parquet { texts, numbers }) => writer.append(texts, numbers),
+            (Self::Parquet(writer), Encoded::Parquet { texts, numbers, wholes }) => {
+                writer.append(texts, numbers, wholes)
+            }
             _ => unreachable!("a batch of another format"),
         }
+    }
+
+    /// Hands the rows so far to whoever reads the output. Parquet can be read only once it is finished.
+    pub fn flush(&mut self) -> io::Result<()> {
+        if let Self::Delimited { out, .. } = self { out.flush() } else { Ok(()) }
     }
 
     pub fn finish(self) -> anyhow::Result<()> {
@@ -162,6 +208,7 @@ pub struct ParquetWriter<'a> {
     kinds: Vec<Kind>,
     texts: Vec<ByteArray>,
     numbers: Vec<f32>,
+    wholes: Vec<Option<i64>>,
 }
 
 impl<'a> ParquetWriter<'a> {
@@ -171,6 +218,7 @@ impl<'a> ParquetWriter<'a> {
                 Kind::Text => Type::primitive_type_builder(name, PhysicalType::BYTE_ARRAY)
                     .with_logical_type(Some(LogicalType::String)),
                 Kind::Number => Type::primitive_type_builder(name, PhysicalType::FLOAT),
+                Kind::Whole => Type::primitive_type_builder(name, PhysicalType::INT64),
             };
             field.with_repetition(Repetition::OPTIONAL).build().map(Arc::new)
         };
@@ -183,13 +231,19 @@ impl<'a> ParquetWriter<'a> {
             kinds: columns.iter().map(|(_, kind)| *kind).collect(),
             texts: Vec::new(),
             numbers: Vec::new(),
+            wholes: Vec::new(),
         })
     }
 
-    fn append(&mut self, texts: Vec<ByteArray>, numbers: Vec<f32>) -> anyhow::Result<()> {
+    fn append(&mut self, texts: Vec<ByteArray>, numbers: Vec<f32>, wholes: Vec<Option<i64>>) -> anyhow::Result<()> {
         self.texts.extend(texts);
         self.numbers.extend(numbers);
-        if self.texts.len() + self.numbers.len() >= GROUP_CELLS { self.write_group() } else { Ok(()) }
+        self.wholes.extend(wholes);
+        if self.cells() >= GROUP_CELLS { self.write_group() } else { Ok(()) }
+    }
+
+    fn cells(&self) -> usize {
+        self.texts.len() + self.numbers.len() + self.wholes.len()
     }
 
     fn write_group(&mut self) -> anyhow::Result<()> {
@@ -201,7 +255,7 @@ impl<'a> ParquetWriter<'a> {
                 cells().map(|cell| is_there(cell).into()).collect(),
             )
         }
-        if self.texts.is_empty() && self.numbers.is_empty() {
+        if self.cells() == 0 {
             return Ok(());
         }
         let count = |kinds: &[Kind], kind| kinds.iter().filter(|other| **other == kind).count();
@@ -212,6 +266,13 @@ impl<'a> ParquetWriter<'a> {
             if kind == Kind::Text {
                 let (values, levels) = column(&self.texts, place, width, |text| !text.is_empty());
                 writer.typed::<ByteArrayType>().write_batch(&values, Some(&levels), None)?;
+            } else if kind == Kind::Whole {
+                let (values, levels) = column(&self.wholes, place, width, Option::is_some);
+                writer.typed::<Int64Type>().write_batch(
+                    &Vec::from_iter(values.into_iter().flatten()),
+                    Some(&levels),
+                    None,
+                )?;
             } else {
                 let (values, levels) = column(&self.numbers, place, width, |number| !number.is_nan());
                 writer.typed::<FloatType>().write_batch(&values, Some(&levels), None)?;
@@ -221,6 +282,7 @@ impl<'a> ParquetWriter<'a> {
         group.close()?;
         self.texts.clear();
         self.numbers.clear();
+        self.wholes.clear();
         Ok(())
     }
 }

@@ -10,7 +10,7 @@ pub use number::DecimalMark;
 pub(crate) use number::NumberForm;
 pub(crate) use plain_decimal::{long_decimal, short_decimal};
 pub use time::DateOrder;
-pub(crate) use time::TimeForm;
+pub(crate) use time::{TimeForm, compact_time, zone_offset};
 use unicode_normalization::{UnicodeNormalization, is_nfc};
 
 use crate::bins::Cell;

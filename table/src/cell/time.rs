@@ -40,6 +40,30 @@ impl TimeForm {
     }
 }
 
+/// How many seconds a time such as `2024-03-25 14:05+02:00` says that its clock is ahead of UTC.
+pub(crate) fn zone_offset(text: &str) -> f64 {
+    let mut cursor = Cursor(text.as_bytes());
+    cursor.take_while(|&byte| byte != b':');
+    cursor.take_while(|byte| !b"+-[".contains(byte));
+    let Some(sign) = cursor.take_one_of(b"+-") else { return 0.0 };
+    let minutes = match cursor.digits() {
+        Some((both, 3..)) => both / 100 * 60 + both % 100,
+        Some((hours, _)) => {
+            hours * 60 + cursor.take_one_of(b":").and_then(|_| cursor.digits()).map_or(0, |(rest, _)| rest)
+        }
+        None => 0,
+    };
+    f64::from(minutes) * if sign == b'-' { -60.0 } else { 60.0 }
+}
+
+/// Seconds since 1970 for `20240325` or `20240325140500`.
+pub(crate) fn compact_time(text: &str) -> Option<f64> {
+    let is_compact = matches!(text.len(), 8 | 14) && text.bytes().all(|byte| byte.is_ascii_digit());
+    let pair = |at: usize| text.get(at..at + 2).unwrap_or("00");
+    let spelt = || format!("{}-{}-{} {}:{}:{}", &text[..4], pair(4), pair(6), pair(8), pair(10), pair(12));
+    (is_compact && matches!(pair(0), "19" | "20")).then(|| TimeForm::Unknown.parse(&spelt()))?
+}
+
 fn starts_with_year(text: &str) -> bool {
     text.as_bytes().first_chunk::<4>().is_some_and(|start| start.iter().all(u8::is_ascii_digit))
 }
@@ -213,6 +237,14 @@ mod tests {
             assert_eq!(TimeForm::Unknown.parse(text), Some(1_711_375_500.0), "{text}");
         }
         assert_eq!(["12:30 AM", "18.00.00"].map(|text| TimeForm::Unknown.parse(text)), [Some(1800.0), Some(64800.0)]);
+    }
+
+    #[test]
+    fn a_zone_gives_its_offset() {
+        let zones = ["", "Z", "+02:00", ".5-0330", " GMT+1", "Z[America/Port-au-Prince]"];
+        let offsets = zones.map(|zone| zone_offset(&format!("2024-03-25T14:05:00{zone}")) / 3600.0);
+        assert_eq!(offsets, [0.0, 0.0, 2.0, -3.5, 1.0, 0.0]);
+        assert_eq!(zone_offset("2024-03-25"), 0.0);
     }
 
     #[test]

@@ -180,6 +180,13 @@ impl Block {
         }
     }
 
+    pub fn line(&self, row: usize) -> u64 {
+        match self {
+            Self::Rows(_) => self.cells(0, 0).line(row),
+            Self::Columns { first_row, .. } => first_row + row as u64,
+        }
+    }
+
     /// The cells of at least the first `rows` rows, or of all that there are.
     pub fn cells(&self, column: usize, rows: usize) -> Cells<'_> {
         let (stored, first_row) = match self {

@@ -1,6 +1,6 @@
 //! A stream of bytes as passages of whole lines in UTF-8, which can then be parsed in parallel.
 
-use std::io::{Cursor, Read};
+use std::io::{Cursor, ErrorKind, Read};
 
 use encoding_rs::{Encoding, UTF_8};
 use encoding_rs_io::DecodeReaderBytesBuilder;
@@ -12,6 +12,8 @@ use super::{ReadError, printable};
 /// Small enough that a passage and its index stay in a core's cache while each column is taken from them.
 pub(crate) const PASSAGE_BYTES: usize = 256 << 10;
 const ENCODING_SAMPLE_BYTES: usize = 32 << 10;
+/// What a pipe holds on Linux.
+const PIPE_BYTES: usize = 64 << 10;
 
 pub(crate) struct Passage {
     bytes: Vec<u8>,
@@ -54,13 +56,19 @@ pub(crate) struct Lines {
     /// Unknown while all has been ASCII, which reads the same in every candidate.
     encoding: Option<&'static Encoding>,
     was_told_encoding: bool,
+    /// Input is waited for only while no whole line is at hand.
+    is_live: bool,
 }
 
 impl Lines {
     pub fn new(input: Stream, encoding: Option<&str>) -> Result<Self, ReadError> {
+        Self::open(input, encoding, false)
+    }
+
+    pub fn open(input: Stream, encoding: Option<&str>, is_live: bool) -> Result<Self, ReadError> {
         let was_told_encoding = encoding.is_some();
         let mut lines =
-            Self { input, pending: Vec::new(), line: 1, is_drained: false, encoding: None, was_told_encoding };
+            Self { input, pending: Vec::new(), line: 1, is_drained: false, encoding: None, was_told_encoding, is_live };
         if let Some(name) = encoding {
             let unknown = format!("`{}` is not an encoding; try --encoding windows-1252 or utf-16", printable(name));
             lines.decode_from(0, Encoding::for_label_no_replacement(name.as_bytes()).ok_or(ReadError::new(unknown))?);
@@ -82,10 +90,44 @@ impl Lines {
     }
 
     fn read_more(&mut self, count: usize) -> Result<(), ReadError> {
+        if self.is_live {
+            return self.read_arrived(count.min(PIPE_BYTES));
+        }
         self.pending.reserve(count);
         self.is_drained =
             self.is_drained || self.input.by_ref().take(count as u64).read_to_end(&mut self.pending)? < count;
         Ok(())
+    }
+
+    /// Waits for one byte, and takes up to `count`.
+    fn read_arrived(&mut self, count: usize) -> Result<(), ReadError> {
+        let start = self.pending.len();
+        while count > 0 && !self.is_drained && self.pending.len() == start {
+            self.pending.resize(start + count, 0);
+            let outcome = self.input.read(&mut self.pending[start..]);
+            self.pending.truncate(start + outcome.as_ref().unwrap_or(&0));
+            match outcome {
+                Err(error) if error.kind() == ErrorKind::Interrupted => {}
+                outcome => self.is_drained = outcome? == 0,
+            }
+        }
+        Ok(())
+    }
+
+    /// The text from a little before the first byte that is not ASCII. On a live input it is what has arrived.
+    fn encoding_sample(&mut self) -> Result<&[u8], ReadError> {
+        let first = Encoding::ascii_valid_up_to(&self.pending);
+        let (from, ends_line) =
+            (first.saturating_sub(256), |bytes: &[u8]| memchr::memchr2(b'\n', b'\r', bytes).is_some());
+        let end = from + ENCODING_SAMPLE_BYTES;
+        while !self.is_drained && self.pending.len() < end && !(self.is_live && ends_line(&self.pending[first..])) {
+            self.read_more(ENCODING_SAMPLE_BYTES)?;
+        }
+        let sample = &self.pending[from..self.pending.len().min(end)];
+        // Ends the sample between two characters.
+        let last =
+            sample.iter().rposition(|&byte| byte < b'0').filter(|_| !self.is_drained || self.pending.len() > end);
+        Ok(last.map_or(sample, |last| &sample[..=last]))
     }
 
     fn fill(&mut self, size: usize) -> Result<(), ReadError> {
@@ -94,18 +136,10 @@ impl Lines {
         if self.encoding.is_some() || self.pending[start..].is_ascii() {
             return Ok(());
         }
-        self.read_more(ENCODING_SAMPLE_BYTES)?;
-        let from = Encoding::ascii_valid_up_to(&self.pending).saturating_sub(256);
-        let mut sample = &self.pending[from..self.pending.len().min(from + ENCODING_SAMPLE_BYTES)];
-        if sample.len() == ENCODING_SAMPLE_BYTES {
-            // Ends the sample between two characters.
-            sample = &sample[..sample.iter().rposition(|&byte| byte < b'0').map_or(sample.len(), |last| last + 1)];
-        }
-        self.decode_from(
-            start,
-            Encoding::for_label(csv_nose::detect_encoding(sample).name.as_bytes()).unwrap_or(UTF_8),
-        );
-        self.fill(size)
+        let name = csv_nose::detect_encoding(self.encoding_sample()?).name;
+        let encoding = Encoding::for_label(name.as_bytes()).unwrap_or(UTF_8);
+        self.decode_from(start, encoding);
+        if encoding == UTF_8 { Ok(()) } else { self.fill(size) }
     }
 
     fn decode_from(&mut self, start: usize, encoding: &'static Encoding) {
@@ -122,11 +156,14 @@ impl Lines {
     /// `cut` is also told whether it sees the end of the input.
     fn measure(&mut self, mut size: usize, cut: impl Fn(&[u8], bool) -> Option<usize>) -> Result<usize, ReadError> {
         loop {
-            self.fill(size)?;
+            if !self.is_live {
+                self.fill(size)?;
+            }
             let is_last = self.is_drained && self.pending.len() <= size;
             match cut(&self.pending[..size.min(self.pending.len())], is_last) {
                 Some(length) => return Ok(length),
                 None if is_last => return Ok(self.pending.len()),
+                None if self.pending.len() < size => self.fill(size)?,
                 None if size >= MAX_LINE_BYTES => return Err(limits::line_too_long().at_line(self.line)),
                 None => size = MAX_LINE_BYTES.min(2 * size),
             }
@@ -137,6 +174,14 @@ impl Lines {
     pub fn peek(&mut self) -> Result<&str, ReadError> {
         let length = self.measure(PASSAGE_BYTES, |bytes, is_last| whole_lines(bytes).filter(|_| !is_last))?;
         std::str::from_utf8(&self.pending[..length]).map_err(|error| not_utf8(&self.pending, error, self.line))
+    }
+
+    /// On a live input, waits until the lines that [`Lines::peek`] shows are `enough`, or as many as a file's would be.
+    pub fn wait_for(&mut self, enough: impl Fn(&str) -> bool) -> Result<(), ReadError> {
+        while self.is_live && !self.is_drained && self.pending.len() < PASSAGE_BYTES && !enough(self.peek()?) {
+            self.fill(PASSAGE_BYTES)?;
+        }
+        Ok(())
     }
 
     /// Passes over whole lines that [`Lines::peek`] showed.
@@ -152,7 +197,7 @@ impl Lines {
         cut: impl Fn(&[u8], bool) -> Option<usize>,
     ) -> Result<Option<Passage>, ReadError> {
         let length = self.measure(size, cut)?;
-        let mut rest = Vec::with_capacity(size + 1);
+        let mut rest = Vec::with_capacity(if self.is_live { 0 } else { size + 1 });
         rest.extend_from_slice(&self.pending[length..]);
         let (mut bytes, first_line) = (std::mem::replace(&mut self.pending, rest), self.line);
         bytes.truncate(length);

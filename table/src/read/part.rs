@@ -5,7 +5,7 @@ use std::collections::{HashMap, VecDeque};
 use rayon::prelude::*;
 
 use super::block::{Block, Cells};
-use super::{ReadError, limits, printable};
+use super::{ReadError, printable};
 use crate::cell::{composed, trim};
 use crate::{ColumnType, name_key, nearest_name};
 
@@ -19,6 +19,16 @@ pub(crate) trait Chunks: Send {
     fn guessed_encoding(&self) -> Option<&'static str> {
         None
     }
+}
+
+/// A row that is not kept in a table may be as wide as a frame of video.
+const MAX_WIDTH: usize = 500_000;
+
+pub(crate) fn check_width(cells: usize) -> Result<(), ReadError> {
+    if cells <= MAX_WIDTH {
+        return Ok(());
+    }
+    Err(ReadError::new(format_args!("there are more than {MAX_WIDTH} cells in a row; keep fewer, with one row a line")))
 }
 
 /// What a column is matched by.
@@ -73,7 +83,7 @@ pub(crate) struct Layout {
 impl Layout {
     /// The position of each column by its key. Repeated names are an error.
     pub fn positions(&self) -> Result<HashMap<String, usize>, ReadError> {
-        limits::check_columns(self.headings.len())?;
+        check_width(self.headings.len())?;
         let mut positions = HashMap::new();
         for (position, heading) in self.headings.iter().enumerate() {
             if let Some(earlier) = positions.insert(column_key(&heading.name), position) {
@@ -83,6 +93,12 @@ impl Layout {
             }
         }
         Ok(positions)
+    }
+
+    pub fn find<'a>(&self, names: impl IntoIterator<Item = &'a String>) -> Result<Vec<usize>, ReadError> {
+        let positions = self.positions()?;
+        let find = |name: &String| positions.get(&column_key(name)).copied().ok_or_else(|| self.no_such_column(name));
+        names.into_iter().map(find).collect()
     }
 
     pub fn no_such_column(&self, name: &str) -> ReadError {
@@ -125,6 +141,14 @@ impl Layout {
     }
 }
 
+/// How many chunks keep every thread busy.
+pub(crate) fn wave_size() -> usize {
+    match rayon::current_num_threads() {
+        1 => 1,
+        threads => (4 * threads).min(64),
+    }
+}
+
 pub(crate) struct Rows {
     pub chunks: Box<dyn Chunks>,
     /// Set before the first row is read.
@@ -152,7 +176,7 @@ impl Rows {
     }
 
     /// Up to `count` chunks. An error in reading is the last of them, so that errors come in the file's order.
-    fn wave(&mut self, count: usize) -> Vec<Chunk> {
+    pub fn wave(&mut self, count: usize) -> Vec<Chunk> {
         let mut wave: Vec<Chunk> = Vec::new();
         while wave.len() < count {
             match self
@@ -181,10 +205,7 @@ impl Rows {
         work: impl Fn(&Block) -> Result<T, ReadError> + Sync,
         mut keep: impl FnMut(T) -> Result<(), E> + Send,
     ) -> Result<(), E> {
-        let wave_size = match rayon::current_num_threads() {
-            1 => 1,
-            threads => (4 * threads).min(64),
-        };
+        let wave_size = wave_size();
         let run = |chunk: Chunk| chunk().and_then(|block| work(&block)).map_err(|error| layout.place(error));
         let (mut wave, mut done) = (self.wave(wave_size), Vec::new());
         while wave.len() == wave_size {

@@ -14,9 +14,9 @@ use crate::bins::Input;
 use crate::{ColumnType, SideColumns, Values};
 
 /// How many rows of a block are examined for the way that numbers and dates are written.
-const SAMPLE_ROWS: usize = 200;
+pub(super) const SAMPLE_ROWS: usize = 200;
 /// How many blocks may be held while looking for a cell that settles an ambiguous one.
-const MOST_BLOCKS_AHEAD: usize = 256;
+pub(super) const MOST_BLOCKS_AHEAD: usize = 256;
 
 /// Consecutive rows.
 pub struct Batch<'a> {
@@ -54,7 +54,7 @@ impl Scan<'_> {
         for mut opener in listing::list(sources, self.options.share, &mut notices)?.into_iter().map(Opener::new) {
             let (layout, mut rows) = opener.open(request)?;
             opener.source.stop_copying();
-            let columns = find_columns(&layout, &names).map_err(|error| layout.place(error))?;
+            let columns = layout.find(names.iter().copied()).map_err(|error| layout.place(error))?;
             rows.wanted = vec![false; layout.headings.len()];
             columns.iter().for_each(|&column| rows.wanted[column] = true);
             let side_names: Vec<&String> = self.options.side.flagged().map(|(_, name)| name).collect();
@@ -120,12 +120,4 @@ impl Scan<'_> {
         }
         Ok(readings(&survey(rows.head(MOST_BLOCKS_AHEAD)?, usize::MAX)))
     }
-}
-
-fn find_columns(layout: &Layout, names: &[&String]) -> Result<Vec<usize>, ReadError> {
-    let positions = layout.positions()?;
-    names
-        .iter()
-        .map(|name| positions.get(&column_key(name)).copied().ok_or_else(|| layout.no_such_column(name)))
-        .collect()
 }

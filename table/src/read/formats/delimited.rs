@@ -43,6 +43,11 @@ fn is_blank(cells: &[std::borrow::Cow<'_, str>]) -> bool {
     cells.iter().all(|cell| trim(cell).is_empty())
 }
 
+fn only_delimiter(line: &str) -> Option<u8> {
+    let mut present = b",;\t|".iter().copied().filter(|delimiter| line.as_bytes().contains(delimiter));
+    present.next().filter(|_| present.next().is_none())
+}
+
 fn sniff_delimiter(head: &str, extension: &str, expected: &[String]) -> u8 {
     if let Some(&[delimiter, b'\r' | b'\n', ..]) = head.strip_prefix("sep=").map(str::as_bytes) {
         return delimiter;
@@ -52,9 +57,14 @@ fn sniff_delimiter(head: &str, extension: &str, expected: &[String]) -> u8 {
     }
     let lines = head.split(['\n', '\r']).filter(|line| !line.is_empty());
     // Titles would mislead the sniffer, so it starts at the line that names the expected columns.
-    let is_header = |line: &str| header::names_expected(line.split([',', ';', '\t', '|', '"']), expected);
-    let titles = lines.clone().take(header::HEAD_ROWS).position(is_header).unwrap_or(0);
-    let lines = lines.skip(titles).take(SNIFFED_LINES);
+    let is_header = |line: &str| header::names_expected(header::rough_cells(line), expected);
+    let titles = lines.clone().take(header::HEAD_ROWS).position(is_header);
+    let lines = lines.skip(titles.unwrap_or(0)).take(SNIFFED_LINES);
+    // A known header needs no rows to show its delimiter, and nor does a line too long for the sniffer.
+    let telling = lines.clone().next().filter(|line| titles.is_some() || line.len() > 16 * SNIFFED_BYTES);
+    if let Some(delimiter) = telling.and_then(only_delimiter) {
+        return delimiter;
+    }
     let mut sample = String::new();
     for (count, line) in lines.enumerate() {
         if count < 3 || sample.len() < SNIFFED_BYTES {

@@ -4,6 +4,7 @@ use super::Request;
 use super::records::Record;
 use crate::cell::{is_gap, trim};
 use crate::read::ReadError;
+use crate::read::lines::numbered;
 use crate::read::part::{Heading, column_key};
 use crate::{parse_number, parse_time};
 
@@ -44,6 +45,27 @@ fn median(values: impl Iterator<Item = usize>) -> usize {
 pub(super) fn names_expected<'a>(cells: impl Iterator<Item = &'a str>, expected: &[String]) -> bool {
     let keys: std::collections::HashSet<String> = cells.map(column_key).collect();
     !expected.is_empty() && 2 * expected.iter().filter(|key| keys.contains(*key)).count() >= expected.len()
+}
+
+/// The cells of a line whose delimiter is not yet known.
+pub(super) fn rough_cells(line: &str) -> impl Iterator<Item = &str> {
+    line.split([',', ';', '\t', '|', '"'])
+}
+
+/// Whether the first lines of a live pipe reach its first row, so that reading can start.
+pub(super) fn reaches_a_row(head: &str, request: Request<'_>) -> bool {
+    let lines: Vec<&str> = numbered(head, 1).map(|(_, line)| line).take(HEAD_ROWS).collect();
+    let Some((last, above)) = lines.split_last() else { return false };
+    let has_quantity =
+        |line: &str| rough_cells(line).flat_map(str::split_whitespace).any(|cell| quantity(cell).is_some());
+    let is_header =
+        |line: &&str| names_expected(rough_cells(line), request.expected) || line.eq_ignore_ascii_case("@data");
+    let rows_needed = if request.options.no_header || request.expected.is_empty() { 1 } else { 3 };
+    let rows = &lines[usize::from(!request.options.no_header)..];
+    last.starts_with('{')
+        || lines.len() == HEAD_ROWS
+        || above.iter().any(is_header)
+        || rows.iter().filter(|line| has_quantity(line)).count() >= rows_needed
 }
 
 /// `rows` holds no blank row, and at least one other. The rows of a sheet stop at their last filled cell.

@@ -44,10 +44,9 @@ impl<'a> Visitor<'a> for Fields<'a> {
 }
 
 /// The text of a passage, with `null` for the `NaN` and `Infinity` that Python writes although JSON has neither.
-fn strict_json(passage: Passage) -> Result<String, ReadError> {
-    let text = passage.into_text()?;
+fn strict_json(text: String) -> String {
     if !text.contains("NaN") && !text.contains("Infinity") {
-        return Ok(text);
+        return text;
     }
     let (mut strict, mut is_string) = (String::with_capacity(text.len()), false);
     for piece in text.split_inclusive(['"', '\n']) {
@@ -59,7 +58,7 @@ fn strict_json(passage: Passage) -> Result<String, ReadError> {
         let is_escaped = piece.bytes().rev().skip(1).take_while(|&byte| byte == b'\\').count() % 2 == 1;
         is_string = piece.ends_with('"') && (!is_string || is_escaped);
     }
-    Ok(strict)
+    strict
 }
 
 /// Calls `visit` with the name and text of each cell in an object.
@@ -91,28 +90,52 @@ pub(super) struct Names {
     headings: Vec<Heading>,
     /// By each spelling that the file uses.
     positions: HashMap<String, usize>,
+    by_key: HashMap<String, usize>,
+    are_from_first_lines: bool,
 }
 
 /// Reads the whole file, since a field may first appear on its last line.
 pub(super) fn names(mut lines: Lines) -> Result<Names, ReadError> {
-    let (mut names, mut by_key) = (Names::default(), HashMap::default());
+    let mut names = Names::default();
     while let Some(passage) = lines.take_sparse(1)? {
         let first_line = passage.first_line;
-        for (line, object) in numbered(&strict_json(passage)?, first_line) {
+        names.add(passage.into_text()?, first_line)?;
+    }
+    Ok(names)
+}
+
+/// Takes the names from the lines that have arrived on a live pipe.
+pub(super) fn open_live(mut lines: Lines) -> Result<(Layout, Rows), ReadError> {
+    let mut names = Names { are_from_first_lines: true, ..Names::default() };
+    names.add(lines.peek()?.to_owned(), 1)?;
+    Ok(open(lines, names))
+}
+
+impl Names {
+    fn add(&mut self, text: String, first_line: u64) -> Result<(), ReadError> {
+        for (line, object) in numbered(&strict_json(text), first_line) {
             let mut note = |name: &str, _| {
-                if !names.positions.contains_key(name) {
-                    let position = *by_key.entry(column_key(name)).or_insert_with(|| {
-                        names.headings.push(Heading::named(name));
-                        names.headings.len() - 1
+                if !self.positions.contains_key(name) {
+                    let position = *self.by_key.entry(column_key(name)).or_insert_with(|| {
+                        self.headings.push(Heading::named(name));
+                        self.headings.len() - 1
                     });
-                    names.positions.insert(name.to_owned(), position);
+                    self.positions.insert(name.to_owned(), position);
                 }
-                limits::check_columns(names.positions.len())
+                limits::check_columns(self.positions.len())
             };
             for_each_cell(object, &[], &mut note).map_err(|error| error.at_line(line))?;
         }
+        Ok(())
     }
-    Ok(names)
+
+    fn unknown(&self, name: &str) -> ReadError {
+        if !self.are_from_first_lines {
+            return ReadError::changed_while_read();
+        }
+        ReadError::new("on a pipe the first object must have every field; write it there as null, or read a file")
+            .in_column(name)
+    }
 }
 
 struct JsonLines {
@@ -139,13 +162,13 @@ impl Chunks for JsonLines {
 
 fn split(passage: Passage, names: &Names) -> Result<Grid, ReadError> {
     let first_line = passage.first_line;
-    let text = strict_json(passage)?;
+    let text = strict_json(passage.into_text()?);
     let mut grid = Grid::new(names.headings.len());
     let mut cells = vec![None; names.headings.len()];
     for (line, object) in numbered(&text, first_line) {
         cells.fill(None);
         let mut place = |name: &str, text| {
-            let position = names.positions.get(name).ok_or_else(ReadError::changed_while_read)?;
+            let position = names.positions.get(name).ok_or_else(|| names.unknown(name))?;
             match cells[*position].replace(text) {
                 Some(_) => Err(ReadError::new("the object has this field twice; remove one").in_column(name)),
                 None => Ok(()),

@@ -3,8 +3,9 @@
 use std::borrow::Cow;
 
 use super::separators::is_plainly_quoted;
+use crate::read::ReadError;
 use crate::read::lines::whole_lines;
-use crate::read::{ReadError, limits};
+use crate::read::part::check_width;
 
 pub(super) type Record<'a> = Vec<Cow<'a, str>>;
 
@@ -65,7 +66,7 @@ impl<'a> Records<'a> {
         }
         loop {
             record.push(self.cell()?);
-            limits::check_columns(record.len()).map_err(|error| error.at_line(line))?;
+            check_width(record.len()).map_err(|error| error.at_line(line))?;
             self.position += 1;
             if bytes.get(self.position - 1) != Some(&self.delimiter) {
                 let is_pair = bytes.get(self.position - 1..=self.position) == Some(b"\r\n");

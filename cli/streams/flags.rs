@@ -1,0 +1,43 @@
+//! What `features` and `watch` share: where rows come from and go to.
+
+use std::collections::HashSet;
+use std::num::NonZeroU16;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use jam_table::name_key;
+
+use crate::cluster::{duration, thread_count};
+use crate::data::results::Kind;
+
+#[derive(clap::Args)]
+pub struct StreamFlags {
+    /// The rows: files, a folder of parts, or - for standard input
+    #[arg(required = true, value_name = "FILE")]
+    pub files: Vec<PathBuf>,
+    /// The label that means fraud [default: 1, true, yes or fraud]
+    #[arg(long, env = "JAM_POSITIVE", value_name = "VALUE", requires = "label", allow_negative_numbers = true)]
+    pub positive: Option<String>,
+    /// What 1 stands for if the times are numbers, such as 1h [default: a second, or the fraction that a Unix time shows]
+    #[arg(long, env = "JAM_TIME_UNIT", value_name = "SPAN", value_parser = duration, requires = "time")]
+    time_unit: Option<Duration>,
+    /// Where to write: CSV, or by its extension TSV or Parquet [default: standard output, as rows arrive]
+    #[arg(long, value_name = "FILE")]
+    pub out: Option<PathBuf>,
+    /// How many threads to use [default: one for each core]
+    #[arg(long, env = "JAM_THREADS", value_name = "N", value_parser = thread_count)]
+    pub threads: Option<NonZeroU16>,
+}
+
+impl StreamFlags {
+    pub fn time_unit(&self) -> Option<f64> {
+        self.time_unit.as_ref().map(Duration::as_secs_f64)
+    }
+}
+
+/// A name that two of the columns have, which no reader could tell apart.
+pub fn repeated_name(columns: &[(String, Kind)]) -> Option<String> {
+    let mut seen = HashSet::new();
+    let mut names = columns.iter().map(|(name, _)| name).filter(|name| !name.is_empty());
+    names.find(|name| !seen.insert(name_key(name))).map(|name| jam_table::printable(name))
+}

@@ -1,0 +1,19 @@
+//! The commands that follow rows in their order, from a file or a live pipe.
+
+mod features;
+mod flags;
+mod stop;
+
+#[derive(clap::Subcommand)]
+pub enum Command {
+    /// Add each card's or terminal's recent history to a raw export of payments
+    Features(features::Features),
+}
+
+impl Command {
+    pub fn run(self) -> anyhow::Result<()> {
+        match self {
+            Self::Features(command) => command.run(),
+        }
+    }
+}

@@ -1,0 +1,77 @@
+//! Tells fraud from the rest by a label's spelling alone. Which class is the rarer would depend on later rows.
+
+use jam_table::{Arrival, ReadError, category_key, parse_category, printable};
+
+const POSITIVE: [&str; 9] = ["1", "true", "yes", "y", "t", "fraud", "fraudulent", "fault", "positive"];
+const NEGATIVE: [&str; 13] =
+    ["0", "false", "no", "n", "f", "legit", "legitimate", "genuine", "normal", "ok", "good", "valid", "negative"];
+/// Without a limit, a column of free text would fill the memory.
+const MOST_REMEMBERED: usize = 16;
+
+pub struct Labels {
+    column: String,
+    positive: Option<String>,
+    /// The first spellings, and whether each means fraud.
+    seen: Vec<(String, bool)>,
+    has_seen_positive: bool,
+}
+
+impl Labels {
+    pub fn new(column: &str, positive: Option<&str>) -> Self {
+        let positive = positive.map(|text| category_key(&parse_category(text).unwrap_or(text.into())));
+        Self { column: column.to_owned(), positive, seen: Vec::new(), has_seen_positive: false }
+    }
+
+    /// Whether each row is a fraud, by the text column at `place`.
+    pub fn read(&mut self, rows: &Arrival, place: usize) -> Result<Vec<Option<bool>>, ReadError> {
+        let cells = rows.texts(place);
+        let mut labels = Vec::with_capacity(rows.rows());
+        for (row, label) in rows.categories(place, &cells).iter().enumerate() {
+            let unknown = || {
+                let label = printable(cells.get(row));
+                let problem =
+                    format!("it is not clear whether `{label}` is fraud; name the label that is with --positive");
+                rows.fault(row, &self.column, problem)
+            };
+            labels.push(match label.as_deref() {
+                Some(label) => Some(meaning(label, self.positive.as_deref(), &mut self.seen).ok_or_else(unknown)?),
+                None => None,
+            });
+        }
+        self.has_seen_positive |= labels.contains(&Some(true));
+        Ok(labels)
+    }
+
+    /// An error if several classes were read and `--positive` was none of them. A single class may be a quiet day.
+    pub fn check_positive_was_seen(&self) -> Result<(), String> {
+        let mut classes: Vec<String> = self.seen.iter().map(|(label, _)| printable(&category_key(label))).collect();
+        classes.sort();
+        classes.dedup();
+        match self.positive.as_ref().filter(|_| !self.has_seen_positive && classes.len() > 1) {
+            Some(positive) => Err(format!(
+                "no label in `{}` is `{}`; give --positive one of `{}`",
+                printable(&self.column),
+                printable(positive),
+                classes.join("`, `")
+            )),
+            None => Ok(()),
+        }
+    }
+}
+
+fn meaning(label: &str, positive: Option<&str>, seen: &mut Vec<(String, bool)>) -> Option<bool> {
+    if let Some(&(_, is_fraud)) = seen.iter().find(|(spelling, _)| spelling == label) {
+        return Some(is_fraud);
+    }
+    let key = category_key(label);
+    let is_fraud = match positive {
+        Some(positive) => key == positive,
+        None if POSITIVE.contains(&&*key) => true,
+        None if NEGATIVE.contains(&&*key) => false,
+        None => return None,
+    };
+    if seen.len() < MOST_REMEMBERED {
+        seen.push((label.to_owned(), is_fraud));
+    }
+    Some(is_fraud)
+}

@@ -1,0 +1,115 @@
+//! How the columns of a feed write their numbers and times.
+
+use std::borrow::Borrow;
+
+use rayon::prelude::*;
+
+use super::arrival::Selection;
+use crate::cell::{NumberForm, TimeForm, compact_time, is_gap, trim};
+use crate::read::block::Block;
+use crate::read::dictionary::Spellings;
+use crate::read::part::Layout;
+use crate::read::reading::Reading;
+use crate::read::scan::SAMPLE_ROWS;
+use crate::read::survey::{Habits, Survey};
+use crate::{ColumnType, DecimalMark};
+
+fn survey_rows(
+    layout: &Layout,
+    blocks: &[impl Borrow<Block>],
+    column: usize,
+    missing: &[String],
+    rows: usize,
+) -> Survey {
+    let mut survey = Survey::default();
+    for block in blocks {
+        survey.add(&Spellings::of(&layout.cells(block.borrow(), column, rows), rows, 0, missing).cells);
+    }
+    survey
+}
+
+pub(super) fn survey(layout: &Layout, blocks: &[impl Borrow<Block>], column: usize, missing: &[String]) -> Survey {
+    survey_rows(layout, blocks, column, missing, SAMPLE_ROWS)
+}
+
+/// Looks at every row for as long as the first ones leave a doubt.
+pub(super) fn survey_whole(
+    layout: &Layout,
+    blocks: &[impl Borrow<Block>],
+    column: usize,
+    missing: &[String],
+) -> Survey {
+    let first = survey(layout, &blocks[..1], column, missing);
+    let count = if first.is_empty() || first.has_open_dates() { blocks.len() } else { blocks.len().min(16) };
+    survey_rows(layout, &blocks[..count], column, missing, usize::MAX)
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Clock {
+    /// No time has been seen yet.
+    Unseen,
+    /// Dates, or a count as numbers.
+    Written(Reading),
+    /// Digits such as `20240325`.
+    Compact,
+}
+
+pub(super) struct Forms {
+    pub time: Clock,
+    pub numbers: Vec<Reading>,
+}
+
+impl Forms {
+    pub fn judge<B: Borrow<Block> + Sync>(
+        selection: &Selection,
+        blocks: &[B],
+        survey: impl Fn(&Layout, &[B], usize, &[String]) -> Survey + Sync,
+    ) -> Self {
+        let Selection { layout, options, .. } = selection;
+        let survey = |&column: &usize| survey(layout, blocks, column, &options.missing);
+        let (time, numbers) =
+            (selection.time.as_ref().map(survey), Vec::from_par_iter(selection.numbers.par_iter().map(survey)));
+        let mut habits = Habits::default();
+        time.iter().chain(&numbers).for_each(|survey| habits.observe(survey, layout.locale));
+        let clock = |(column, survey): (usize, Survey)| match survey.column_type() {
+            None => Clock::Unseen,
+            Some(ColumnType::Number) if selection.time_unit.is_none() && is_compact(layout, blocks, column) => {
+                Clock::Compact
+            }
+            Some(ColumnType::Number) => Clock::Written(survey.reading(ColumnType::Number, &habits, options)),
+            Some(_) => Clock::Written(survey.reading(ColumnType::Time, &habits, options)),
+        };
+        Self {
+            time: selection.time.zip(time).map_or(Clock::Unseen, clock),
+            numbers: numbers.iter().map(|survey| survey.reading(ColumnType::Number, &habits, options)).collect(),
+        }
+    }
+
+    /// Takes from `informed` whatever leaves the value of every cell that these forms can read as it is.
+    pub fn settled_by(&self, informed: &Self) -> Self {
+        let time = match (self.time, informed.time) {
+            (Clock::Unseen, later) => later,
+            (Clock::Written(earlier), Clock::Written(later)) => Clock::Written(settled(earlier, later)),
+            (earlier, _) => earlier,
+        };
+        let numbers = self.numbers.iter().zip(&informed.numbers).map(|(&earlier, &later)| settled(earlier, later));
+        Self { time, numbers: numbers.collect() }
+    }
+}
+
+fn settled(earlier: Reading, later: Reading) -> Reading {
+    match (earlier, later) {
+        (Reading::Number(NumberForm::Unknown), Reading::Number(NumberForm::Known(_)))
+        | (Reading::Number(NumberForm::LikelyPoint), Reading::Number(NumberForm::Known(DecimalMark::Point)))
+        | (Reading::Time(TimeForm::Unknown | TimeForm::EitherOrder), Reading::Time(TimeForm::Known(_))) => later,
+        _ => earlier,
+    }
+}
+
+fn is_compact(layout: &Layout, blocks: &[impl Borrow<Block>], column: usize) -> bool {
+    blocks.iter().all(|block| {
+        let cells = layout.cells(block.borrow(), column, SAMPLE_ROWS);
+        let mut texts = (0..cells.rows().min(SAMPLE_ROWS)).map(|row| trim(cells.get(row)));
+        texts.all(|text| is_gap(text) || compact_time(text).is_some())
+    })
+}

@@ -1,0 +1,200 @@
+//! Rows in their order, for work that carries state from one to the next. A pipe's rows are given as they arrive.
+
+mod arrival;
+mod forms;
+mod inflow;
+#[cfg(test)]
+mod tests;
+
+use std::collections::VecDeque;
+use std::path::Path;
+use std::sync::Arc;
+
+pub use arrival::Arrival;
+use arrival::Selection;
+use forms::Forms;
+use inflow::Inflow;
+use rayon::prelude::*;
+
+use super::formats::{Opener, Request};
+use super::part::{Layout, Rows, column_key};
+use super::source::{self, Source};
+use super::{ReadError, ReadOptions, printable};
+use crate::ColumnType;
+
+/// The columns to take. One may be wanted in several ways.
+#[derive(Clone, Debug, Default)]
+pub struct Wanted {
+    /// Dates, or a count since any fixed moment.
+    pub time: Option<String>,
+    /// The seconds that one step of such a count stands for. By default its size tells seconds from their fractions.
+    pub time_unit: Option<f64>,
+    pub numbers: Vec<String>,
+    pub texts: Vec<String>,
+    /// A file with a column that is not among `texts` is an error, since that column would be lost.
+    pub is_every_column: bool,
+}
+
+/// The parts of a data set that are still to be opened.
+struct Parts {
+    sources: VecDeque<Source>,
+    options: ReadOptions,
+    expected: Vec<String>,
+    notices: Vec<String>,
+}
+
+impl Parts {
+    fn open_next(&mut self) -> Result<Option<(Layout, Rows)>, ReadError> {
+        let Some(source) = self.sources.pop_front() else { return Ok(None) };
+        let mut opener = Opener::new(source);
+        opener.is_live = opener.source.is_pipe();
+        let request =
+            Request { options: &self.options, expected: &self.expected, keeps_empty_rows: true, header_only: false };
+        let (layout, rows) = opener.open(request)?;
+        opener.source.stop_copying();
+        self.notices.extend(layout.notices.iter().map(|notice| format!("{}: {notice}", printable(&layout.file))));
+        Ok(Some((layout, rows)))
+    }
+}
+
+/// A data set whose first header has been read.
+pub struct Feed {
+    parts: Parts,
+    layout: Layout,
+    rows: Rows,
+    has_pipe: bool,
+}
+
+impl Feed {
+    /// `expected` names columns by which to know the header. On a pipe this waits for the first row.
+    pub fn open(sources: &[impl AsRef<Path>], options: &ReadOptions, expected: &[String]) -> Result<Self, ReadError> {
+        let mut notices = Vec::new();
+        let sources = source::list(sources, &mut notices)?;
+        let has_pipe = sources.iter().any(Source::is_pipe);
+        let expected = expected.iter().map(|name| column_key(name)).collect();
+        let mut parts = Parts { sources: sources.into(), options: options.clone(), expected, notices };
+        let (layout, rows) = parts.open_next()?.ok_or_else(|| ReadError::new("there is no file to read"))?;
+        Ok(Self { parts, layout, rows, has_pipe })
+    }
+
+    /// Whether some of the rows can be read only once.
+    pub fn has_pipe(&self) -> bool {
+        self.has_pipe
+    }
+
+    /// Each column's name, and whether it was made up for a column that has none.
+    pub fn columns(&self) -> impl Iterator<Item = (&str, bool)> {
+        self.layout.headings.iter().map(|heading| (heading.name.as_str(), heading.is_unnamed))
+    }
+
+    /// The place of each of `names` among [`Feed::columns`].
+    pub fn positions(&self, names: &[String]) -> Result<Vec<usize>, ReadError> {
+        self.layout.find(names).map_err(|error| self.layout.place(error))
+    }
+
+    /// The named columns, apart from `others`, whose first rows hold neither text nor times.
+    pub fn columns_of_numbers(&mut self, others: &[String]) -> Result<Vec<String>, ReadError> {
+        let mut is_candidate: Vec<bool> = self.columns().map(|(_, is_unnamed)| !is_unnamed).collect();
+        self.positions(others)?.into_iter().for_each(|column| is_candidate[column] = false);
+        let is_expected = |name: &str| self.parts.expected.contains(&column_key(name));
+        self.rows.wanted = self.columns().zip(&is_candidate).map(|((name, _), &is)| is || is_expected(name)).collect();
+        let head = self.rows.head(1).map_err(|error| self.layout.place(error))?;
+        let holds_numbers = |column: usize| {
+            let survey = forms::survey(&self.layout, head, column, &self.parts.options.missing);
+            let column_type = self.layout.headings[column].declared.or(survey.column_type());
+            column_type.is_none_or(|column_type| column_type == ColumnType::Number)
+        };
+        let columns =
+            (0..is_candidate.len()).into_par_iter().filter(|&column| is_candidate[column] && holds_numbers(column));
+        Ok(columns.map(|column| self.layout.headings[column].name.clone()).collect())
+    }
+
+    pub fn start(self, wanted: Wanted) -> Result<Flow, ReadError> {
+        let current = Some(Current::start(self.layout, self.rows, &wanted, &self.parts.options, self.has_pipe)?);
+        Ok(Flow { parts: self.parts, wanted, current, is_live: self.has_pipe })
+    }
+}
+
+/// The part that is being read.
+struct Current {
+    selection: Arc<Selection>,
+    inflow: Inflow,
+    /// Known once there are rows.
+    forms: Option<Forms>,
+}
+
+impl Current {
+    fn start(
+        layout: Layout,
+        mut rows: Rows,
+        wanted: &Wanted,
+        options: &ReadOptions,
+        is_live: bool,
+    ) -> Result<Self, ReadError> {
+        let selection = Arc::new(Selection::new(layout, wanted, options)?);
+        rows.wanted = selection.is_wanted();
+        let inflow = Inflow::start(rows, selection.layout.file.clone(), is_live)?;
+        Ok(Self { selection, inflow, forms: None })
+    }
+
+    fn next_wave(&mut self) -> Result<Option<Vec<Arrival>>, ReadError> {
+        let Some(blocks) = self.inflow.next_wave()? else { return Ok(None) };
+        if blocks.is_empty() {
+            return Ok(Some(Vec::new()));
+        }
+        let selection = &self.selection;
+        let read = |forms: &Forms| -> Result<Vec<_>, ReadError> {
+            let outcomes: Vec<_> = blocks.par_iter().map(|block| selection.read(block, forms)).collect();
+            outcomes.into_iter().collect()
+        };
+        let is_first = self.forms.is_none();
+        let forms = self.forms.get_or_insert_with(|| Forms::judge(selection, &blocks[..1], forms::survey));
+        let values = read(forms).or_else(|error| {
+            // Later cells may settle a doubt about this one. Rows that were already given must stay right.
+            let seen: Vec<_> = blocks.iter().chain(self.inflow.look_ahead()).collect();
+            let informed = Forms::judge(selection, &seen, forms::survey_whole);
+            *forms = if is_first { informed } else { forms.settled_by(&informed) };
+            read(forms).map_err(|again| if is_first { again } else { error })
+        })?;
+        let arrival = |(block, (times, numbers))| Arrival::new(block, selection.clone(), times, numbers);
+        Ok(Some(blocks.into_iter().zip(values).map(arrival).collect()))
+    }
+}
+
+/// A data set that is being read, on a thread of its own and the current rayon pool.
+pub struct Flow {
+    parts: Parts,
+    wanted: Wanted,
+    current: Option<Current>,
+    is_live: bool,
+}
+
+impl Flow {
+    /// The next rows, or `None` at the end. There are none if a pipe has been quiet for a moment.
+    pub fn next_wave(&mut self) -> Result<Option<Vec<Arrival>>, ReadError> {
+        while let Some(current) = &mut self.current {
+            if let Some(wave) = current.next_wave().map_err(|error| current.selection.layout.place(error))? {
+                return Ok(Some(wave));
+            }
+            self.parts.notices.extend(self.current.take().and_then(|current| current.inflow.finish()));
+            if let Some((layout, rows)) = self.parts.open_next()? {
+                self.current = Some(Current::start(layout, rows, &self.wanted, &self.parts.options, self.is_live)?);
+            }
+        }
+        Ok(None)
+    }
+
+    /// Every row that is left.
+    pub fn rest(&mut self) -> Result<Vec<Arrival>, ReadError> {
+        let mut arrivals = Vec::new();
+        while let Some(wave) = self.next_wave()? {
+            arrivals.extend(wave);
+        }
+        Ok(arrivals)
+    }
+
+    /// What the data's owner should know about how it was read.
+    pub fn notices(&self) -> &[String] {
+        &self.parts.notices
+    }
+}
