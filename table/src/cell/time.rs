@@ -43,6 +43,10 @@ impl TimeForm {
 /// How many seconds a time such as `2024-03-25 14:05+02:00` says that its clock is ahead of UTC.
 pub(crate) fn zone_offset(text: &str) -> f64 {
     let mut cursor = Cursor(text.as_bytes());
+    // Most times have no sign after their date.
+    if memchr::memchr2(b'+', b'-', text.as_bytes().get("2024-03-25".len()..).unwrap_or_default()).is_none() {
+        return 0.0;
+    }
     cursor.take_while(|&byte| byte != b':');
     cursor.take_while(|byte| !b"+-[".contains(byte));
     let Some(sign) = cursor.take_one_of(b"+-") else { return 0.0 };

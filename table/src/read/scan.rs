@@ -58,7 +58,7 @@ impl Scan<'_> {
             rows.wanted = vec![false; layout.headings.len()];
             columns.iter().for_each(|&column| rows.wanted[column] = true);
             let side_names: Vec<&String> = self.options.side.flagged().map(|(_, name)| name).collect();
-            find_columns(&layout, &side_names).map_err(|error| layout.place(error))?;
+            layout.find(side_names).map_err(|error| layout.place(error))?;
             let side = SideReader::open(self.options, &layout, &mut rows).map_err(|error| layout.place(error))?;
             let (typed, verbatim) = columns.split_at(self.inputs.len());
             let readings = self.readings(&layout, &mut rows, typed, &reader).map_err(|error| layout.place(error))?;

@@ -6,12 +6,12 @@ use std::sync::Arc;
 
 use super::Wanted;
 use super::forms::{Clock, Forms};
-use crate::cell::{TimeForm, compact_time, trim, zone_offset};
+use crate::cell::{NumberForm, compact_time, trim, zone_offset};
 use crate::read::block::{Block, Cells};
 use crate::read::part::Layout;
 use crate::read::reading::{CellReader, Reading};
 use crate::read::{ReadError, ReadOptions};
-use crate::{canonical_category, name_key, parse_category, parse_number};
+use crate::{canonical_category, epoch_seconds, name_key, parse_category};
 
 /// Where the wanted columns are in one part.
 pub(super) struct Selection {
@@ -22,13 +22,6 @@ pub(super) struct Selection {
     pub numbers: Vec<usize>,
     texts: Vec<usize>,
     reader: CellReader,
-    missing_numbers: Vec<f32>,
-}
-
-/// Unix times in seconds pass 10¹¹ in the year 5138, and those in milliseconds did so in 1973.
-fn unix_seconds(count: f64) -> f64 {
-    let steps = [(1e17, 1e9), (1e14, 1e6), (1e11, 1e3)].into_iter().find(|(least, _)| count.abs() >= *least);
-    steps.map_or(count, |(_, steps)| count / steps)
 }
 
 impl Selection {
@@ -45,7 +38,6 @@ impl Selection {
             numbers,
             texts,
             reader: CellReader::new(options, false),
-            missing_numbers: options.missing.iter().filter_map(|text| parse_number(text)).collect(),
         };
         let surplus = selection.is_wanted().iter().position(|is_wanted| !is_wanted && wanted.is_every_column);
         let Some(column) = surplus else { return Ok(selection) };
@@ -61,53 +53,46 @@ impl Selection {
 
     /// A block's times, and its numbers row by row.
     pub fn read(&self, block: &Block, forms: &Forms) -> Result<(Vec<f64>, Vec<f64>), ReadError> {
-        let mut times = vec![f64::NAN; block.rows()];
-        if let Some(column) = self.time {
-            let dates = Reading::Time(TimeForm::Unknown);
-            let seconds = |count: f64| self.time_unit.map_or_else(|| unix_seconds(count), |unit| count * unit);
-            let parse = |text: &str| match forms.time {
-                Clock::Written(Reading::Time(form)) => form.parse(text).map(|time| time - zone_offset(text)),
-                Clock::Written(reading) => self.number(text, reading).map(seconds),
-                Clock::Compact => compact_time(text),
-                Clock::Unseen => None,
-            };
-            let reading = if let Clock::Written(reading) = forms.time { reading } else { dates };
-            self.read_column(block, column, reading, parse, times.iter_mut())?;
-        }
+        let times = match self.time {
+            Some(column) => self.times(block, column, forms.time)?,
+            None => vec![f64::NAN; block.rows()],
+        };
         let width = self.numbers.len();
         let mut numbers = vec![0.0; block.rows() * width];
         for (place, (&column, &reading)) in self.numbers.iter().zip(&forms.numbers).enumerate() {
-            let out = numbers[place..].iter_mut().step_by(width);
-            self.read_column(block, column, reading, |text| self.number(text, reading), out)?;
+            for (row, number) in self.reader.precise(&self.layout, block, column, reading)?.into_iter().enumerate() {
+                // As in a table, a number too large for 32 bits is missing.
+                numbers[row * width + place] = if (number as f32).is_finite() { number } else { f64::NAN };
+            }
         }
         Ok((times, numbers))
     }
 
-    /// As in a table, a number too large for 32 bits is missing.
-    fn number(&self, text: &str, reading: Reading) -> Option<f64> {
-        let Reading::Number(form) = reading else { return None };
-        let is_there = |number: f32| number.is_finite() && !self.missing_numbers.contains(&number);
-        form.parse(text).map(|number| if is_there(number as f32) { number } else { f64::NAN })
-    }
-
-    fn read_column<'a>(
-        &self,
-        block: &Block,
-        column: usize,
-        reading: Reading,
-        parse: impl Fn(&str) -> Option<f64>,
-        out: impl Iterator<Item = &'a mut f64>,
-    ) -> Result<(), ReadError> {
-        let cells = self.layout.cells(block, column, usize::MAX);
-        for (row, value) in out.enumerate() {
-            let text = trim(cells.get(row));
-            let misfit = || self.reader.misfit(text, reading).at_line(cells.line(row));
-            *value = self
-                .reader
-                .value(text, &parse)
-                .ok_or_else(|| misfit().in_column(&self.layout.headings[column].name))?;
+    fn times(&self, block: &Block, column: usize, clock: Clock) -> Result<Vec<f64>, ReadError> {
+        let reading = match clock {
+            Clock::Written(reading) => reading,
+            Clock::Compact => Reading::Number(NumberForm::LikelyPoint),
+            Clock::Unseen => Reading::Text,
+        };
+        if let Some(times) = self.layout.headings[column].constant.is_none().then(|| block.times(column)).flatten() {
+            return Ok(times);
         }
-        Ok(())
+        let mut times = self.reader.precise(&self.layout, block, column, reading)?;
+        let cells = self.layout.cells(block, column, usize::MAX);
+        for (row, time) in times.iter_mut().enumerate().filter(|(_, time)| !time.is_nan()) {
+            let text = cells.get(row);
+            let misfit = || {
+                ReadError::about_cell(text, "is not a date like those above it; if they are counts, pass --time-unit")
+                    .at_line(cells.line(row))
+                    .in_column(&self.layout.headings[column].name)
+            };
+            *time = match clock {
+                Clock::Written(Reading::Time(_)) => *time - zone_offset(text),
+                Clock::Compact => compact_time(trim(text)).ok_or_else(misfit)?,
+                _ => self.time_unit.map_or_else(|| epoch_seconds(*time), |unit| *time * unit),
+            };
+        }
+        Ok(times)
     }
 }
 

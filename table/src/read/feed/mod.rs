@@ -149,12 +149,12 @@ impl Current {
         };
         let is_first = self.forms.is_none();
         let forms = self.forms.get_or_insert_with(|| Forms::judge(selection, &blocks[..1], forms::survey));
-        let values = read(forms).or_else(|error| {
+        let values = read(forms).or_else(|_| {
             // Later cells may settle a doubt about this one. Rows that were already given must stay right.
             let seen: Vec<_> = blocks.iter().chain(self.inflow.look_ahead()).collect();
             let informed = Forms::judge(selection, &seen, forms::survey_whole);
             *forms = if is_first { informed } else { forms.settled_by(&informed) };
-            read(forms).map_err(|again| if is_first { again } else { error })
+            read(forms)
         })?;
         let arrival = |(block, (times, numbers))| Arrival::new(block, selection.clone(), times, numbers);
         Ok(Some(blocks.into_iter().zip(values).map(arrival).collect()))
