@@ -4,6 +4,7 @@ mod cluster;
 mod data;
 mod models;
 mod serving;
+mod streams;
 
 use std::process::ExitCode;
 
@@ -30,6 +31,8 @@ enum Command {
     Models(models::Command),
     #[command(flatten)]
     Serving(serving::Command),
+    #[command(flatten)]
+    Streams(streams::Command),
 }
 
 /// A mistake in the call that clap cannot see. It ends the program with status 2.
@@ -43,6 +46,7 @@ fn main() -> ExitCode {
         Command::Data(command) => command.run(),
         Command::Models(command) => command.run(),
         Command::Serving(command) => command.run(),
+        Command::Streams(command) => command.run(),
     };
     let Err(error) = outcome else { return ExitCode::SUCCESS };
     // A reader such as `head` has all that it wanted.

@@ -4,5 +4,6 @@ mod cluster;
 mod data;
 mod models;
 mod serving;
+mod streams;
 mod support;
 mod training;

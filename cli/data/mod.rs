@@ -4,7 +4,7 @@ mod describe;
 mod evaluate;
 mod predict;
 mod read_flags;
-mod results;
+pub mod results;
 mod row_flags;
 mod scoring_flags;
 
@@ -31,12 +31,12 @@ impl Command {
     }
 }
 
-fn use_threads(threads: Option<std::num::NonZeroU16>) -> anyhow::Result<()> {
+pub fn use_threads(threads: Option<std::num::NonZeroU16>) -> anyhow::Result<()> {
     let count = threads.map_or(0, |threads| threads.get().into());
     Ok(rayon::ThreadPoolBuilder::new().num_threads(count).build_global()?)
 }
 
-fn print_notices(notices: &[String]) {
+pub fn print_notices(notices: &[String]) {
     notices.iter().for_each(|notice| eprintln!("note: {notice}"));
 }
 

@@ -10,6 +10,7 @@ mod table;
 
 pub use cell::{DateOrder, DecimalMark, NEVER_A_VALUE, parse_category, parse_cell, parse_number, parse_time};
 pub use names::{canonical_category, category_key, name_key, nearest_name, other_cases};
+pub use read::{Arrival, Feed, Flow, Wanted};
 pub use read::{
     Batch, Cells, Loaded, ReadError, ReadOptions, Scan, column_names, escaped, printable, read_table, site_name,
 };

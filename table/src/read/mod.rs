@@ -3,13 +3,14 @@
 //! A [`listing`] finds the parts, or one [`share`] of them.
 //! A [`source`] gives bytes, one of the [`formats`] cuts them into chunks, and any thread turns a chunk into a
 //! [`block`] of untyped cells. [`load`] then infers types and keeps every row, while [`scan`] is told the types and
-//! keeps none.
+//! keeps none. A [`feed`] keeps none either, and gives a pipe's rows as they arrive.
 
 mod blob;
 mod block;
 mod coded;
 mod dictionary;
 mod error;
+mod feed;
 mod formats;
 mod limits;
 mod lines;
@@ -29,6 +30,7 @@ mod tests;
 
 pub use block::Cells;
 pub use error::{ReadError, escaped, printable};
+pub use feed::{Arrival, Feed, Flow, Wanted};
 pub use listing::listing_digest;
 pub use load::{Loaded, column_names, read_table};
 pub use options::ReadOptions;

@@ -207,7 +207,7 @@ impl CellReader {
                 )
             }
             _ if self.is_guessing => format!("is not a number; correct it, blank it with --missing TEXT{otherwise}"),
-            _ => "is not a number, as the model needs; correct it, or blank it with --missing TEXT".to_owned(),
+            _ => "is not a number; correct it, or blank it with --missing TEXT".to_owned(),
         };
         ReadError::about_cell(text, problem)
     }

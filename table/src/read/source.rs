@@ -1,7 +1,7 @@
 //! Where bytes come from: files, objects in buckets, pipes and databases.
 
 use std::fs::File;
-use std::io::{self, Cursor, Read, Seek, Write};
+use std::io::{self, BufRead, Cursor, Read, Seek, Write};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
@@ -97,6 +97,11 @@ impl Source {
         if let Location::Database(address) = &self.location { Some(address) } else { None }
     }
 
+    /// Known only until the source is first read.
+    pub fn is_pipe(&self) -> bool {
+        matches!(self.location, Location::Pipe(_))
+    }
+
     /// From now on the source is this temporary file.
     pub fn replace(&mut self, copy: File) {
         self.location = Location::Copy(copy);
@@ -162,10 +167,10 @@ impl Source {
     }
 }
 
-/// The first `count` bytes, and the stream with those still in it.
+/// The first `count` bytes, or a shorter first line, and the stream with those still in it.
 pub(crate) fn peek(mut input: Stream, count: u64) -> io::Result<(Vec<u8>, Stream)> {
     let mut start = Vec::new();
-    input.by_ref().take(count).read_to_end(&mut start)?;
+    io::BufReader::with_capacity(1, input.by_ref().take(count)).read_until(b'\n', &mut start)?;
     Ok((start.clone(), Box::new(Cursor::new(start).chain(input))))
 }
 

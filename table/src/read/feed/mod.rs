@@ -18,8 +18,8 @@ use rayon::prelude::*;
 
 use super::formats::{Opener, Request};
 use super::part::{Layout, Rows, column_key};
-use super::source::{self, Source};
-use super::{ReadError, ReadOptions, printable};
+use super::source::Source;
+use super::{ReadError, ReadOptions, listing, printable};
 use crate::ColumnType;
 
 /// The columns to take. One may be wanted in several ways.
@@ -69,7 +69,7 @@ impl Feed {
     /// `expected` names columns by which to know the header. On a pipe this waits for the first row.
     pub fn open(sources: &[impl AsRef<Path>], options: &ReadOptions, expected: &[String]) -> Result<Self, ReadError> {
         let mut notices = Vec::new();
-        let sources = source::list(sources, &mut notices)?;
+        let sources = listing::list(sources, options.share, &mut notices)?;
         let has_pipe = sources.iter().any(Source::is_pipe);
         let expected = expected.iter().map(|name| column_key(name)).collect();
         let mut parts = Parts { sources: sources.into(), options: options.clone(), expected, notices };

@@ -38,6 +38,8 @@ pub(crate) struct Request<'a> {
 /// A source, which can be opened again for a second pass.
 pub(crate) struct Opener {
     pub source: Source,
+    /// Each row of text is wanted as soon as it has arrived.
+    pub is_live: bool,
     /// What the source was before it became a temporary CSV file.
     origin: Origin,
     notices: Vec<String>,
@@ -47,7 +49,7 @@ pub(crate) struct Opener {
 
 impl Opener {
     pub fn new(source: Source) -> Self {
-        Self { source, origin: Origin::Text, notices: Vec::new(), first_byte: None }
+        Self { source, is_live: false, origin: Origin::Text, notices: Vec::new(), first_byte: None }
     }
 
     pub fn open(&mut self, request: Request<'_>) -> Result<(Layout, Rows), ReadError> {
@@ -117,7 +119,8 @@ impl Opener {
 
     fn open_text(&mut self, stream: Stream, request: Request<'_>) -> Result<(Layout, Rows), ReadError> {
         let encoding = request.options.encoding.as_deref();
-        let mut lines = Lines::new(stream, encoding)?;
+        let mut lines = Lines::open(stream, encoding, self.is_live)?;
+        lines.wait_for(|head| header::reaches_a_row(head, request))?;
         let head = lines.peek()?.trim_start();
         let extension = self.source.extension();
         let opens_object = |text: &str| text.strip_prefix('{').is_some_and(|rest| rest.trim_start().starts_with('"'));
@@ -134,6 +137,9 @@ impl Opener {
         } else if extension == "arff" || arff::starts_header(head) {
             arff::open(lines)
         } else if matches!(&*extension, "json" | "jsonl" | "ndjson") || opens_object(head) {
+            if self.is_live {
+                return json_lines::open_live(lines);
+            }
             let Some(stretch) = self.stretch(false)? else {
                 let names = json_lines::names(lines)?;
                 return Ok(json_lines::open(Lines::new(self.source.stream()?, encoding)?, names));
