@@ -23,4 +23,6 @@ COPY . .
 RUN cargo rustc --locked --release --bin jam -- -C target-feature=+crt-static
 
 FROM base AS release
+# For S3 and PostgreSQL over TLS.
+COPY --from=build /etc/ssl/certs/ca-certificates.crt /etc/ssl/certs/
 COPY --from=build /source/target/release/jam /bin/jam

@@ -48,7 +48,10 @@ fn explain(error: Error) -> ReadError {
         Error::PermissionDenied { .. } | Error::Unauthenticated { .. } => {
             "the store refuses access; check AWS_ACCESS_KEY_ID, AWS_SECRET_ACCESS_KEY and the bucket's policy"
         }
-        _ => "the store cannot be read; check the bucket's name, AWS_ENDPOINT_URL and AWS_REGION",
+        // The library does not tell the failures of a listing apart.
+        _ => {
+            "the store cannot be read; check the bucket's name, AWS_ENDPOINT_URL, AWS_REGION, AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY"
+        }
     };
     let causes = std::iter::successors(Some(&error as &dyn std::error::Error), |&error| error.source());
     ReadError::caused(problem, causes.last().unwrap_or(&error))
