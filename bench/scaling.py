@@ -120,7 +120,8 @@ def measure_agents(files: list[Path], counts: list[int]) -> None:
     for count in counts:
         trees = min(TREES, 1 + MOST_AGENT_ROUNDS // count)
         with running(files, count) as cluster:
-            short, long = cluster.train(1), cluster.train(trees)
+            # The first job also pays for touching fresh memory.
+            _, short, long = cluster.train(1), cluster.train(1), cluster.train(trees)
             peaks = peak_megabytes(cluster.coordinator), max(map(peak_megabytes, cluster.agents))
         rounds = trees - 1
         coordinator_rows.append(

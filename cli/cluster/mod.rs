@@ -10,6 +10,7 @@ mod launcher;
 mod local;
 mod progress;
 mod remote;
+mod secrets;
 mod status;
 mod survey;
 mod terms;
@@ -44,6 +45,8 @@ pub enum Command {
     Join(admin::Join),
     /// Withdraws the credentials of a site, a person or an API key, at once
     Revoke(admin::Revoke),
+    /// From a pod, makes the Secrets that hold the other pods' invites and keys
+    KubernetesSecrets(secrets::Secrets),
     /// Summarises what has left a site
     Audit(audit::Audit),
     /// One site of `jam train FILE...`, which starts it
@@ -64,6 +67,7 @@ impl Command {
             Self::Invite(command) => command.run(),
             Self::Join(command) => command.run(),
             Self::Revoke(command) => command.run(),
+            Self::KubernetesSecrets(command) => command.run(),
             Self::Audit(command) => command.run(),
             Self::LocalAgent(command) => command.run(),
         }

@@ -20,7 +20,7 @@ const MOST_NAMED: usize = 12;
 
 #[derive(clap::Args)]
 pub struct Describe {
-    /// Each is one site's data: a file, a folder of parts, - for standard input, or a postgres:// address
+    /// Each is one site's data: a file, a folder of parts, - for standard input, or an s3:// or postgres:// address
     #[arg(required = true, value_name = "FILE")]
     files: Vec<PathBuf>,
     /// The column of classes, to count them and to look for columns that give them away

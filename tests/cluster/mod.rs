@@ -7,6 +7,7 @@ mod impostors;
 mod jobs;
 mod local;
 mod relay;
+mod s3;
 mod schedules;
 mod shards;
 mod terms;
