@@ -90,6 +90,10 @@ vectorised! {
                 totals[lane] = if square < nearest[lane] { totals[lane] * ratio + 1.0 } else { totals[lane] + ratio };
                 nearest[lane] = lesser(square, nearest[lane]);
             }
+            // A total is at least 1, so adding less than e^−20 to it changes no bit.
+            let mut bounds = nearest;
+            bounds.iter_mut().for_each(|bound| *bound += 20.0 / factor);
+            bounds
         });
         std::array::from_fn(|lane| factor * nearest[lane] - math::ln(totals[lane]))
     }

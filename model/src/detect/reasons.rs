@@ -7,12 +7,13 @@ use super::Detector;
 use crate::Reasons;
 use crate::points::{LANES, Lanes, Points, nearest};
 
-/// The columns farthest from the landmark are tried: as many as fit in one group beside the row and the landmark.
-const CANDIDATES: usize = (LANES - 2) / 2;
 /// A part that is less than this share of the largest is noise.
 const LEAST_SHARE: f32 = 0.1;
 
 impl Detector {
+    /// The columns farthest from the landmark are tried: as many as fit in one group beside the row and the landmark.
+    pub const MOST_REASONS: usize = (LANES - 2) / 2;
+
     /// The baseline is the score of the nearest landmark. No contribution is negative, and they add up to how much
     /// higher the row scores. Runs on the calling thread.
     pub fn reasons(&self, row: &[f32]) -> Reasons {
@@ -22,7 +23,7 @@ impl Detector {
         let gap = |input: usize| codings[input].dimensions().map(|at| (row[at] - landmark[at]).abs()).sum::<f32>();
         let mut candidates: Vec<(usize, f32)> = (0..codings.len()).map(|input| (input, gap(input))).collect();
         candidates.sort_by(|a, b| b.1.total_cmp(&a.1));
-        candidates.truncate(CANDIDATES);
+        candidates.truncate(Self::MOST_REASONS);
 
         // Even lanes hold the row and odd ones the landmark. Each pair after the first swaps one column.
         let mut group: Vec<Lanes> =

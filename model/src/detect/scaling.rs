@@ -145,12 +145,16 @@ impl Scaling {
     }
 
     /// The points of `rows`, given one column for each input.
-    pub fn points(&self, columns: &[&Values], rows: impl ExactSizeIterator<Item = usize> + Clone) -> Points {
+    pub fn points(&self, columns: &[&Values], rows: impl IntoIterator<Item = usize>) -> Points {
+        self.points_of(columns, &Vec::from_iter(rows))
+    }
+
+    fn points_of(&self, columns: &[&Values], rows: &[usize]) -> Points {
         let mut points = self.blank(rows.len());
         for (coding, column) in self.codings.iter().zip(columns) {
             let dimensions = coding.dimensions();
             let places = points.values.chunks_exact_mut(points.width).map(|point| &mut point[dimensions.clone()]);
-            let cells = places.zip(rows.clone());
+            let cells = places.zip(rows.iter().copied());
             match column {
                 Values::Empty => {}
                 Values::Numbers(numbers) => cells.for_each(|(out, row)| coding.write(Cell::Number(numbers[row]), out)),

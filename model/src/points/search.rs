@@ -29,6 +29,7 @@ pub struct Space<'a> {
 
 /// For each lane, a neighbour of one rank.
 #[derive(Clone, Copy, Debug)]
+#[repr(align(64))]
 pub struct Nearest {
     pub distances: Lanes,
     pub indices: [u32; LANES],
@@ -84,55 +85,73 @@ pub(crate) fn greater(a: f32, b: f32) -> f32 {
     if a > b { a } else { b }
 }
 
-/// Shows `visit` each point's index in turn, with the sum of `term` over each lane's differences from it.
+/// Shows `visit` the points in turn, each with the sum of `term` over each lane's differences from it. `visit` returns a
+/// bound for each lane, and a point that is nearer than that in no lane may be skipped.
 #[inline(always)]
 pub(crate) fn each_distance(
     Space { points, dimensions, .. }: Space<'_>,
     group: &[Lanes],
     term: impl Fn(f32) -> f32,
-    mut visit: impl FnMut(u32, &Lanes),
+    mut visit: impl FnMut(u32, &Lanes) -> Lanes,
 ) {
-    /// Several points at once share the loads of the group, and hide each other's latency.
-    const TILE: usize = 4;
-    let (count, width) = (points.rows(), group.len());
-    for first in (0..count).step_by(TILE) {
-        let rows: [&[f32]; TILE] = std::array::from_fn(|row| &points.row((first + row).min(count - 1))[..width]);
-        let mut sums = [[0.0; LANES]; TILE];
+    let (count, width, mut bounds) = (points.rows(), group.len(), [f32::MAX; LANES]);
+    // Four points at once share the loads of the group, and hide each other's latency.
+    for first in (0..count).step_by(4) {
+        let mut rows = [&points.values[..width]; 4];
+        for (row, index) in rows.iter_mut().zip(first..count) {
+            *row = &points.values[index * width..];
+        }
+        let rows = [&rows[0][..width], &rows[1][..width], &rows[2][..width], &rows[3][..width]];
+        let mut sums = [[0.0; LANES]; 4];
         for &dimension in dimensions {
-            let lanes = &group[dimension as usize];
+            let lanes = group[dimension as usize];
             for (sums, row) in sums.iter_mut().zip(rows) {
                 let coordinate = row[dimension as usize];
                 sums.iter_mut().zip(lanes).for_each(|(sum, value)| *sum += term(value - coordinate));
             }
         }
-        // A copy, since indexing the sums themselves would keep them out of the registers.
-        let finished = sums;
-        for (sums, index) in std::hint::black_box(&finished).iter().zip(first..count) {
-            visit(index as u32, sums);
+        let mut least = [0.0; LANES];
+        for (lane, least) in least.iter_mut().enumerate() {
+            *least = lesser(lesser(sums[0][lane], sums[1][lane]), lesser(sums[2][lane], sums[3][lane]));
+        }
+        if is_any_less(&least, &bounds) {
+            // A copy, since indexing the sums themselves would keep them out of the registers.
+            let finished = sums;
+            for (sums, index) in std::hint::black_box(&finished).iter().zip(first..count) {
+                bounds = visit(index as u32, sums);
+            }
         }
     }
 }
 
-/// Puts a point in its place in each lane, from the last rank up, until no lane moves it further.
 #[inline(always)]
-fn insert(ranks: &mut [Nearest], index: u32, distances: &Lanes) {
-    #[inline(always)]
-    fn is_any_nearer(distances: &Lanes, rank: &Nearest) -> bool {
-        distances.iter().zip(&rank.distances).fold(false, |any, (new, held)| any | (new < held))
-    }
+fn is_any_less(left: &Lanes, right: &Lanes) -> bool {
+    left.iter().zip(right).fold(false, |any, (left, right)| any | (left < right))
+}
+
+/// Puts a point in its place in each lane, from the last rank up, and returns the last rank's distances.
+#[inline(always)]
+fn insert(ranks: &mut [Nearest], index: u32, distances: &Lanes) -> Lanes {
     const TOP: Nearest = Nearest { distances: [f32::MIN; LANES], indices: [0; LANES] };
     for place in (0..ranks.len()).rev() {
-        let held = ranks[place];
-        if !is_any_nearer(distances, &held) {
-            return;
+        let (earlier, rest) = ranks.split_at_mut(place);
+        let (above, rank) = (earlier.last().unwrap_or(&TOP), &mut rest[0]);
+        if !is_any_less(distances, &rank.distances) {
+            break;
         }
-        let above = if place == 0 { TOP } else { ranks[place - 1] };
-        let rank = &mut ranks[place];
-        for (lane, &new) in distances.iter().enumerate() {
-            let entering = if new < above.distances[lane] { above.indices[lane] } else { index };
-            rank.indices[lane] = if new < held.distances[lane] { entering } else { held.indices[lane] };
-            rank.distances[lane] = lesser(greater(new, above.distances[lane]), held.distances[lane]);
-        }
+        move_down(rank, above, index, distances);
+    }
+    ranks[ranks.len() - 1].distances
+}
+
+/// In each lane, `rank` keeps its point, or takes the new one, or takes that from `above` if the new one is nearer still.
+#[inline(always)]
+fn move_down(rank: &mut Nearest, above: &Nearest, index: u32, distances: &Lanes) {
+    for (lane, &new) in distances.iter().enumerate() {
+        let (held, held_index, above_index) = (rank.distances[lane], rank.indices[lane], above.indices[lane]);
+        let entering = if new < above.distances[lane] { above_index } else { index };
+        rank.indices[lane] = if new < held { entering } else { held_index };
+        rank.distances[lane] = lesser(greater(new, above.distances[lane]), held);
     }
 }
 

@@ -1,0 +1,46 @@
+//! A detector in words.
+
+use jam_model::detect::DetectorSummary;
+use jam_model::text::{counted, printable};
+use jam_model::{SiteState, Summary};
+
+/// The opening lines of an outlier detector's summary, or `None` for a classifier.
+pub fn overview(summary: &Summary) -> Option<String> {
+    let detector = summary.detector.as_ref().filter(|_| summary.classes.is_empty())?;
+    let sites = summary.sites.iter().filter(|site| site.state == SiteState::TookPart).count() as u64;
+    Some(format!(
+        "Outlier detector from {} and {}{}\nMethod: {}\nIt flags scores above {:.4}, as {} of rows like those have",
+        counted(summary.rows, "row"),
+        counted(summary.columns.len() as u64, "column"),
+        if sites == 0 { String::new() } else { format!(" at {}", counted(sites, "site")) },
+        method(detector),
+        detector.threshold,
+        percentage(detector.rate),
+    ))
+}
+
+/// The line about a classifier's novelty.
+pub fn novelty(detector: &DetectorSummary) -> String {
+    let (method, rate) = (method(detector), percentage(detector.rate));
+    format!("Novelty: {method}; above {:.3} a row is novel, as {rate} of held-out rows are", detector.threshold)
+}
+
+/// A sentence that follows another, if the file holds rows.
+pub fn held_rows(detector: &DetectorSummary) -> Option<&'static str> {
+    (detector.cohort == 1 && detector.reference_points > 0)
+        .then_some(" It holds rows of the data, so guard it as you do those; --cohort 5 keeps only their means.")
+}
+
+fn method(DetectorSummary { method, members, reference_points, cohort, .. }: &DetectorSummary) -> String {
+    let members = if *members > 1 { format!(", of {}", counted(*members, "member")) } else { String::new() };
+    let points = match (*reference_points, *cohort) {
+        (0, _) => String::new(),
+        (points, 1) => format!(", holding {}", counted(points, "reference row")),
+        (points, cohort) => format!(", holding {} of at least {cohort} rows", counted(points, "mean")),
+    };
+    format!("{}{members}{points}", printable(method))
+}
+
+fn percentage(share: f64) -> String {
+    format!("{}%", (100.0 * share) as f32)
+}

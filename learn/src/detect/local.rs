@@ -1,0 +1,130 @@
+//! Fits a detector to one table in memory, whose rows belong to whoever asks.
+
+use jam_model::detect::{Ensemble, Scaling};
+use jam_model::points::Points;
+use jam_model::text::{counted, with_commas};
+use jam_model::{ColumnSummary, Model, Stack, Summary};
+use jam_table::bins::{Encoding, Input};
+use jam_table::{Column, Table, Values, is_row_id, name_key, nearest_name, printable};
+use rayon::prelude::*;
+
+use super::neighbours::most_references;
+use super::{Fitted, Fitting, LEAST_ROWS, Purpose, ladders, scaling, scores_of, summarise};
+use crate::hash::derive_seed;
+use crate::points::sample;
+use crate::{JobError, JobSpec};
+
+/// Bounds the memory that points take beside the table.
+const ROWS_AT_ONCE: usize = 4096;
+
+pub struct Detected {
+    pub model: Model,
+    /// The table's columns that are the model's inputs, in their order.
+    pub columns: Vec<Values>,
+    /// One for each row, or none if the rows were known to be normal.
+    pub scores: Vec<f32>,
+}
+
+/// Runs on the current rayon pool.
+pub fn detect_in(mut table: Table, job: &JobSpec) -> Result<Detected, JobError> {
+    let spec = job.detector.as_ref().ok_or_else(|| JobError::Data("the job asks for no detector".into()))?;
+    spec.check().map_err(|error| JobError::Data(error.to_string()))?;
+    check_ignored(&table, &job.ignore)?;
+    let (rows, mut notices) = (table.rows, leave_out_identifiers(&mut table, &job.categorical));
+    if rows < LEAST_ROWS {
+        return Err(JobError::Data(format!("a detector needs at least {LEAST_ROWS} rows, and there are {rows}")));
+    }
+    let input = |Column { name, values }| Some((Input { column_type: values.column_type()?, name }, values));
+    let (inputs, columns): (Vec<Input>, Vec<Values>) = table.columns.into_iter().filter_map(input).unzip();
+    if inputs.is_empty() {
+        let reasons: String = notices.iter().flat_map(|notice| ["\n  ", notice]).collect();
+        return Err(JobError::Data(format!("no column is left to look at, as all are empty or left out{reasons}")));
+    }
+    let lent: Vec<&Values> = columns.iter().collect();
+    let scaling = scaling::of_columns(&lent, rows);
+    let drawn = sample(spec.most_rows(), rows, derive_seed(job.seed, "detector rows"));
+    let points = scaling.points(&lent, drawn.iter().map(|&row| row as usize));
+    let fitting = Fitting { points: &points, rows, spec, seed: job.seed };
+    notices.extend(sampling_notice(&fitting));
+
+    let Fitted { ensemble, scores } = fitting.fit().map_err(JobError::Data)?;
+    let scores = match (spec.purpose, scores) {
+        (Purpose::Outliers, Some(scores)) if scores.len() == rows => scores,
+        (Purpose::Outliers, _) => score_rows(&scaling, &ensemble, &lent, &Vec::from_iter(0..rows as u32)),
+        _ => Vec::new(),
+    };
+    let for_threshold = if scores.is_empty() { held_out_scores(&fitting)? } else { scores.clone() };
+    let detector = fitting.finish(scaling, ensemble, &ladders::exact(for_threshold));
+    let column = |input: &Input| ColumnSummary { name: input.name.clone(), column_type: input.column_type };
+    let summary = Summary {
+        rows: rows as u64,
+        seed: job.seed,
+        columns: inputs.iter().map(column).collect(),
+        missing: job.missing.clone(),
+        detector: Some(summarise(&detector, spec, 1)),
+        notices,
+        ..Summary::default()
+    };
+    let (encoding, stack) =
+        (Encoding { inputs, features: Vec::new() }, Stack { bias: Vec::new(), members: Vec::new() });
+    Ok(Detected { model: Model { summary, encoding, stack, detector: Some(detector) }, columns, scores })
+}
+
+/// A misspelt `--ignore` would quietly use the column that it was meant to keep out.
+fn check_ignored(table: &Table, ignored: &[String]) -> Result<(), JobError> {
+    let Some(absent) = ignored.iter().find(|name| table.position(name).is_none()) else { return Ok(()) };
+    let nearest = nearest_name(absent, table.columns.iter().map(|column| column.name.as_str()));
+    let hint = nearest.map(|name| format!("; did you mean `{}`?", printable(name))).unwrap_or_default();
+    Err(JobError::Data(format!("--ignore names `{}`, but there is no such column{hint}", printable(absent))))
+}
+
+/// Empties the columns that name or number the rows, and returns a notice of each. With no label to learn from, nothing
+/// would tell a detector that they mean nothing.
+pub fn leave_out_identifiers(table: &mut Table, categorical: &[String]) -> Vec<String> {
+    let leave_out = |Column { name, values }: &mut Column| {
+        let remedy = match values {
+            Values::Numbers(numbers) if is_row_id(name, numbers) => "",
+            Values::Categories(categories) if categories.looks_like_identifier() => {
+                let is_declared = categorical.iter().any(|declared| name_key(declared) == name_key(name));
+                (!is_declared).then_some("; --categorical keeps it")?
+            }
+            _ => return None,
+        };
+        *values = Values::Empty;
+        Some(format!("column `{}` looks like an identifier, so it is left out{remedy}", printable(name)))
+    };
+    table.columns.iter_mut().filter_map(leave_out).collect()
+}
+
+fn sampling_notice(fitting: &Fitting<'_>) -> Option<String> {
+    let (method, _) = fitting.spec.parsed().ok()?;
+    let references = most_references(fitting);
+    (method.is_neighbour_detector() && references < fitting.rows).then(|| {
+        let (references, rows) = (with_commas(references as u64), counted(fitting.rows as u64, "row"));
+        format!(
+            "neighbours come from a sample of {references} of the {rows}; --set {}.rows=N changes that",
+            method.name
+        )
+    })
+}
+
+/// Runs on the current rayon pool.
+fn score_rows(scaling: &Scaling, ensemble: &Ensemble, columns: &[&Values], rows: &[u32]) -> Vec<f32> {
+    let score = |rows: &[u32]| scores_of(ensemble, &scaling.points(columns, rows.iter().map(|&row| row as usize)));
+    rows.par_chunks(ROWS_AT_ONCE).flat_map_iter(score).collect()
+}
+
+/// Scores of rows by detectors that were fitted without them: of five folds, or of one if that is plenty.
+fn held_out_scores(fitting: &Fitting<'_>) -> Result<Vec<f32>, JobError> {
+    const FOLDS: u32 = 5;
+    let (points, mut scores): (&Points, _) = (fitting.points, Vec::new());
+    for fold in 0..if points.rows() < 20_000 { FOLDS } else { 1 } {
+        let (held, mut kept): (Vec<u32>, Vec<u32>) = (0..points.rows() as u32).partition(|row| row % FOLDS == fold);
+        if kept.len() < LEAST_ROWS {
+            kept.extend(&held);
+        }
+        let fitted = Fitting { points: &points.select(&kept), ..*fitting }.fit().map_err(JobError::Data)?;
+        scores.extend(scores_of(&fitted.ensemble, &points.select(&held)));
+    }
+    Ok(scores)
+}

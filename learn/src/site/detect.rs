@@ -1,0 +1,145 @@
+//! A site's part in fitting a detector: the means that stand in for its reference rows, and counts of its scores.
+
+use jam_model::detect::{Ensemble, Scaling};
+use jam_model::points::Points;
+use jam_model::{Unsound, require};
+use jam_table::bins::Input;
+use jam_table::{Categories, Column, Table, Values};
+use rayon::prelude::*;
+use serde::{Deserialize, Serialize};
+
+use super::raw::RawRows;
+use super::{OUT_OF_TURN, SiteError, Terms};
+use crate::agreement::grid::Counter;
+use crate::detect::cohorts::Means;
+use crate::detect::{DetectorSpec, Fitting, LEAST_ROWS, Purpose, least_odd, leave_out_identifiers, scores_of};
+use crate::hash::derive_seed;
+use crate::points::sample;
+use crate::protocol::Answer;
+
+/// A small site, or a rare class, still gives this many means if it has the rows.
+const LEAST_MEANS: usize = 40;
+/// Bounds the copies of raw cells that scoring makes.
+const ROWS_AT_ONCE: usize = 4096;
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub enum DetectAsk {
+    /// Answered by the means of a sample, whose coordinates are first held within `limits`.
+    Means { view: View, limits: Vec<[f32; 2]> },
+    /// Score a sample, and count the scores in the first level of the grid.
+    Score { view: View, ensemble: Ensemble },
+    /// Count the children of these cells.
+    Refine(Vec<u32>),
+}
+
+/// How rows become points, and the share of them to use.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct View {
+    pub inputs: Vec<Input>,
+    pub scaling: Scaling,
+    pub share: f32,
+}
+
+impl DetectAsk {
+    /// A word for the audit log.
+    pub fn kind(&self) -> &'static str {
+        if matches!(self, Self::Means { .. }) { "detector" } else { "threshold" }
+    }
+}
+
+/// Lets rows with no label through the steps that agree on columns and bins, as rows of one class.
+pub(super) fn with_stand_in_label(mut table: Table, Terms { spec, policy, .. }: &Terms) -> (Table, Vec<String>) {
+    if !spec.is_unlabelled() {
+        return (table, Vec::new());
+    }
+    let notices = leave_out_identifiers(&mut table, &policy.categorical);
+    table.position(&spec.label).into_iter().for_each(|namesake| drop(table.columns.remove(namesake)));
+    let values = Values::Categories(Categories { codes: vec![0; table.rows], names: vec![spec.label.clone()] });
+    table.columns.push(Column { name: spec.label.clone(), values });
+    (table, notices)
+}
+
+#[derive(Default)]
+pub(super) struct Detecting {
+    /// Means of two different samples could be subtracted from each other.
+    has_sent_means: bool,
+    /// They never leave. Only their counts do.
+    scores: Vec<f32>,
+    counter: Counter,
+}
+
+impl Detecting {
+    pub fn answer(&mut self, ask: &DetectAsk, raw: &RawRows, terms: &Terms) -> Result<Answer, SiteError> {
+        let spec = terms.spec.detector.as_ref().ok_or(OUT_OF_TURN)?;
+        match ask {
+            DetectAsk::Means { .. } if !terms.policy.share.allows_members() => {
+                Err(SiteError(format!("its policy, --share {}, forbids sending its means", terms.policy.share.name())))
+            }
+            DetectAsk::Means { view, limits } => {
+                require(!std::mem::replace(&mut self.has_sent_means, true), "it asks for the means again")?;
+                view.check()?;
+                let rise = limits.iter().all(|&[low, high]| low <= high && low <= 1e6 && high >= -1e6);
+                require(rise && limits.len() == view.scaling.width(), "its limits do not fit its scaling")?;
+                Ok(Answer::Means(means(view, limits, raw, spec, terms).map_err(SiteError)?))
+            }
+            DetectAsk::Score { view, ensemble } => {
+                view.check().and_then(|()| ensemble.check(view.scaling.width()))?;
+                let is_scored = |&row: &u32| spec.purpose == Purpose::Outliers || is_held_out(row, terms);
+                let rows = drawn((0..raw.labels.len() as u32).filter(is_scored).collect(), view.share, 0, terms);
+                let score = |rows: &[u32]| scores_of(ensemble, &view.points(raw, rows));
+                self.scores = rows.par_chunks(ROWS_AT_ONCE).flat_map_iter(score).collect();
+                Ok(Answer::Sums(self.counter.count_root(&self.scores)))
+            }
+            DetectAsk::Refine(cells) => {
+                let counts = self.counter.count_children(cells, &self.scores);
+                Ok(Answer::Sums(counts.ok_or(Unsound("it refines a cell that does not exist"))?))
+            }
+        }
+    }
+}
+
+impl View {
+    fn check(&self) -> Result<(), Unsound> {
+        require((0.0..=1.0).contains(&self.share), "its share of the rows is not from 0 to 1")?;
+        self.scaling.check(&self.inputs)
+    }
+
+    fn points(&self, raw: &RawRows, rows: &[u32]) -> Points {
+        let columns: Vec<Values> = self.inputs.iter().map(|input| raw.column(input).select(rows)).collect();
+        self.scaling.points(&columns.iter().collect::<Vec<_>>(), 0..rows.len())
+    }
+}
+
+/// A fifth of the rows, which set the threshold unless they are the rows to be judged.
+fn is_held_out(row: u32, terms: &Terms) -> bool {
+    crate::hash::mix(row ^ terms.spec.seed as u32).is_multiple_of(5)
+}
+
+/// A share of `rows`, but at least `least` if there are so many.
+fn drawn(rows: Vec<u32>, share: f32, least: usize, terms: &Terms) -> Vec<u32> {
+    let count = ((f64::from(share) * rows.len() as f64).ceil() as usize).max(least);
+    let places = sample(count, rows.len(), derive_seed(terms.spec.seed, &terms.name));
+    places.into_iter().map(|place| rows[place as usize]).collect()
+}
+
+fn means(view: &View, limits: &[[f32; 2]], raw: &RawRows, spec: &DetectorSpec, terms: &Terms) -> Result<Means, String> {
+    let cohort = terms.policy.cohort.max(1) as usize;
+    let mut by_class = vec![Vec::new(); usize::from(u8::MAX) + 1];
+    for (row, &class) in (0..).zip(&raw.labels) {
+        if spec.purpose == Purpose::Outliers || !is_held_out(row, terms) {
+            by_class[usize::from(class)].push(row);
+        }
+    }
+    let rows = by_class.into_iter().flat_map(|rows| drawn(rows, view.share, LEAST_MEANS * cohort, terms));
+    let mut points = view.points(raw, &rows.collect::<Vec<_>>());
+    if spec.purpose == Purpose::Outliers && points.rows() >= LEAST_ROWS {
+        // What the site's own detector flags is no reference for anyone.
+        let own = Fitting { points: &points, rows: points.rows(), spec, seed: terms.spec.seed }.fit()?;
+        let scores = own.scores.unwrap_or_else(|| scores_of(&own.ensemble, &points));
+        points = least_odd(&points, &scores, 1.0 - spec.rate);
+    }
+    // One wild value could otherwise be read off the mean that it is in.
+    let limited = points.values.iter_mut().zip(limits.iter().cycle());
+    limited.for_each(|(value, &[low, high])| *value = value.clamp(low, high));
+    Ok(Means::of(&points, &view.scaling, cohort))
+}
