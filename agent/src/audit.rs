@@ -44,6 +44,7 @@ impl AuditLog {
             Some(Content::Sums(sums)) => ("sums", sums.masked),
             Some(Content::Description(_)) => ("description", false),
             Some(Content::Members(_)) => ("members", false),
+            Some(Content::Means(_)) => ("means", false),
             Some(Content::Notices(_)) => ("notices", false),
             Some(Content::Comparison(_)) => ("comparison", false),
             Some(Content::Failure(_)) => ("failure", false),

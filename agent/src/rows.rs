@@ -81,10 +81,12 @@ impl Rows {
             terms.label.as_ref().filter(|allowed| name_key(&renames.original(allowed)) != name_key(&label))
         {
             let (allowed, asked) = (printable(&renames.renamed(allowed)), printable(&spec.label));
-            return Err(Refusal::Terms(format!("its owner allows only the label `{allowed}`, not `{asked}`")));
+            let asked = if spec.is_unlabelled() { "a job without one".into() } else { format!("`{asked}`") };
+            return Err(Refusal::Terms(format!("its owner allows only the label `{allowed}`, not {asked}")));
         }
+        let read_label = (!spec.is_unlabelled()).then_some(&spec.label);
         // Before any reading: a label that is some cell's value would make that cell's row the header.
-        if let Some(offered) = terms.offered().filter(|offered| !has(offered, &label)) {
+        if let Some(offered) = terms.offered().filter(|offered| read_label.is_some() && !has(offered, &label)) {
             let offered: Vec<String> = offered.iter().map(|name| renames.renamed(name)).collect();
             return Err(Refusal::Terms(format!("it offers {}", no_column(&spec.label, &offered))));
         }
@@ -93,11 +95,10 @@ impl Rows {
             terms.columns.is_some() && matches!(self, Self::Files { options, .. } if options.share.is_none());
         let undeclared: Vec<&String> = spec.categorical.iter().filter(|name| !terms.declares_text(name)).collect();
         if guards_values && !undeclared.is_empty() {
-            let (plain, _) =
-                self.read(Some(&spec.label), &JobSpec { categorical: Vec::new(), ..spec.clone() }, terms)?;
+            let (plain, _) = self.read(read_label, &JobSpec { categorical: Vec::new(), ..spec.clone() }, terms)?;
             values::check_categorical(&plain.table, &undeclared)?;
         }
-        let (mut loaded, idle_renames) = self.read(Some(&spec.label), spec, terms)?;
+        let (mut loaded, idle_renames) = self.read(read_label, spec, terms)?;
         if guards_values && terms.label.is_none() && !terms.declares_text(&spec.label) {
             values::check_label(&loaded.table, &spec.label)?;
         }

@@ -106,7 +106,8 @@ impl LocalJob {
         }
         let mut read = |files: &[PathBuf], site_column: Option<&String>| -> anyhow::Result<Table> {
             let JobSpec { label, ignore, rows, .. } = self.spec.clone();
-            let mut options = ReadOptions { label: Some(label), ignore, side: rows.side, ..self.read.options() };
+            let label = Some(label).filter(|_| !self.spec.is_unlabelled());
+            let mut options = ReadOptions { label, ignore, side: rows.side, ..self.read.options() };
             options.categorical.extend(self.spec.categorical.iter().chain(site_column).cloned());
             options.missing.extend_from_slice(&self.spec.missing);
             options.ignore.retain(|name| {

@@ -8,6 +8,7 @@ mod compare;
 mod coordinator;
 mod launcher;
 mod local;
+mod outliers;
 mod progress;
 mod remote;
 mod secrets;
@@ -29,6 +30,8 @@ pub enum Command {
     Train(Box<train::Train>),
     /// Ranks learners and combiners on the same held-out rows, with the flags of `train`
     Compare(Box<compare::Compare>),
+    /// Finds the odd rows, with no labels
+    Outliers(Box<outliers::Outliers>),
     /// Runs the coordinator, which trains across its sites and serves the models
     Coordinator(coordinator::Coordinator),
     /// Runs one site's agent, beside its data
@@ -59,6 +62,7 @@ impl Command {
         match self {
             Self::Train(command) => command.run(),
             Self::Compare(command) => command.run(),
+            Self::Outliers(command) => command.run(),
             Self::Coordinator(command) => command.run(),
             Self::Agent(command) => command.run(),
             Self::Status(command) => command.run(),

@@ -41,6 +41,16 @@ pub struct Stored {
     pub held_back: Option<String>,
 }
 
+impl Stored {
+    pub fn in_words(&self) -> String {
+        let Self { name, version, held_back, .. } = self;
+        match held_back {
+            Some(reason) => crate::serving::held_back_notice(name, *version, reason),
+            None => format!("The coordinator now serves it as {name}, version {version}.\n"),
+        }
+    }
+}
+
 impl RemoteFlags {
     /// A coordinator that only the environment names is no obstacle to training from files.
     pub fn was_typed(&self) -> bool {

@@ -4,6 +4,7 @@ use std::num::NonZeroU16;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, bail};
+use jam_learn::detect::{DetectorSpec, Purpose};
 use jam_learn::{JobSpec, Meta, Policy, Settings, Share};
 use jam_model::Summary;
 
@@ -47,6 +48,10 @@ pub struct Train {
     /// A learner's setting, such as joint-booster.trees=200 (repeatable)
     #[arg(long, value_name = "LEARNER.KEY=VALUE", help_heading = "Learning")]
     set: Vec<String>,
+    /// Add a `novelty` output, which says when a row is unlike all training rows; =METHOD picks one of `jam outliers`
+    #[arg(long, value_name = "METHOD", num_args = 0..=1, require_equals = true, default_missing_value = "parzen")]
+    #[arg(help_heading = "Learning")]
+    novelty: Option<String>,
     /// The same rows and seed give the same model
     #[arg(long, env = "JAM_SEED", value_name = "N", default_value_t = 0, help_heading = "Learning")]
     seed: u64,
@@ -63,7 +68,7 @@ pub struct Train {
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "From files")]
-struct LocalFlags {
+pub struct LocalFlags {
     /// Pool the files, and divide their rows among N sites
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=i64::from(MAX_LOCAL_SITES)))]
     sites: Option<u16>,
@@ -78,13 +83,13 @@ struct LocalFlags {
     cohort: Option<u32>,
     /// Threads for all the sites together [default: one for each core]
     #[arg(long, env = "JAM_THREADS", value_name = "N", value_parser = super::thread_count)]
-    threads: Option<NonZeroU16>,
+    pub threads: Option<NonZeroU16>,
 }
 
 impl Train {
     pub fn run(self) -> anyhow::Result<()> {
         let spec = self.spec()?;
-        self.check_call()?;
+        self.local.check_call(&self.files, &self.remote, &self.read)?;
         if !self.files.is_empty() && self.out.is_none() && !self.dry_run {
             bail!(WrongCall("say where to write the model, as in --out model.jam".into()));
         }
@@ -108,44 +113,19 @@ impl Train {
 
     /// What `jam compare` does with these flags.
     pub fn compare(self) -> anyhow::Result<()> {
-        if self.out.is_some() || self.remote.name.is_some() {
-            bail!(WrongCall("`jam compare` keeps no model; --out and --name are for `jam train`".into()));
+        if self.out.is_some() || self.remote.name.is_some() || self.novelty.is_some() {
+            bail!(WrongCall("`jam compare` keeps no model; --out, --name and --novelty are for `jam train`".into()));
         } else if self.dry_run {
             return self.run();
         }
         let spec = self.spec()?;
-        self.check_call()?;
+        self.local.check_call(&self.files, &self.remote, &self.read)?;
         let board =
             if self.files.is_empty() { self.remote.compare(&spec)? } else { compare_locally(self.local_job(spec))? };
         super::compare::print(&board, self.meta, self.json)
     }
 
-    /// A flag that would do nothing is refused, since its user may be relying on it.
-    fn check_call(&self) -> Result<(), WrongCall> {
-        let wrong = |problem: &str| Err(WrongCall(problem.into()));
-        let LocalFlags { sites, site_column, share, cohort, threads: _ } = &self.local;
-        let for_files = ReadFlags { categorical: Vec::new(), missing: Vec::new(), ..self.read.clone() };
-        if !self.files.is_empty() {
-            if self.remote.was_typed() {
-                return wrong("give either data files, or --coordinator with --name and --min-sites, but not both");
-            }
-        } else if !self.remote.client.is_given() {
-            return wrong("give one data file for each site, or a --coordinator whose sites hold the data");
-        } else if sites.is_some() || site_column.is_some() {
-            return wrong("--sites and --site-column divide files; a coordinator's sites are its agents");
-        } else if share.is_some() || cohort.is_some() {
-            return wrong("--share and --cohort are for each site's owner to set, on `jam agent`");
-        } else if let Some(flag) = for_files.to_arguments().first() {
-            let flag = flag.split('=').next().unwrap_or_default();
-            return wrong(&format!("{flag} says how files are read, so it belongs on `jam agent`"));
-        }
-        Ok(())
-    }
-
     fn spec(&self) -> anyhow::Result<JobSpec> {
-        let names = |names: &[String]| {
-            names.iter().map(|name| name.trim().to_owned()).filter(|name| !name.is_empty()).collect()
-        };
         let spec = JobSpec {
             label: self.label.clone(),
             positive: self.positive.clone(),
@@ -158,21 +138,14 @@ impl Train {
             seed: self.seed,
             rows: self.rows.spec(),
             rules: Default::default(),
+            detector: self.novelty.as_deref().map(|method| DetectorSpec::new(Purpose::Novelty, method)),
         };
         spec.check()?;
         Ok(spec)
     }
 
     fn local_job(&self, spec: JobSpec) -> LocalJob {
-        let (LocalFlags { sites, site_column, share, cohort, threads }, usual) = (&self.local, Policy::default());
-        let policy = Policy {
-            share: share.unwrap_or(usual.share),
-            cohort: cohort.unwrap_or(usual.cohort),
-            categorical: spec.categorical.clone(),
-            ..usual
-        };
-        let division = sites.map(Division::Evenly).or(site_column.clone().map(Division::ByColumn)).unwrap_or_default();
-        LocalJob { files: self.files.clone(), spec, policy, division, read: self.read.clone(), threads: *threads }
+        self.local.job(&self.files, spec, &self.read)
     }
 
     fn print(&self, summary: &Summary, stored: Option<Stored>) -> anyhow::Result<()> {
@@ -187,17 +160,58 @@ impl Train {
             return print_json(&Report { stored, summary });
         }
         let mut text = crate::models::summary::render(summary) + "\n";
-        if let Some(Stored { name, version, held_back, .. }) = stored {
-            text += &match held_back {
-                Some(reason) => crate::serving::held_back_notice(&name, version, &reason),
-                None => format!("The coordinator now serves it as {name}, version {version}.\n"),
-            };
-        }
+        text.extend(stored.as_ref().map(Stored::in_words));
         if let Some(out) = &self.out {
             text += &format!("Saved {0}. Next: jam predict {0} FILE\n", out.display());
         }
         print_text(&text)
     }
+}
+
+impl LocalFlags {
+    /// A flag that would do nothing is refused, since its user may be relying on it.
+    pub fn check_call(&self, files: &[PathBuf], remote: &RemoteFlags, read: &ReadFlags) -> Result<(), WrongCall> {
+        let wrong = |problem: &str| Err(WrongCall(problem.into()));
+        let LocalFlags { sites, site_column, share, cohort, threads: _ } = self;
+        let for_files = ReadFlags { categorical: Vec::new(), missing: Vec::new(), ..read.clone() };
+        if !files.is_empty() {
+            if remote.was_typed() {
+                return wrong("give either data files, or --coordinator with --name and --min-sites, but not both");
+            }
+        } else if !remote.client.is_given() {
+            return wrong("give one data file for each site, or a --coordinator whose sites hold the data");
+        } else if sites.is_some() || site_column.is_some() {
+            return wrong("--sites and --site-column divide files; a coordinator's sites are its agents");
+        } else if share.is_some() || cohort.is_some() {
+            return wrong("--share and --cohort are for each site's owner to set, on `jam agent`");
+        } else if let Some(flag) = for_files.to_arguments().first() {
+            let flag = flag.split('=').next().unwrap_or_default();
+            return wrong(&format!("{flag} says how files are read, so it belongs on `jam agent`"));
+        }
+        Ok(())
+    }
+
+    /// Whether any flag about sites was given.
+    pub fn sets_sites(&self) -> bool {
+        self.sites.is_some() || self.site_column.is_some() || self.share.is_some() || self.cohort.is_some()
+    }
+
+    pub fn job(&self, files: &[PathBuf], spec: JobSpec, read: &ReadFlags) -> LocalJob {
+        let (LocalFlags { sites, site_column, share, cohort, threads }, usual) = (self, Policy::default());
+        let policy = Policy {
+            share: share.unwrap_or(usual.share),
+            cohort: cohort.unwrap_or(usual.cohort),
+            categorical: spec.categorical.clone(),
+            ..usual
+        };
+        let division = sites.map(Division::Evenly).or(site_column.clone().map(Division::ByColumn)).unwrap_or_default();
+        LocalJob { files: files.to_vec(), spec, policy, division, read: read.clone(), threads: *threads }
+    }
+}
+
+/// Without outer spaces, and without the empty ones.
+pub fn names(names: &[String]) -> Vec<String> {
+    names.iter().map(|name| name.trim().to_owned()).filter(|name| !name.is_empty()).collect()
 }
 
 pub fn cannot_write(out: &Path, error: &std::io::Error) -> anyhow::Error {

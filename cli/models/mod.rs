@@ -1,5 +1,6 @@
 //! The commands that read a model alone.
 
+pub mod detector;
 mod export;
 mod inspect;
 pub mod summary;

@@ -21,7 +21,7 @@ fn paragraphs(summary: &Summary, in_full: bool) -> String {
     let most = if in_full { usize::MAX } else { GLANCE };
     let notices = summary.notices.iter().map(|notice| format!("Note: {}", printable(notice)));
     let paragraphs = [
-        overview(summary, most),
+        super::detector::overview(summary).unwrap_or_else(|| overview(summary, most)),
         sites(&summary.sites, most),
         members(&summary.members, in_full),
         if in_full { columns(summary) } else { String::new() },
@@ -53,6 +53,7 @@ fn overview(summary: &Summary, most: usize) -> String {
     let is_unusual = |meta: &&str| !["stack", "none"].contains(meta);
     lines.extend(summary.meta.as_deref().filter(is_unusual).map(|meta| format!("Combiner: {}", printable(meta))));
     lines.extend(summary.validation.as_ref().map(validation));
+    lines.extend(summary.detector.as_ref().map(super::detector::novelty));
     lines.extend(summary.against_serving.as_ref().map(|paired| {
         format!(
             "On {} newer than {}: log loss {:.4}, against {:.4} for the version then serving",

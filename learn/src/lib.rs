@@ -5,6 +5,7 @@
 
 mod agreement;
 mod classic;
+pub mod detect;
 mod ensembles;
 mod examples;
 mod fitting;

@@ -6,8 +6,10 @@ use jam_table::bins::Encoding;
 use serde::{Deserialize, Serialize};
 
 use crate::agreement::schema::Schema;
+pub use crate::detect::cohorts::Means;
 use crate::holdout::{Fit, Holdout};
 use crate::metrics::{self, Cutoffs};
+use crate::site::DetectAsk;
 use crate::stacking::{Candidate, Combining, Rows, Verdict, Weights};
 use crate::stepped::Ask;
 use crate::{JobSpec, Share};
@@ -27,6 +29,7 @@ impl Question {
         match self {
             Self::Open(_) => "describe",
             Self::Step(Step::Count(_) | Step::Refine(_) | Step::CountDays { .. } | Step::CountClasses) => "counts",
+            Self::Step(Step::Detect(ask)) => ask.kind(),
             Self::Step(Step::Bin { .. }) => "bins",
             Self::Step(Step::FitOwn(_)) => "fit",
             Self::Step(Step::Joint(_)) => "joint",
@@ -49,6 +52,8 @@ pub enum Step {
     CountDays { column: String, run: Option<u8> },
     /// Keep the rival's loss on each row that is newer than its last day. Answered by no notices.
     ScoreRival(Rival),
+    /// Help to fit the job's detector.
+    Detect(DetectAsk),
     /// Turn the rows into bins. Answered by notices of columns that are far from the total.
     Bin { encoding: Encoding, holdout: Holdout, first_class_share: f32 },
     /// Start on the site's own members. Answered at once, by no notices.
@@ -102,6 +107,7 @@ pub enum Answer {
     /// Fixed-point numbers, of which only the wrapping total over all sites is used. Many are 0.
     Sums(Vec<i64>),
     Members(Vec<Offer>),
+    Means(Means),
     /// For the job's summary. They name columns, never values.
     Notices(Vec<String>),
     /// `None` if the site has too few held-out rows.

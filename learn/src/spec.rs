@@ -6,14 +6,15 @@ use std::str::FromStr;
 use jam_table::nearest_name;
 use serde::{Deserialize, Serialize};
 
+use crate::detect::{DetectorSpec, Purpose};
 use crate::metrics::RuleChange;
-use crate::{Learner, Meta, RowSpec};
+use crate::{Learner, Meta, RowSpec, Setting};
 
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]
 #[error("{0}")]
-pub struct SpecError(String);
+pub struct SpecError(pub(crate) String);
 
-fn unknown<'a>(kind: &str, name: &str, known: impl Iterator<Item = &'a str>) -> SpecError {
+pub(crate) fn unknown<'a>(kind: &str, name: &str, known: impl Iterator<Item = &'a str>) -> SpecError {
     let known: Vec<&str> = known.collect();
     SpecError(match nearest_name(name, known.iter().copied()) {
         Some(nearest) => format!("there is no {kind} `{name}`; did you mean `{nearest}`?"),
@@ -89,13 +90,18 @@ pub struct Settings(pub BTreeMap<String, f64>);
 impl Settings {
     /// From `LEARNER.KEY=VALUE` pairs. The last of a key wins.
     pub fn parse<'a>(pairs: impl IntoIterator<Item = &'a str>) -> Result<Self, SpecError> {
+        let settings = Self::parse_pairs(pairs)?;
+        settings.check().map(|()| settings)
+    }
+
+    /// The same for settings that are no learner's, and so are not checked.
+    pub fn parse_pairs<'a>(pairs: impl IntoIterator<Item = &'a str>) -> Result<Self, SpecError> {
         let parse_pair = |pair: &str| {
             let parsed = pair.split_once('=').and_then(|(key, value)| Some((key.trim(), value.trim().parse().ok()?)));
-            let (key, value) = parsed.ok_or_else(|| SpecError(format!("`{pair}` is not LEARNER.KEY=NUMBER")))?;
+            let (key, value) = parsed.ok_or_else(|| SpecError(format!("`{pair}` is not NAME.KEY=NUMBER")))?;
             Ok((key.to_owned(), value))
         };
-        let settings = Self(pairs.into_iter().map(parse_pair).collect::<Result<_, _>>()?);
-        settings.check().map(|()| settings)
+        pairs.into_iter().map(parse_pair).collect::<Result<_, _>>().map(Self)
     }
 
     pub fn get(&self, learner: &str, key: &str) -> Option<f64> {
@@ -107,14 +113,20 @@ impl Settings {
             let nameless =
                 || SpecError(format!("a setting starts with its learner, as in joint-booster.{name}={value}"));
             let (learner, key) = name.rsplit_once('.').ok_or_else(nameless)?;
-            let settings = learner_named(learner)?.settings;
-            let setting = settings.iter().find(|setting| setting.key == key).ok_or_else(|| {
-                unknown(&format!("{learner} setting"), key, settings.iter().map(|setting| setting.key))
-            })?;
-            if !(setting.least..=setting.most).contains(&value) || setting.whole && value.fract() != 0.0 {
-                let kind = if setting.whole { "a whole number" } else { "a number" };
-                return Err(SpecError(format!("{name} must be {kind} from {} to {}", setting.least, setting.most)));
-            }
+            Setting::check_among(learner_named(learner)?.settings, learner, key, value)?;
+        }
+        Ok(())
+    }
+}
+
+impl Setting {
+    /// Whether `key` is one of `owner`'s settings, and may have this value.
+    pub fn check_among(settings: &[Self], owner: &str, key: &str, value: f64) -> Result<(), SpecError> {
+        let absent = || unknown(&format!("{owner} setting"), key, settings.iter().map(|setting| setting.key));
+        let Self { least, most, whole, .. } = *settings.iter().find(|setting| setting.key == key).ok_or_else(absent)?;
+        if !(least..=most).contains(&value) || whole && value.fract() != 0.0 {
+            let kind = if whole { "a whole number" } else { "a number" };
+            return Err(SpecError(format!("{owner}.{key} must be {kind} from {least} to {most}")));
         }
         Ok(())
     }
@@ -155,9 +167,19 @@ pub struct JobSpec {
     pub rows: RowSpec,
     #[serde(default)]
     pub rules: RuleChange,
+    /// The whole of a job without a label, or a classifier's novelty.
+    #[serde(default)]
+    pub detector: Option<DetectorSpec>,
 }
 
 impl JobSpec {
+    /// The label of a job that only fits a detector.
+    pub const NO_LABEL: &str = "(no label)";
+
+    pub fn is_unlabelled(&self) -> bool {
+        self.label == Self::NO_LABEL && self.detector.as_ref().is_some_and(|spec| spec.purpose != Purpose::Novelty)
+    }
+
     /// Finds the mistakes that show without any data.
     pub fn check(&self) -> Result<(), SpecError> {
         self.learners.iter().try_for_each(|name| learner_named(name).map(drop))?;
@@ -166,6 +188,7 @@ impl JobSpec {
         }
         self.rows.check(&self.label).map_err(SpecError)?;
         self.settings.check()?;
+        self.detector.iter().try_for_each(DetectorSpec::check)?;
         self.rules.check().map_err(|problem| SpecError(problem.into()))?;
         let is_idle = |name: &&String| {
             let own = name.rsplit_once('.').map_or("", |(own, _)| own);

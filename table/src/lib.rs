@@ -16,5 +16,5 @@ pub use read::{
 };
 pub use read::{DataShare, listing_digest};
 pub use side::{Period, SideColumns, SideNames, epoch_seconds};
-pub use suspects::suspect_columns;
+pub use suspects::{is_row_id, suspect_columns};
 pub use table::{Categories, Column, ColumnType, Table, Values};

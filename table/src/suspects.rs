@@ -52,7 +52,7 @@ pub fn suspect_columns(table: &Table, label_position: impl Into<Option<usize>>) 
 }
 
 /// Whole numbers that never repeat, and either are named like an id or are too dense to be a measurement.
-fn is_row_id(name: &str, numbers: &[f32]) -> bool {
+pub fn is_row_id(name: &str, numbers: &[f32]) -> bool {
     // Past this, neighbouring ids round to the same `f32`.
     const EXACT: f32 = (1 << f32::MANTISSA_DIGITS) as f32;
     let head = &numbers[..numbers.len().min(4096)];

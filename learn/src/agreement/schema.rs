@@ -66,7 +66,7 @@ fn agree_classes(spec: &JobSpec, sites: &[Described<'_>], notices: &mut Notices)
     let mut seen = BTreeSet::new();
     let spellings = sites.iter().flat_map(|(_, site)| &site.classes);
     let mut classes: Vec<String> = spellings.filter(|class| seen.insert(category_key(class))).cloned().collect();
-    if classes.len() < 2 {
+    if classes.len() < 2 && !spec.is_unlabelled() {
         return Err(format!("every row has the same class in column `{label}`; training needs at least two classes"));
     }
     if classes.len() > MAX_CLASSES {
@@ -173,7 +173,8 @@ fn agree_columns(spec: &JobSpec, sites: &[Described<'_>], notices: &mut Notices)
         }
     }
     if merged.is_empty() {
-        return Err(format!("no column but the label `{}` is left to learn from{}", spec.label, notices.as_reasons()));
+        let but = if spec.is_unlabelled() { String::new() } else { format!(" but the label `{}`", spec.label) };
+        return Err(format!("no column{but} is left to learn from{}", notices.as_reasons()));
     }
     for &(site, description) in sites {
         let listed: BTreeSet<String> = description.columns.iter().map(|column| name_key(&column.name)).collect();

@@ -10,6 +10,7 @@ mod tree;
 use jam_model::forms::{AdditiveTable, Form, Prototypes};
 use jam_model::{Shape, math};
 
+pub(crate) use self::knn::clusters;
 use crate::learner::Method;
 use crate::{Context, Examples, Learner, Setting};
 

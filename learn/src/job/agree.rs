@@ -29,6 +29,8 @@ pub struct Agreement {
     pub summary: Summary,
     /// `Some` once sites have scored the serving model.
     pub pairing: Option<Pairing>,
+    /// `Some` once it is fitted, if the job asks for one.
+    pub detector: Option<jam_model::detect::Detector>,
 }
 
 impl Agreement {
@@ -50,18 +52,16 @@ pub fn agree(spec: &JobSpec, sites: &mut Sites<'_>) -> Result<Agreement, JobErro
     for (name, description) in sites.names.iter().zip(&descriptions) {
         description.notices.iter().for_each(|notice| sites.notices.at_site(name, notice.clone()));
         if description.rows == 0 {
-            sites
-                .notices
-                .at_site(name, format!("left out, with fewer than {} labelled rows", description.cohort.max(1)));
+            let rows = if spec.is_unlabelled() { "rows" } else { "labelled rows" };
+            sites.notices.at_site(name, format!("left out, with fewer than {} {rows}", description.cohort.max(1)));
         }
     }
     let active: Vec<usize> = all.into_iter().filter(|&site| descriptions[site].rows > 0).collect();
     let Some(cohort) = active.iter().map(|&site| descriptions[site].cohort).max() else {
         let reasons = sites.notices.as_reasons();
-        return Err(JobError::Data(format!(
-            "no site has enough rows with a class in column `{}`{reasons}",
-            spec.label
-        )));
+        let with =
+            if spec.is_unlabelled() { String::new() } else { format!(" with a class in column `{}`", spec.label) };
+        return Err(JobError::Data(format!("no site has enough rows{with}{reasons}")));
     };
     let described: Vec<Described<'_>> = active.iter().map(|&site| (&*sites.names[site], &descriptions[site])).collect();
     let schema = Schema::agree(spec, &described, &mut sites.notices).map_err(JobError::Data)?;
@@ -92,7 +92,7 @@ pub fn agree(spec: &JobSpec, sites: &mut Sites<'_>) -> Result<Agreement, JobErro
         sites: sites.names.iter().zip(&descriptions).map(site_summary).collect(),
         ..Summary::default()
     };
-    Ok(Agreement { descriptions, active, cohort, encoding, weight_unit: 1.0, summary, pairing: None })
+    Ok(Agreement { descriptions, active, cohort, encoding, weight_unit: 1.0, summary, pairing: None, detector: None })
 }
 
 fn positive_class(spec: &JobSpec, classes: &[String], class_rows: &[u64]) -> Result<Option<String>, String> {

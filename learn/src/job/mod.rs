@@ -3,6 +3,7 @@
 mod agree;
 mod combine;
 mod combiners;
+mod detect;
 mod judge;
 pub mod leaderboard;
 mod members;
@@ -93,13 +94,16 @@ pub fn run_job_against(
     federation: &mut dyn Federation,
     progress: &mut dyn FnMut(Progress),
 ) -> Result<Model, JobError> {
+    if spec.is_unlabelled() {
+        return detect::run(spec, Sites::new(sites, federation, progress));
+    }
     let spec = &judge::with_inherited_amount(spec, serving)?;
     let mut sites = Sites::new(sites, federation, progress);
     let (mut agreement, plan) = prepare(spec, serving, &mut sites)?;
     let members = members::fit(spec, &agreement, &plan, &mut sites)?;
     let stack = combine::combine(spec, &mut agreement, &plan, members, &mut sites)?;
-    let Agreement { summary, encoding, .. } = agreement;
-    let model = Model { summary: sites.finish(summary), encoding, stack, detector: None };
+    let Agreement { summary, encoding, detector, .. } = agreement;
+    let model = Model { summary: sites.finish(summary), encoding, stack, detector };
     let unsound = |problem| JobError::Data(format!("the sites' sums gave no usable model, as {problem}"));
     model.stack.check(model.shape()).map_err(unsound)?;
     Ok(model)
@@ -109,7 +113,7 @@ pub fn run_job_against(
 pub fn survey(spec: &JobSpec, sites: &[String], federation: &mut dyn Federation) -> Result<Summary, JobError> {
     let mut ignore_progress = |_| {};
     let mut sites = Sites::new(sites, federation, &mut ignore_progress);
-    let (agreement, _) = prepare(spec, None, &mut sites)?;
+    let (agreement, _) = prepare(&JobSpec { detector: None, ..spec.clone() }, None, &mut sites)?;
     Ok(sites.finish(agreement.summary))
 }
 
@@ -123,6 +127,7 @@ fn prepare(spec: &JobSpec, serving: Option<&Model>, sites: &mut Sites<'_>) -> Re
     if let Some(serving) = serving.filter(|_| plan.holdout.folds > 0) {
         agreement.pairing = rival::send(serving, &agreement, sites)?;
     }
+    detect::fit(spec, &mut agreement, sites)?;
     let first_class_share = rounded(agreement.summary.class_rows[0] as f32 / agreement.summary.rows as f32);
     sites.tell(
         &agreement.active,

@@ -2,6 +2,7 @@
 
 mod binning;
 mod copies;
+mod detect;
 mod newer;
 mod own;
 mod raw;
@@ -12,6 +13,7 @@ use std::sync::Arc;
 use jam_model::Unsound;
 use jam_table::Table;
 
+pub(crate) use self::detect::{DetectAsk, View};
 use self::own::OwnMembers;
 use self::raw::RawRows;
 use crate::holdout::Holdout;
@@ -64,6 +66,7 @@ struct Binned {
 pub struct Site {
     terms: Terms,
     rows: Rows,
+    detecting: detect::Detecting,
 }
 
 impl Site {
@@ -72,7 +75,10 @@ impl Site {
     pub fn open(name: &str, table: Table, spec: &JobSpec, policy: &Policy) -> Result<Self, SiteError> {
         spec.check().map_err(|error| SiteError(error.to_string()))?;
         let terms = Terms { name: name.to_owned(), spec: spec.clone(), policy: policy.clone() };
-        Ok(Self { rows: Rows::Raw(RawRows::new(table, &terms)?), terms })
+        let (table, notices) = detect::with_stand_in_label(table, &terms);
+        let mut raw = RawRows::new(table, &terms)?;
+        raw.description.notices.extend(notices);
+        Ok(Self { rows: Rows::Raw(raw), terms, detecting: Default::default() })
     }
 
     /// Computes on the calling thread and the current rayon pool.
@@ -91,6 +97,7 @@ impl Site {
                 raw.rival_losses = newer::rival_losses(raw, rival)?;
                 Ok(Answer::Notices(Vec::new()))
             }
+            (Rows::Raw(raw), Question::Step(Step::Detect(ask))) => self.detecting.answer(ask, raw, &self.terms),
             (Rows::Raw(_), Question::Step(Step::Bin { encoding, holdout, first_class_share })) => {
                 let Rows::Raw(raw) = std::mem::replace(&mut self.rows, Rows::Spent) else { unreachable!() };
                 let (shard, rival_losses, mut notices) = binning::bin(raw, encoding, *holdout, &self.terms)?;
@@ -167,6 +174,7 @@ impl Binned {
                     terms.policy.cohort,
                 ))
             }
+            Step::Detect(_) => return Err(OUT_OF_TURN.into()),
             Step::Count(_) | Step::Refine(_) | Step::CountDays { .. } | Step::ScoreRival(_) | Step::Bin { .. } => {
                 return Err(OUT_OF_TURN.into());
             }

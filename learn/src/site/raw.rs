@@ -101,7 +101,7 @@ impl RawRows {
     /// The rows of each class; for each category column, its filled cells and the rows of each name; and then the
     /// first level of each run of numbers.
     pub fn count(&mut self, schema: &Schema) -> Result<Vec<i64>, Unsound> {
-        require(self.classes.is_none() && schema.classes.len() >= 2, "the classes cannot be agreed now")?;
+        require(self.classes.is_none() && !schema.classes.is_empty(), "the classes cannot be agreed now")?;
         let keys: Vec<String> = schema.classes.iter().map(|class| category_key(class)).collect();
         let agreed =
             |class: &String| keys.iter().position(|key| *key == category_key(class)).map(|position| position as u8);

@@ -92,7 +92,7 @@ vectorised! {
             }
             // A total is at least 1, so adding less than e^−20 to it changes no bit.
             let mut bounds = nearest;
-            bounds.iter_mut().for_each(|bound| *bound += 20.0 / factor);
+            bounds.iter_mut().for_each(|bound| *bound = 1.001 * *bound + 20.0 / factor);
             bounds
         });
         std::array::from_fn(|lane| factor * nearest[lane] - math::ln(totals[lane]))

@@ -2,7 +2,8 @@
 
 use bytes::Bytes;
 use jam_learn::Share;
-use jam_learn::protocol::{Answer, ColumnDescription, Description, Offer, Question, Tally};
+use jam_learn::protocol::{Answer, ColumnDescription, Description, Means, Offer, Question, Tally};
+use jam_model::points::Points;
 use jam_table::ColumnType;
 
 use super::wire::{self, column, description, reply};
@@ -24,6 +25,9 @@ impl From<Answer> for reply::Content {
         match answer {
             Answer::Sums(_) => Self::Ready(wire::Ready::default()),
             Answer::Description(description) => Self::Description(description.into()),
+            Answer::Means(Means { points, rows }) => {
+                Self::Means(wire::Means { width: points.width as u32, coordinates: points.values, rows })
+            }
             Answer::Notices(notices) => Self::Notices(wire::Notices { notices }),
             Answer::Members(offers) => Self::Members(wire::Members { offers: offers.iter().map(Into::into).collect() }),
             Answer::Comparison(comparison) => Self::Comparison(comparison.map(Into::into).unwrap_or_default()),
@@ -40,6 +44,9 @@ impl TryFrom<reply::Content> for Answer {
         Ok(match content {
             Content::Ready(_) => Self::Sums(Vec::new()),
             Content::Description(description) => Self::Description(description.try_into()?),
+            Content::Means(wire::Means { width, coordinates, rows }) => {
+                Self::Means(Means { points: Points { width: width as usize, values: coordinates }, rows })
+            }
             Content::Notices(message) => Self::Notices(message.notices.iter().map(|text| printable(text)).collect()),
             Content::Members(members) => {
                 Self::Members(members.offers.into_iter().map(TryInto::try_into).collect::<Result<_, _>>()?)

@@ -1,19 +1,19 @@
 //! Divides points into tight clusters of a least size, by halving them again and again across their widest direction.
 
 /// Coordinates come in chunks of this many, padded with zeros, so that sums over them vectorise.
-pub(super) const CHUNK: usize = 8;
-pub(super) type Chunk = [f32; CHUNK];
+pub(crate) const CHUNK: usize = 8;
+pub(crate) type Chunk = [f32; CHUNK];
 
 /// A distinct row.
 #[derive(Clone, Copy)]
-pub(super) struct Point<'a> {
+pub(crate) struct Point<'a> {
     pub coordinates: &'a [Chunk],
     /// Of all its copies.
     pub weight: f32,
 }
 
 /// Calls `found` with each of `count` clusters of at least `least` points. There must be enough points for that.
-pub(super) fn divide(points: &mut [Point<'_>], count: usize, least: usize, found: &mut impl FnMut(&[Point<'_>])) {
+pub(crate) fn divide(points: &mut [Point<'_>], count: usize, least: usize, found: &mut impl FnMut(&[Point<'_>])) {
     if count == 1 {
         return found(points);
     }
@@ -32,7 +32,7 @@ pub(super) fn divide(points: &mut [Point<'_>], count: usize, least: usize, found
 }
 
 /// Each point counts once, so that no heavy one can pull the mean onto itself.
-pub(super) fn mean(points: &[Point<'_>]) -> Vec<Chunk> {
+pub(crate) fn mean(points: &[Point<'_>]) -> Vec<Chunk> {
     let mut sums = vec![[0.0; CHUNK]; points[0].coordinates.len()];
     for point in points {
         sums.as_flattened_mut().iter_mut().zip(point.coordinates.as_flattened()).for_each(|(sum, x)| *sum += x);

@@ -1,7 +1,7 @@
 //! Nearest neighbours among prototypes. Each is the mean of at least `cohort` distinct rows of one class, so with a
 //! cohort of 1 and few rows the prototypes are the rows themselves.
 
-mod clusters;
+pub(crate) mod clusters;
 mod relevance;
 
 use clusters::{CHUNK, Chunk, Point};
