@@ -1,229 +1,141 @@
-//! `jam evaluate`: how good a model is on labelled rows.
+//! `jam evaluate`: how good a model is on labelled rows, in files or at a coordinator's sites.
 
-use std::collections::{BTreeSet, HashMap};
-use std::io::{self, Write};
+mod evaluation;
+pub mod labelled;
+mod remote;
 
-use anyhow::bail;
-use jam_learn::metrics::{Outcomes, average_precision, roc_auc};
-use jam_model::{Scorer, Summary};
-use jam_table::bins::Input;
-use jam_table::{Batch, ColumnType, Scan, Values, category_key, printable};
-use rayon::prelude::*;
-use serde::Serialize;
+use std::path::{Path, PathBuf};
 
-use super::scoring_flags::{ScoringFlags, bins};
-use super::{ReadFlags, plain_table};
+use anyhow::{Context, bail};
+pub use evaluation::Evaluation;
+use jam_learn::metrics::{Difference, Request};
+use jam_model::Scorer;
+use jam_table::bins::BinMatrix;
 
-/// How many classes a message names.
-const MOST_NAMED: usize = 5;
+use self::labelled::Source;
+use super::ReadFlags;
+use super::row_flags::SideFlags;
+use super::rule_flags::money;
+use super::scoring_flags::ScoringFlags;
+use crate::WrongCall;
+use crate::cluster::{print_json, print_text};
+use crate::models::figures;
 
 #[derive(clap::Args)]
+#[command(
+    after_help = "Where they are not given, --time, --group, --weight, --amount and --review-cost are those of training.
+
+Examples:
+  jam evaluate model.jam march.csv --amount amount --review-cost 5
+  jam evaluate --credentials admin.pem --name fraud --since 2026-03-01 --against 2"
+)]
 pub struct Evaluate {
-    #[command(flatten)]
-    scoring: ScoringFlags,
+    /// A model that `jam train --out` wrote
+    #[arg(required_unless_present = "name", requires = "files")]
+    model: Option<PathBuf>,
+    /// The rows: files, a folder of parts, or - for standard input
+    #[arg(value_name = "FILE")]
+    files: Vec<PathBuf>,
     /// The column of true classes [default: the one the model was trained on]
     #[arg(long, value_name = "COLUMN")]
     label: Option<String>,
+    /// Another model file, or with --name another version, to compare with on the same rows
+    #[arg(long, value_name = "MODEL.jam|N")]
+    against: Option<PathBuf>,
+    /// The k of precision at k, and of card precision at k a day
+    #[arg(long, value_name = "K", default_value_t = Request::default().k, value_parser = clap::value_parser!(u32).range(1..))]
+    top: u32,
+    /// What one review costs, in the units of --amount, for the money saved
+    #[arg(long, value_name = "X", value_parser = money)]
+    review_cost: Option<f64>,
+    /// For the resamples behind the intervals
+    #[arg(long, value_name = "N", default_value_t = 0)]
+    seed: u64,
     /// Print one JSON document
     #[arg(long)]
     json: bool,
     #[command(flatten)]
+    scoring: ScoringFlags,
+    #[command(flatten)]
+    side: SideFlags,
+    #[command(flatten, next_help_heading = "At a coordinator's sites, in place of files")]
+    remote: remote::RemoteFlags,
+    #[command(flatten)]
     read: ReadFlags,
 }
 
-#[derive(Clone, Copy)]
-enum Truth {
-    Class(u8),
-    Unlabelled,
-    /// A class that the model never saw.
-    Unknown,
-}
-
-/// Every row's outcome.
-struct Tally {
-    outcomes: Outcomes,
-    unlabelled_rows: u64,
-    unknown_class_rows: u64,
-    /// The first few, in order.
-    unknown_classes: BTreeSet<String>,
-}
-
-#[derive(Serialize)]
-struct Evaluation {
-    label: String,
-    positive: Option<String>,
-    /// The labelled rows.
-    rows: u64,
-    unlabelled_rows: u64,
-    /// These count as mistakes in `accuracy`, and in no other figure.
-    unknown_class_rows: u64,
-    log_loss: f64,
-    brier_score: f64,
-    accuracy: f64,
-    balanced_accuracy: Option<f64>,
-    /// For the positive class, or without one the mean over classes.
-    roc_auc: Option<f64>,
-    average_precision: Option<f64>,
-    classes: Vec<ClassFigures>,
-    /// For each true class, how many rows were given each class.
-    confusion: Vec<Vec<u64>>,
-}
-
-#[derive(Serialize)]
-struct ClassFigures {
-    name: String,
-    rows: u64,
-    predicted: u64,
-    precision: Option<f64>,
-    recall: Option<f64>,
-    f1: Option<f64>,
-    roc_auc: Option<f64>,
-    average_precision: Option<f64>,
+#[derive(serde::Serialize)]
+struct Compared {
+    #[serde(flatten)]
+    evaluation: Evaluation,
+    against: Evaluation,
+    difference: Difference,
 }
 
 impl Evaluate {
     pub fn run(self) -> anyhow::Result<()> {
-        let scorer = Scorer::new(&self.scoring.start()?);
-        let label = self.label.as_ref().unwrap_or(&scorer.summary().label);
-        let tally = self.tally(&scorer, label)?;
-        let unknown = quoted(&tally.unknown_classes);
-        let evaluation = Evaluation::new(scorer.summary(), label, &tally);
-        let (label, classes) = (printable(label), quoted(&scorer.summary().classes));
-        if evaluation.rows == 0 {
-            bail!("no row has a class in column `{label}`; `jam predict` scores rows without one");
-        } else if evaluation.rows == tally.unknown_class_rows {
-            bail!("column `{label}` holds {unknown}, but the model's classes are {classes}; write them the same way");
-        } else if tally.unknown_class_rows > 0 {
-            let rows = tally.unknown_class_rows;
-            eprintln!(
-                "note: {rows} row(s) have a class that the model never saw ({unknown}); they count only in accuracy"
-            );
+        let Some(model) = &self.model else { return remote::run(&self) };
+        if self.remote.was_typed() {
+            bail!(WrongCall("give either a model file and rows, or --coordinator with --name, but not both".into()));
+        } else if self.against.is_some() && self.files.iter().any(|file| !file.is_file() && !file.is_dir()) {
+            bail!(WrongCall("--against reads the rows twice, so they must be in files that exist".into()));
         }
-        let text = if self.json { serde_json::to_string_pretty(&evaluation)? } else { evaluation.text() };
-        Ok(writeln!(io::stdout(), "{text}")?)
-    }
-
-    fn tally(&self, scorer: &Scorer, label: &str) -> anyhow::Result<Tally> {
-        let classes = &scorer.summary().classes;
-        let class_of: HashMap<String, u8> = classes.iter().map(|class| category_key(class)).zip(0..=u8::MAX).collect();
-        let inputs = [scorer.inputs(), &[Input { name: label.to_owned(), column_type: ColumnType::Category }]].concat();
-        let work = |batch: Batch<'_>| {
-            let Some(Values::Categories(labels)) = batch.values.last() else { unreachable!("the label is a category") };
-            let mut unknown = Vec::new();
-            let truths = labels.map(Truth::Unlabelled, |name| match class_of.get(&category_key(name)) {
-                Some(&class) => Truth::Class(class),
-                None if name == "NA" => Truth::Unlabelled,
-                None => {
-                    unknown.push(name.to_owned());
-                    Truth::Unknown
-                }
-            });
-            (truths, scorer.score_bins(&bins(scorer, &batch)), unknown)
+        super::use_threads(self.scoring.threads)?;
+        let scorer = self.scorer(model)?;
+        let Some(other) = &self.against else {
+            let evaluation = self.evaluate(&scorer, &scorer)?;
+            return if self.json { print_json(&evaluation) } else { print_text(&(evaluation.text() + "\n")) };
         };
-        let outcomes = Outcomes::new(classes.len());
-        let mut tally = Tally { outcomes, unlabelled_rows: 0, unknown_class_rows: 0, unknown_classes: BTreeSet::new() };
-        let keep = |(truths, probabilities, unknown): (Vec<Truth>, Vec<f32>, Vec<String>)| {
-            for (truth, probabilities) in truths.into_iter().zip(probabilities.chunks(classes.len())) {
-                match truth {
-                    Truth::Class(class) => tally.outcomes.push(class, probabilities),
-                    Truth::Unlabelled => tally.unlabelled_rows += 1,
-                    Truth::Unknown => tally.unknown_class_rows += 1,
-                }
-            }
-            if tally.unknown_classes.len() <= MOST_NAMED {
-                tally.unknown_classes.extend(unknown);
-            }
-            anyhow::Ok(())
-        };
-        let scan = Scan { options: &self.read.options_for(scorer.summary()), inputs: &inputs, verbatim: &[] };
-        super::print_notices(&scan.run(&self.scoring.files, work, keep)?);
-        Ok(tally)
-    }
-}
-
-fn quoted<'a>(names: impl IntoIterator<Item = &'a String>) -> String {
-    let mut names = names.into_iter().map(|name| format!("`{}`", printable(name)));
-    let shown: Vec<String> = names.by_ref().take(MOST_NAMED).collect();
-    shown.join(", ") + if names.next().is_some() { " and more" } else { "" }
-}
-
-fn ratio(part: u64, whole: u64) -> Option<f64> {
-    (whole > 0).then(|| part as f64 / whole as f64)
-}
-
-impl Evaluation {
-    fn new(summary: &Summary, label: &str, tally: &Tally) -> Self {
-        let confusion = tally.outcomes.confusion();
-        let figures = |(class, name): (usize, &String)| {
-            let (right, groups) = (confusion[class][class], tally.outcomes.groups(class));
-            let (rows, predicted) = (confusion[class].iter().sum(), confusion.iter().map(|given| given[class]).sum());
-            ClassFigures {
-                name: name.clone(),
-                rows,
-                predicted,
-                precision: ratio(right, predicted),
-                recall: ratio(right, rows),
-                f1: ratio(2 * right, rows + predicted),
-                roc_auc: roc_auc(groups.iter().copied()),
-                average_precision: average_precision(groups),
-            }
-        };
-        let classes: Vec<ClassFigures> = summary.classes.par_iter().enumerate().map(figures).collect();
-        let mean = |figure: fn(&ClassFigures) -> Option<f64>| {
-            let known: Vec<f64> = classes.iter().filter_map(figure).collect();
-            (!known.is_empty()).then(|| known.iter().sum::<f64>() / known.len() as f64)
-        };
-        let overall = |figure: fn(&ClassFigures) -> Option<f64>| {
-            summary.positive_class().map_or_else(|| mean(figure), |class| figure(&classes[class]))
-        };
-        let rows = classes.iter().map(|class| class.rows).sum::<u64>() + tally.unknown_class_rows;
-        Self {
-            label: label.to_owned(),
-            positive: summary.positive.clone(),
-            rows,
-            unlabelled_rows: tally.unlabelled_rows,
-            unknown_class_rows: tally.unknown_class_rows,
-            log_loss: tally.outcomes.log_loss(),
-            brier_score: tally.outcomes.brier_score(),
-            accuracy: (0..classes.len()).map(|class| confusion[class][class]).sum::<u64>() as f64 / rows as f64,
-            balanced_accuracy: mean(|class| class.recall),
-            roc_auc: overall(|class| class.roc_auc),
-            average_precision: overall(|class| class.average_precision),
-            classes,
-            confusion,
+        let rival = self.scorer(other)?;
+        let (own, others) = (scorer.summary(), rival.summary());
+        if (&own.classes, &own.positive) != (&others.classes, &others.positive) {
+            bail!("{} has other classes, or another positive one, so the two cannot be compared", other.display());
         }
+        let (evaluation, against) = (self.evaluate(&scorer, &scorer)?, self.evaluate(&rival, &scorer)?);
+        let difference = evaluation.measured.minus(&against.measured);
+        if self.json {
+            return print_json(&Compared { evaluation, against, difference });
+        }
+        let names = [model, other].map(|path| path.display().to_string());
+        let table = figures::comparison(names, [&evaluation.measured, &against.measured], &difference);
+        print_text(&format!("{}\n\n{table}\n", evaluation.text()))
     }
 
-    fn text(&self) -> String {
-        let shown = |figure: Option<f64>| figure.map_or("-".to_owned(), |figure| format!("{figure:.4}"));
-        let about =
-            self.positive.as_ref().map_or("mean over classes".into(), |class| format!("for `{}`", printable(class)));
-        let figures = [
-            ("log loss", Some(self.log_loss), "lower is better"),
-            ("Brier score", Some(self.brier_score), "lower is better"),
-            ("accuracy", Some(self.accuracy), ""),
-            ("balanced accuracy", self.balanced_accuracy, ""),
-            ("ROC AUC", self.roc_auc, &about),
-            ("average precision", self.average_precision, &about),
-        ];
-        let figures = figures
-            .map(|(name, figure, remark)| format!(" {name:<18} {:>7}  {remark}", shown(figure)).trim_end().to_owned());
-        let class_row = |class: &ClassFigures| {
-            let mut cells = vec![printable(&class.name), class.rows.to_string(), class.predicted.to_string()];
-            cells.extend([class.precision, class.recall, class.f1].map(shown));
-            cells
-        };
-        let header = ["class", "rows", "predicted", "precision", "recall", "F1"];
-        let classes = plain_table(&header, 1..header.len(), self.classes.iter().map(class_row));
-        let left_out = match self.unlabelled_rows {
-            0 => String::new(),
-            rows => format!(" ({rows} more have none, and were left out)"),
-        };
-        format!(
-            "{} rows with a class in `{}`{left_out}\n\n{}\n\n{classes}",
-            self.rows,
-            printable(&self.label),
-            figures.join("\n")
-        )
+    fn scorer(&self, path: &Path) -> anyhow::Result<Scorer> {
+        let model = self.scoring.load(path)?;
+        model.require_classifier().with_context(|| path.display().to_string())?;
+        Ok(Scorer::new(&model))
     }
+
+    /// What the flags leave open is as `main` was trained, so that two models are judged alike.
+    fn evaluate(&self, scorer: &Scorer, main: &Scorer) -> anyhow::Result<Evaluation> {
+        let label = self.label.as_ref().unwrap_or(&main.summary().label);
+        let (side, period) = (self.side.names(), self.side.period());
+        let source = Source { files: &self.files, label, read: &self.read, side, period, trained: main.summary() };
+        let (rows, review_cost) =
+            (source.score_some(scorer)?, self.review_cost.or(main.summary().cost().map(|cost| cost.review_cost)));
+        if self.review_cost.is_some() && rows.side.amount.is_none() {
+            bail!(WrongCall("--review-cost needs --amount, a column of what a missed positive costs".into()));
+        } else if review_cost.is_none() && source.side.amount.is_some() {
+            bail!(WrongCall("--amount needs --review-cost, for the money saved".into()));
+        }
+        let request = Request { k: self.top, seed: self.seed, ..Request::default() };
+        Evaluation::new(scorer, label, rows, review_cost, request).context("the rows' weights are too small to count")
+    }
+}
+
+/// What `jam evaluate` finds without further flags, or `None` if no row has a class. `see` is given every batch in
+/// order, labelled or not.
+pub fn measure(
+    scorer: &Scorer,
+    files: &[PathBuf],
+    label: &str,
+    read: &ReadFlags,
+    seed: u64,
+    see: &mut (dyn FnMut(&BinMatrix) + Send),
+) -> anyhow::Result<Option<Evaluation>> {
+    let trained = scorer.summary();
+    let source = Source { files, label, read, side: Default::default(), period: Default::default(), trained };
+    let request = Request { seed, ..Request::default() };
+    Ok(Evaluation::new(scorer, label, source.score(scorer, see)?, trained.cost().map(|cost| cost.review_cost), request))
 }

@@ -1,22 +1,26 @@
 //! `jam predict`: one row of scores for each row of a file.
 
 use std::collections::HashSet;
-use std::io::{self, Write};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
-use jam_learn::metrics::likeliest;
-use jam_model::{Scorer, Summary, write_atomically};
+use jam_model::{Output, OutputType, Scorer};
 use jam_table::{Batch, Scan, name_key, printable};
 
 use super::ReadFlags;
-use super::results::{Encoded, Format, Kind, Writer};
-use super::scoring_flags::{ScoringFlags, bins};
+use super::results::{Encoded, Format, Kind, Out, Writer, write_to};
+use super::scoring_flags::{ScoringFlags, inputs};
 use crate::WrongCall;
 
 #[derive(clap::Args)]
+#[command(after_help = "Examples:
+  jam predict model.jam payments.csv --keep id --out scores.csv
+  jam predict model.jam payments.csv --site north --reasons 3")]
 pub struct Predict {
-    #[command(flatten)]
-    scoring: ScoringFlags,
+    /// A model that `jam train --out` wrote, or a detector from `jam outliers --model`
+    model: PathBuf,
+    /// The rows: files, a folder of parts, or - for standard input
+    #[arg(required = true, value_name = "FILE")]
+    files: Vec<PathBuf>,
     /// Where to write: CSV, or by its extension TSV or Parquet [default: standard output]
     #[arg(long, value_name = "FILE")]
     out: Option<PathBuf>,
@@ -26,37 +30,39 @@ pub struct Predict {
     /// Add the N columns that moved each score most, as reason_1, contribution_1 and so on
     #[arg(long, value_name = "N", default_value_t = 0, hide_default_value = true)]
     reasons: usize,
+    /// Scoring draws no random numbers. Scripts may still pass every command the same seed.
+    #[arg(long, hide = true)]
+    seed: Option<u64>,
+    #[command(flatten)]
+    scoring: ScoringFlags,
     #[command(flatten)]
     read: ReadFlags,
 }
 
 impl Predict {
     pub fn run(self) -> anyhow::Result<()> {
-        let out = self.out.as_deref().filter(|path| *path != Path::new("-"));
-        let format = Format::of(out)?;
-        let scorer = Scorer::new(&self.scoring.start()?);
-        let Some(path) = out else { return self.write(&scorer, format, &mut io::stdout()) };
-        self.check_not_an_input(path)?;
-        write_atomically(path, |out| self.write(&scorer, format, out)).map_err(|error| {
-            if error.is::<io::Error>() { error.context(format!("cannot write {}", path.display())) } else { error }
+        super::use_threads(self.scoring.threads)?;
+        let read = [std::slice::from_ref(&self.model), &self.files].concat();
+        write_to(self.out.as_deref(), &read, |format, out| {
+            self.write(&Scorer::new(&self.scoring.load(&self.model)?), format, out)
         })
     }
 
-    fn check_not_an_input(&self, out: &Path) -> Result<(), WrongCall> {
-        let Some(target) = out.canonicalize().ok().filter(|target| target.is_file()) else { return Ok(()) };
-        let mut inputs = self.scoring.files.iter().chain([&self.scoring.model]);
-        if inputs.any(|input| input.canonicalize().is_ok_and(|input| target.starts_with(input))) {
-            return Err(WrongCall(format!("--out {} would replace an input; choose another name", out.display())));
-        }
-        Ok(())
-    }
-
-    fn columns(&self, scorer: &Scorer) -> Result<Vec<(String, Kind)>, WrongCall> {
-        let summary = scorer.summary();
+    fn columns(&self, scorer: &Scorer, outputs: &[Output]) -> Result<Vec<(String, Kind)>, WrongCall> {
         let mut columns: Vec<_> = self.keep.iter().map(|name| (name.trim().to_owned(), Kind::Text)).collect();
-        columns.push(("prediction".to_owned(), Kind::Text));
-        columns.extend(scored_class(summary).map(|_| ("score".to_owned(), Kind::Number)));
-        columns.extend(summary.classes.iter().map(|class| (format!("p_{class}"), Kind::Number)));
+        for &output in outputs {
+            let kind = match output.output_type() {
+                OutputType::Text => Kind::Text,
+                OutputType::Number => Kind::Number,
+                OutputType::Flag => Kind::Whole,
+            };
+            match output {
+                Output::Probabilities => {
+                    columns.extend(scorer.summary().classes.iter().map(|class| (format!("p_{class}"), kind)));
+                }
+                _ => columns.push((output.name().to_owned(), kind)),
+            }
+        }
         for rank in 1..=self.reason_count(scorer) {
             columns.extend([(format!("reason_{rank}"), Kind::Text), (format!("contribution_{rank}"), Kind::Number)]);
         }
@@ -69,13 +75,14 @@ impl Predict {
         }
     }
 
-    fn write(&self, scorer: &Scorer, format: Format, out: &mut (dyn Write + Send)) -> anyhow::Result<()> {
-        let columns = self.columns(scorer)?;
+    fn write(&self, scorer: &Scorer, format: Format, out: Out<'_>) -> anyhow::Result<()> {
+        let outputs = outputs(scorer);
+        let columns = self.columns(scorer, &outputs)?;
         let mut writer = Writer::new(out, format, &columns)?;
         let scan =
             Scan { options: &self.read.options_for(scorer.summary()), inputs: scorer.inputs(), verbatim: &self.keep };
-        let encode = |batch: Batch<'_>| self.encode(scorer, &batch, format.batch(batch.rows * columns.len()));
-        let notices = scan.run(&self.scoring.files, encode, |encoded| writer.append(encoded))?;
+        let encode = |batch: Batch<'_>| self.encode(scorer, &outputs, &batch, format.batch(batch.rows * columns.len()));
+        let notices = scan.run(&self.files, encode, |encoded| writer.append(encoded))?;
         super::print_notices(&notices);
         writer.finish()
     }
@@ -84,16 +91,19 @@ impl Predict {
         self.reasons.min(scorer.inputs().len())
     }
 
-    fn encode(&self, scorer: &Scorer, batch: &Batch<'_>, mut encoded: Encoded) -> Encoded {
-        let (classes, scored_class) = (&scorer.summary().classes, scored_class(scorer.summary()));
-        let (bins, reason_count) = (bins(scorer, batch), self.reason_count(scorer));
-        for (row, probabilities) in scorer.score_bins(&bins).chunks(classes.len()).enumerate() {
+    fn encode(&self, scorer: &Scorer, outputs: &[Output], batch: &Batch<'_>, mut encoded: Encoded) -> Encoded {
+        let (rows, reason_count) = (scorer.prepare(&inputs(scorer, batch), batch.rows), self.reason_count(scorer));
+        for (row, answer) in scorer.answer(&rows).rows(scorer).enumerate() {
             batch.verbatim.iter().for_each(|cells| encoded.text(cells.get(row)));
-            encoded.text(&classes[likeliest(probabilities)]);
-            scored_class.iter().for_each(|&class| encoded.number(probabilities[class]));
-            probabilities.iter().for_each(|&probability| encoded.number(probability));
+            for &output in outputs {
+                match output.output_type() {
+                    OutputType::Text => encoded.text(answer.text(output).unwrap_or_default()),
+                    OutputType::Number => answer.numbers(output).iter().for_each(|&number| encoded.number(number)),
+                    OutputType::Flag => encoded.whole(answer.flag(output).map(u64::from)),
+                }
+            }
             if reason_count > 0 {
-                let strongest = scorer.reasons(&bins, row).strongest(reason_count).into_iter();
+                let strongest = scorer.explain(&rows, row).strongest(reason_count).into_iter();
                 let named = strongest.map(|(input, contribution)| (scorer.inputs()[input].name.as_str(), contribution));
                 for (name, contribution) in named.chain(std::iter::repeat(("", f32::NAN))).take(reason_count) {
                     encoded.text(name);
@@ -106,7 +116,10 @@ impl Predict {
     }
 }
 
-/// The class that the `score` column is about, which only a model of two classes has.
-fn scored_class(summary: &Summary) -> Option<usize> {
-    summary.positive_class().filter(|_| summary.classes.len() == 2)
+/// In a file `score` comes before the probabilities, and only if there are at most two of those.
+fn outputs(scorer: &Scorer) -> Vec<Output> {
+    let mut outputs = scorer.outputs();
+    outputs.retain(|&output| output != Output::Score || scorer.summary().classes.len() <= 2);
+    outputs.sort_by_key(|output| !matches!(output, Output::Prediction | Output::Score));
+    outputs
 }

@@ -1,37 +1,40 @@
-//! What `predict` and `evaluate` share: a model, and rows to read with its types.
+//! What the commands that score a file share.
 
 use std::num::NonZeroU16;
-use std::path::PathBuf;
+use std::path::Path;
 
-use anyhow::Context;
+use anyhow::{Context, anyhow};
 use jam_model::{Model, Scorer};
 use jam_table::bins::BinMatrix;
 use jam_table::{Batch, Values};
 
 #[derive(clap::Args)]
 pub struct ScoringFlags {
-    /// A model that `jam train --out` wrote
-    pub model: PathBuf,
-    /// The rows: files, a folder of parts, or - for standard input
-    #[arg(required = true, value_name = "FILE")]
-    pub files: Vec<PathBuf>,
+    /// Decide by this site's own thresholds [default: the common ones]
+    #[arg(long, value_name = "NAME")]
+    pub site: Option<String>,
     /// How many threads to use [default: one for each core]
     #[arg(long, value_name = "N")]
-    threads: Option<NonZeroU16>,
-    /// Scoring draws no random numbers. Scripts may still pass every command the same seed.
-    #[arg(long, hide = true)]
-    seed: Option<u64>,
+    pub threads: Option<NonZeroU16>,
 }
 
 impl ScoringFlags {
-    pub fn start(&self) -> anyhow::Result<Model> {
-        super::use_threads(self.threads)?;
-        Model::load(&self.model).with_context(|| self.model.display().to_string())
+    pub fn load(&self, path: &Path) -> anyhow::Result<Model> {
+        load_for_site(path, self.site.as_deref())
     }
 }
 
-/// The bins of a batch that starts with the model's inputs.
+pub fn load_for_site(path: &Path, site: Option<&str>) -> anyhow::Result<Model> {
+    let mut model = Model::load(path).with_context(|| path.display().to_string())?;
+    let as_site = site.map_or(Ok(()), |site| model.summary.decide_as(site));
+    as_site.map(|()| model).map_err(|problem| anyhow!("{}: {problem}", path.display()))
+}
+
+/// The model's inputs, with which a batch must start.
+pub fn inputs<'a>(scorer: &Scorer, batch: &'a Batch<'_>) -> Vec<&'a Values> {
+    batch.values.iter().take(scorer.inputs().len()).collect()
+}
+
 pub fn bins(scorer: &Scorer, batch: &Batch<'_>) -> BinMatrix {
-    let columns: Vec<&Values> = batch.values.iter().take(scorer.inputs().len()).collect();
-    scorer.encoder().encode(&columns, batch.rows)
+    scorer.encoder().encode(&inputs(scorer, batch), batch.rows)
 }

@@ -1,8 +1,9 @@
 //! What a job found, to be read at a glance.
 
-use comfy_table::{CellAlignment, Table, presets};
 use jam_model::text::{counted, printable, with_commas};
 use jam_model::{Loss, MemberSummary, SiteState, SiteSummary, Summary, Validation};
+
+use super::figures;
 
 /// The longest list that a glance takes in.
 const GLANCE: usize = 12;
@@ -20,8 +21,12 @@ pub fn render_in_full(summary: &Summary) -> String {
 fn paragraphs(summary: &Summary, in_full: bool) -> String {
     let most = if in_full { usize::MAX } else { GLANCE };
     let notices = summary.notices.iter().map(|notice| format!("Note: {}", printable(notice)));
+    let decisions = summary.thresholds.as_ref();
     let paragraphs = [
         super::detector::overview(summary).unwrap_or_else(|| overview(summary, most)),
+        summary.figures().map(|found| figures::table(figures::lines(found))).unwrap_or_default(),
+        decisions.map(|decisions| figures::decisions(&decisions.common, summary.figures())).unwrap_or_default(),
+        decisions.and_then(|decisions| figures::own_thresholds(decisions, most)).unwrap_or_default(),
         sites(&summary.sites, most),
         members(&summary.members, in_full),
         if in_full { columns(summary) } else { String::new() },
@@ -69,8 +74,10 @@ fn overview(summary: &Summary, most: usize) -> String {
 fn validation(figures: &Validation) -> String {
     let mut parts =
         vec![format!("log loss {:.4}", figures.log_loss), format!("accuracy {:.2}%", 100.0 * figures.accuracy)];
-    parts.extend(figures.roc_auc.map(|area| format!("ROC AUC {area:.3}")));
-    parts.extend(figures.average_precision.map(|precision| format!("average precision {precision:.3}")));
+    if figures.figures.is_none() {
+        parts.extend(figures.roc_auc.map(|area| format!("ROC AUC {area:.3}")));
+        parts.extend(figures.average_precision.map(|precision| format!("average precision {precision:.3}")));
+    }
     format!("On {}: {}", counted(figures.rows, "held-out row"), parts.join(", "))
 }
 
@@ -89,9 +96,21 @@ fn sites(sites: &[SiteSummary], most: usize) -> String {
             (SiteState::TookPart, change) => change.map_or("-".into(), |change| format!("{:+.1}%", 100.0 * change)),
         };
         let sent = indicatif::DecimalBytes(site.bytes_sent).to_string();
-        [printable(&site.name), with_commas(site.rows), loss(site.alone), loss(site.together), outcome, sent]
+        let (alone, together) = (loss(site.alone), loss(site.together));
+        [
+            printable(&site.name),
+            with_commas(site.rows),
+            alone,
+            together,
+            outcome,
+            interval(site).unwrap_or_default(),
+            sent,
+        ]
     };
-    let mut text = table(["Site", "Rows", "Loss alone", "Together", "Change", "Sent"], listed.into_iter().map(row));
+    let mut text = table(
+        ["Site", "Rows", "Loss alone", "Together", "Change", "95% interval", "Sent"],
+        listed.into_iter().map(row),
+    );
     if sites.len() > most {
         let changes: Vec<f64> = sites.iter().filter_map(change).collect();
         text += &format!("\nand {} more, which `jam inspect` lists", sites.len() - most);
@@ -106,6 +125,13 @@ fn sites(sites: &[SiteSummary], most: usize) -> String {
 /// How much higher the site's loss is together than alone, as a share.
 fn change(site: &SiteSummary) -> Option<f64> {
     Some(site.together?.log_loss / site.alone?.log_loss - 1.0).filter(|change| change.is_finite())
+}
+
+/// Of the change.
+fn interval(site: &SiteSummary) -> Option<String> {
+    let alone = Some(site.alone?.log_loss).filter(|&loss| loss > 0.0)?;
+    let [high, low] = site.gain?.interval?.map(|gain| -100.0 * gain / alone);
+    Some(format!("{low:+.1}% to {high:+.1}%"))
 }
 
 fn members(members: &[MemberSummary], in_full: bool) -> String {
@@ -145,13 +171,7 @@ fn shortened(mut items: Vec<String>, most: usize) -> Vec<String> {
 
 /// Names on the left and figures on the right, or nothing if there are no rows.
 pub fn table<const N: usize>(header: [&str; N], rows: impl Iterator<Item = [String; N]>) -> String {
-    let mut table = Table::new();
-    table.load_style(presets::NOTHING).set_header(header).add_rows(rows);
-    for (index, column) in table.column_iter_mut().enumerate() {
-        column.set_padding((0, 3));
-        column.set_cell_alignment(if index == 0 { CellAlignment::Left } else { CellAlignment::Right });
-    }
-    if table.is_empty() { String::new() } else { table.trim_fmt() }
+    figures::aligned(&header, 1..N, rows.map(Vec::from))
 }
 
 #[cfg(test)]

@@ -1,10 +1,10 @@
 //! The copy of a model that a site may fetch. It scores as the original does.
 
-use jam_model::{Model, SiteState};
+use jam_model::Model;
 
 /// `None` unless `site` took part.
 pub fn copy_for_site(mut model: Model, site: &str) -> Option<Model> {
-    model.summary.sites.iter().find(|other| other.name == site && other.state == SiteState::TookPart)?;
+    model.summary.took_part(site).then_some(())?;
     let own_prefix = format!("{site}/");
     model.stack.members.retain(|member| member.weight != 0.0 || member.name.starts_with(&own_prefix));
     for member in &mut model.stack.members {

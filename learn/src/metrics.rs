@@ -10,6 +10,7 @@ mod figures;
 pub(crate) mod own;
 mod ranking;
 mod resample;
+mod revision;
 mod scored;
 mod source;
 mod stability;
@@ -19,25 +20,22 @@ mod thresholds;
 
 pub(crate) use figures::Ranking;
 pub use figures::{Difference, Measured, Request, curve_of, figures};
+pub use jam_model::likeliest;
 pub use ranking::{Group, average_precision, groups_by_score, roc_auc};
+pub(crate) use revision::NO_POSITIVE;
+pub use revision::{Revision, adopt_rules};
 pub(crate) use scored::Scored;
 pub use scored::{Ask, ScoredRow};
 pub(crate) use source::Summed;
 pub use stability::{GroupCounts, Stability};
-pub use thresholds::{Curve, Cutoffs, Revision, RuleChange, adopt_rules};
-pub(crate) use thresholds::{NO_POSITIVE, thresholds_at};
+pub(crate) use thresholds::thresholds_at;
+pub use thresholds::{Curve, Cutoffs, RuleChange};
 
 /// The least probability that a log loss takes at face value, so that one certain mistake is not infinite.
 const LEAST_PROBABILITY: f64 = 1e-15;
 
 fn loss(probability: f32) -> f64 {
     -f64::from(probability).max(LEAST_PROBABILITY).ln()
-}
-
-/// The likeliest class, and the first of them in a tie.
-pub fn likeliest(probabilities: &[f32]) -> usize {
-    (1..probabilities.len())
-        .fold(0, |best, class| if probabilities[class] > probabilities[best] { class } else { best })
 }
 
 /// Scored rows whose classes are known.

@@ -71,6 +71,16 @@ impl Summary {
         self.validation.as_ref()?.figures.as_ref()
     }
 
+    /// The cost model of the common thresholds.
+    pub fn cost(&self) -> Option<&Cost> {
+        self.thresholds.as_ref()?.common.rules.cost.as_ref()
+    }
+
+    /// Only such a site may hold the model.
+    pub fn took_part(&self, site: &str) -> bool {
+        self.sites.iter().any(|other| other.name == site && other.state == SiteState::TookPart)
+    }
+
     /// A slip in a site's name must not pass for a site without thresholds of its own.
     pub fn require_site(&self, site: &str) -> Result<(), String> {
         let own = self.thresholds.iter().flat_map(|decisions| decisions.sites.keys());
@@ -162,7 +172,7 @@ pub struct Validation {
     pub accuracy: f64,
     pub average_precision: Option<f64>,
     pub roc_auc: Option<f64>,
-    /// `None` without a positive class. Its outcome and savings are those of the thresholds as they were trained.
+    /// `None` without a positive class.
     #[serde(default)]
     pub figures: Option<Figures>,
 }

@@ -20,6 +20,7 @@ pub type Archive = Box<dyn Fn(&str, u64) -> Result<Option<Model>, Status> + Send
 pub struct Catalog {
     entries: ArcSwap<BTreeMap<String, Arc<Entry>>>,
     archive: Option<Archive>,
+    site: Option<String>,
 }
 
 #[derive(Clone)]
@@ -63,9 +64,23 @@ impl Catalog {
         Self { archive: Some(archive), ..Self::default() }
     }
 
+    /// Models decide by the thresholds of this site.
+    pub fn deciding_as(self, site: Option<String>) -> Self {
+        Self { site, ..self }
+    }
+
+    fn prepare(&self, name: &str, version: u64, model: &Model) -> Arc<Served> {
+        let Some(site) = &self.site else { return Arc::new(Served::new(name, version, model)) };
+        let mut own = model.clone();
+        if let Err(problem) = own.summary.decide_as(site) {
+            tracing::warn!(model = name, version, problem, "deciding by the common thresholds");
+        }
+        Arc::new(Served::new(name, version, &own))
+    }
+
     /// Makes this the version that answers calls to `name`. Calls under way finish with the one they began with.
     pub fn serve(&self, name: &str, version: u64, model: &Model) {
-        let served = Arc::new(Served::new(name, version, model));
+        let served = self.prepare(name, version, model);
         if self.entry(name).is_ok_and(|entry| entry.serving.is_same(&served)) {
             return;
         }
@@ -79,12 +94,21 @@ impl Catalog {
 
     /// Has a second version score every call to a served `name`, for the metrics and the score log only.
     pub fn shadow(&self, name: &str, version: u64, model: &Model) {
-        let shadow = Arc::new(Served::new(name, version, model));
+        let shadow = self.prepare(name, version, model);
         if self.entry(name).is_ok_and(|entry| entry.shadow.as_ref().is_some_and(|earlier| earlier.is_same(&shadow))) {
             return;
         }
         self.update(name, |entry| Some(Entry { shadow: Some(shadow.clone()), ..entry?.clone() }));
         tracing::info!(model = name, version, fingerprint = shadow.fingerprint, "set the shadow");
+    }
+
+    /// Drops a version that is neither serving nor the shadow, so that the next call for it reads the archive.
+    pub fn forget(&self, name: &str, version: u64) {
+        self.update(name, |entry| {
+            let mut entry = entry?.clone();
+            entry.spares.retain(|spare| spare.version != version);
+            Some(entry)
+        });
     }
 
     pub fn offers(&self, name: &str) -> bool {
@@ -111,7 +135,7 @@ impl Catalog {
             let name = quoted(name);
             return Err(Refusal::NoSuchModel(format!("{name} has no version {version} here; {serving} is serving")));
         };
-        let served = Arc::new(Served::new(name, version, &model));
+        let served = self.prepare(name, version, &model);
         self.update(name, |entry| {
             let mut entry = entry?.clone();
             entry.spares.insert(0, served.clone());

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::time::Duration;
 
+use jam_model::Decision;
 use prometheus_client::collector::Collector;
 use prometheus_client::encoding::{DescriptorEncoder, EncodeLabelSet, EncodeMetric, MetricEncoder};
 use prometheus_client::metrics::counter::{ConstCounter, Counter};
@@ -84,6 +85,8 @@ impl Metrics {
 pub struct VersionMetrics {
     rows: Counter,
     scores: Histogram,
+    decisions: [Counter; Decision::ALL.len()],
+    flagged: Counter,
     /// For each input, a count of each oddity.
     warnings: Vec<[AtomicU64; Oddity::ALL.len()]>,
 }
@@ -91,14 +94,21 @@ pub struct VersionMetrics {
 impl VersionMetrics {
     pub fn new(inputs: usize) -> Self {
         let warnings = (0..inputs).map(|_| Default::default()).collect();
-        Self { rows: Counter::default(), scores: Histogram::new(SCORES), warnings }
+        let (rows, decisions, flagged) = Default::default();
+        Self { rows, scores: Histogram::new(SCORES), decisions, flagged, warnings }
     }
 
     pub fn count(&self, scores: &Scores) {
         self.rows.inc_by(scores.rows().len() as u64);
-        for row in scores.rows() {
-            let likeliest = || row.probabilities.iter().copied().fold(0.0, f32::max);
-            self.scores.observe(row.score.unwrap_or_else(likeliest).into());
+        for answer in scores.rows().map(|row| row.answer) {
+            let likeliest = || answer.probabilities.iter().copied().fold(0.0, f32::max);
+            self.scores.observe(answer.score.unwrap_or_else(likeliest).into());
+            if let Some(decision) = answer.decision {
+                self.decisions[decision as usize].inc();
+            }
+            if answer.flagged.or(answer.novel) == Some(true) {
+                self.flagged.inc();
+            }
         }
         for warning in &scores.warnings {
             self.warnings[warning.input as usize][warning.oddity as usize].fetch_add(1, Relaxed);
@@ -135,9 +145,22 @@ impl Collector for Versions {
         let mut family = encoder.encode_descriptor("jam_rows", "Rows scored", None, MetricType::Counter)?;
         versions().try_for_each(|served| series(&mut family, served, &[], &served.metrics.rows))?;
 
-        let help = "The probability of the positive class, or else of the likeliest";
+        let help = "The probability of the positive class, or else of the likeliest, or a detector's score";
         let mut family = encoder.encode_descriptor("jam_score", help, None, MetricType::Histogram)?;
         versions().try_for_each(|served| series(&mut family, served, &[], &served.metrics.scores))?;
+
+        let mut family = encoder.encode_descriptor("jam_decisions", "Rows by decision", None, MetricType::Counter)?;
+        for served in versions().filter(|served| served.scorer.thresholds().is_some()) {
+            for (decision, count) in Decision::ALL.iter().zip(&served.metrics.decisions) {
+                series(&mut family, served, &[("decision", decision.name())], count)?;
+            }
+        }
+
+        let help = "Rows that a detector flagged, or that were novel to a classifier";
+        let mut family = encoder.encode_descriptor("jam_flagged", help, None, MetricType::Counter)?;
+        for served in versions().filter(|served| served.scorer.detector().is_some()) {
+            series(&mut family, served, &[], &served.metrics.flagged)?;
+        }
 
         let help = "Cells unlike any in training";
         let mut family = encoder.encode_descriptor("jam_warnings", help, None, MetricType::Counter)?;

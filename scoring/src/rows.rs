@@ -3,7 +3,8 @@
 use std::borrow::Cow;
 use std::sync::Arc;
 
-use jam_table::bins::{BinMatrix, Cell};
+use jam_model::{Answer, Answers, Decision, Prepared};
+use jam_table::bins::Cell;
 use jam_table::{ColumnType, parse_cell};
 use serde_json::value::RawValue;
 
@@ -39,15 +40,14 @@ impl<'a> Value<'a> {
 /// The rows of one call, binned as they are read.
 pub struct Rows {
     model: Arc<Served>,
-    bins: BinMatrix,
+    cells: Prepared,
     warnings: Vec<Warning>,
     ids: Vec<Option<Box<RawValue>>>,
 }
 
 impl Rows {
     pub fn new(model: Arc<Served>, count: usize) -> Self {
-        let bins = BinMatrix::new(count, model.scorer.encoder().encoding().features.len());
-        Self { model, bins, warnings: Vec::new(), ids: Vec::new() }
+        Self { cells: model.scorer.blank(count), model, warnings: Vec::new(), ids: Vec::new() }
     }
 
     pub fn model(&self) -> &Arc<Served> {
@@ -64,8 +64,10 @@ impl Rows {
     pub fn set(&mut self, row: usize, input: usize, value: Value<'_>) -> Result<(), Refusal> {
         let column_type = self.model.scorer.inputs()[input].column_type;
         let mut put = |cell: Cell<'_>| {
-            self.model.scorer.encoder().encode_cell(input, cell, &mut self.bins, row);
-            if let Some(oddity) = self.model.expectations[input].judge(cell, |feature| self.bins.bin(row, feature)) {
+            self.model.scorer.set(&mut self.cells, row, input, cell);
+            if let Some(oddity) =
+                self.model.expectations[input].judge(cell, |feature| self.cells.bins.bin(row, feature))
+            {
                 self.warnings.push(Warning { row: row as u32, input: input as u32, oddity });
             }
         };
@@ -93,7 +95,7 @@ impl Rows {
 
     /// Kept as JSON, so that a number comes back as the number it was.
     pub fn set_id(&mut self, row: usize, id: &impl serde::Serialize) {
-        self.ids.resize(self.bins.rows(), None);
+        self.ids.resize(self.cells.bins.rows(), None);
         self.ids[row] = serde_json::value::to_raw_value(id).ok();
     }
 
@@ -101,17 +103,17 @@ impl Rows {
     pub fn score(mut self, reasons: usize, is_abandoned: &dyn Fn() -> bool) -> Result<Scores, Refusal> {
         let scorer = &self.model.scorer;
         let mut explanations = Vec::new();
-        for row in (0..self.bins.rows()).take_while(|_| reasons > 0) {
+        for row in (0..self.cells.bins.rows()).take_while(|_| reasons > 0) {
             if is_abandoned() {
                 return Err(tonic::Status::cancelled("the caller left").into());
             }
-            let found = self.model.reasons_cost.measure(|| scorer.reasons(&self.bins, row));
+            let found = self.model.reasons_cost.measure(|| scorer.explain(&self.cells, row));
             explanations.push(Explanation { baseline: found.baseline, strongest: found.strongest(reasons) });
         }
         self.warnings.sort_unstable();
-        self.model.drift.observe(&self.bins);
-        let (probabilities, positive) = (scorer.score_bins(&self.bins), scorer.summary().positive_class());
-        Ok(Scores { model: self.model, positive, probabilities, explanations, warnings: self.warnings, ids: self.ids })
+        self.model.drift.observe(&self.cells.bins);
+        let answers = scorer.answer(&self.cells);
+        Ok(Scores { model: self.model, answers, explanations, warnings: self.warnings, ids: self.ids })
     }
 }
 
@@ -173,9 +175,7 @@ impl<'a> Attendance<'a> {
 
 pub struct Scores {
     pub model: Arc<Served>,
-    positive: Option<usize>,
-    /// Row by row, one for each class.
-    pub probabilities: Vec<f32>,
+    answers: Answers,
     /// In the order of their rows.
     pub warnings: Vec<Warning>,
     /// Empty unless reasons were asked for.
@@ -191,26 +191,43 @@ pub struct Explanation {
 
 pub struct RowScore<'a> {
     pub id: Option<&'a RawValue>,
-    pub prediction: &'a str,
-    pub score: Option<f32>,
-    pub probabilities: &'a [f32],
+    pub answer: Answer<'a>,
     pub explanation: Option<&'a Explanation>,
     pub warnings: &'a [Warning],
 }
 
+/// An answer without its probabilities, as JSON has it. Flags are 0 or 1, as in a file.
+#[derive(serde::Serialize)]
+pub struct Brief<'a> {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    prediction: Option<&'a str>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    score: Option<f32>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    decision: Option<&'static str>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    flagged: Option<u8>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    novelty: Option<f32>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    novel: Option<u8>,
+}
+
+impl<'a> From<Answer<'a>> for Brief<'a> {
+    fn from(Answer { prediction, score, decision, flagged, novelty, novel, probabilities: _ }: Answer<'a>) -> Self {
+        let (decision, flagged, novel) = (decision.map(Decision::name), flagged.map(u8::from), novel.map(u8::from));
+        Self { prediction, score, decision, flagged, novelty, novel }
+    }
+}
+
 impl Scores {
     pub fn rows(&self) -> impl ExactSizeIterator<Item = RowScore<'_>> {
-        let classes = self.model.classes();
         let mut warnings = self.warnings.as_slice();
-        self.probabilities.chunks(classes.len()).enumerate().map(move |(row, probabilities)| {
-            let better =
-                |best: usize, class: usize| if probabilities[class] > probabilities[best] { class } else { best };
+        self.answers.rows(&self.model.scorer).enumerate().map(move |(row, answer)| {
             let own = warnings.iter().take_while(|warning| warning.row as usize == row).count();
             RowScore {
                 id: self.ids.get(row).and_then(Option::as_deref),
-                prediction: &classes[(1..classes.len()).fold(0, better)],
-                score: self.positive.map(|class| probabilities[class]),
-                probabilities,
+                answer,
                 explanation: self.explanations.get(row),
                 warnings: warnings.split_off(..own).unwrap_or_default(),
             }

@@ -10,7 +10,7 @@ use std::time::{Duration, Instant};
 use serde::Serialize;
 use serde_json::value::RawValue;
 
-use crate::rows::Scores;
+use crate::rows::{Brief, Scores};
 
 /// The file is opened afresh this often, so that it can be rotated by renaming.
 const REOPEN_AFTER: Duration = Duration::from_secs(1);
@@ -30,8 +30,8 @@ struct Line<'a> {
     version: u64,
     fingerprint: &'a str,
     shadow: bool,
-    prediction: &'a str,
-    score: Option<f32>,
+    #[serde(flatten)]
+    answer: Brief<'a>,
 }
 
 impl ScoreLog {
@@ -51,8 +51,7 @@ impl ScoreLog {
                 version: model.version,
                 fingerprint: &model.fingerprint,
                 shadow,
-                prediction: row.prediction,
-                score: row.score,
+                answer: row.answer.into(),
             };
             serde_json::to_writer(&mut piece, &line)?;
             piece.push(b'\n');

@@ -43,6 +43,7 @@ impl Served {
 
     pub fn is_same(&self, other: &Self) -> bool {
         (self.version, &self.fingerprint) == (other.version, &other.fingerprint)
+            && self.scorer.thresholds() == other.scorer.thresholds()
     }
 
     /// Which input a column is, if the model reads it.

@@ -50,3 +50,46 @@ fn rows_without_a_known_class_are_counted_apart() {
     sandbox.write("blank.csv", rows(&[""]));
     sandbox.refused("evaluate model.jam blank.csv", 1, &["no row has a class"]);
 }
+
+#[test]
+fn a_weight_counts_as_so_many_copies_and_a_period_picks_rows() {
+    let sandbox = with_model();
+    let rows = sandbox.read("rows.csv");
+    let (header, lines) = rows.split_once('\n').unwrap();
+    let (mut weighted, mut copied) = (format!("{header},times,day\n"), format!("{header}\n"));
+    for (index, line) in lines.lines().enumerate() {
+        weighted += &format!("{line},{},2026-03-{:02}\n", index % 4, 1 + index / 100);
+        copied += &format!("{line}\n").repeat(if (100..400).contains(&index) { index % 4 } else { 0 });
+    }
+    sandbox.write("weighted.csv", weighted);
+    sandbox.write("copied.csv", copied);
+    let flags = "--amount amount --review-cost 9 --top 40";
+    let period = "--time day --since 2026-03-02 --until 2026-03-05";
+    let found = sandbox.json(&format!("evaluate model.jam weighted.csv --weight times {period} {flags}"));
+    let expected = sandbox.json(&format!("evaluate model.jam copied.csv {flags}"));
+    assert_eq!(
+        (&found["rows"], &found["left_out_rows"], &found["figures"]["days"]),
+        (&225.into(), &275.into(), &3.into())
+    );
+    let plain = ["/log_loss", "/brier_score", "/accuracy", "/roc_auc", "/average_precision", "/classes/1/f1"];
+    let figures =
+        ["recall_at/1/recall/value", "precision_at_k/precision/value", "calibration/error", "money/saved/value"];
+    for place in plain.map(String::from).into_iter().chain(figures.map(|figure| format!("/figures/{figure}"))) {
+        let [found, expected] = [&found, &expected].map(|figures| figures.pointer(&place).unwrap().as_f64().unwrap());
+        assert!((found - expected).abs() < 1e-6, "{place}: {found} is not {expected}");
+    }
+    sandbox.refused("evaluate model.jam weighted.csv --since 2026-03-02", 2, &["need --time"]);
+    sandbox.refused("evaluate model.jam weighted.csv --time day --since 2027-01-01", 1, &["period"]);
+    sandbox.refused("evaluate model.jam copied.csv --weight times", 1, &["copied.csv", "`times`"]);
+}
+
+#[test]
+fn two_models_are_compared_on_the_same_rows() {
+    let sandbox = with_model();
+    sandbox.run(&format!("train rows.csv {QUICK_TRAINING} --ignore amount --out blind.jam"));
+    sandbox.write("new.csv", payments(2000, 3));
+    let same = sandbox.json("evaluate model.jam new.csv --against model.jam");
+    assert_eq!(same["difference"]["average_precision"], serde_json::json!({"value": 0.0, "interval": [0.0, 0.0]}));
+    let said = sandbox.run("evaluate blind.jam new.csv --against model.jam");
+    assert_eq!(said.matches("model.jam is better").count(), 3, "{said}");
+}

@@ -4,16 +4,16 @@ use std::collections::{BTreeMap, HashMap};
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 
-use anyhow::Context;
 use jam_model::Model;
 use jam_scoring::Catalog;
 use ring::digest::{SHA256, digest};
 
 use super::watch::load_and_watch;
 use crate::WrongCall;
+use crate::data::load_for_site;
 
 /// Serves each file under its stem. `shadows` are `NAME=FILE`, or `FILE` when one model is served.
-pub fn serve(files: &[PathBuf], shadows: &[String]) -> anyhow::Result<Arc<Catalog>> {
+pub fn serve(files: &[PathBuf], shadows: &[String], site: Option<String>) -> anyhow::Result<Arc<Catalog>> {
     let mut models: BTreeMap<String, (&Path, Option<&Path>)> = BTreeMap::new();
     for file in files {
         let name = file.file_stem().unwrap_or_default().to_string_lossy().into_owned();
@@ -35,7 +35,7 @@ pub fn serve(files: &[PathBuf], shadows: &[String]) -> anyhow::Result<Arc<Catalo
     }
     let catalog = Arc::new(Catalog::default());
     for (name, (file, shadow)) in models {
-        let versions = Versions { catalog: catalog.clone(), name, numbers: HashMap::new() };
+        let versions = Versions { catalog: catalog.clone(), name, site: site.clone(), numbers: HashMap::new() };
         let versions = Arc::new(Mutex::new(versions));
         keep_loaded(file, &versions, Versions::serve)?;
         shadow.map_or(Ok(()), |file| keep_loaded(file, &versions, Versions::shadow))?;
@@ -46,8 +46,9 @@ pub fn serve(files: &[PathBuf], shadows: &[String]) -> anyhow::Result<Arc<Catalo
 fn keep_loaded(file: &Path, versions: &Arc<Mutex<Versions>>, install: fn(&mut Versions, &Model)) -> anyhow::Result<()> {
     let (file, versions) = (file.to_owned(), versions.clone());
     load_and_watch(vec![file.clone()], move || {
-        let model = Model::load(&file).with_context(|| file.display().to_string())?;
-        install(&mut versions.lock().expect("a checked model compiles"), &model);
+        let mut versions = versions.lock().expect("a checked model compiles");
+        let model = load_for_site(&file, versions.site.as_deref())?;
+        install(&mut versions, &model);
         Ok(())
     })
 }
@@ -56,6 +57,7 @@ fn keep_loaded(file: &Path, versions: &Arc<Mutex<Versions>>, install: fn(&mut Ve
 struct Versions {
     catalog: Arc<Catalog>,
     name: String,
+    site: Option<String>,
     numbers: HashMap<Vec<u8>, u64>,
 }
 

@@ -33,24 +33,24 @@ pub struct FollowFlags {
 }
 
 impl FollowFlags {
-    /// A coordinator that only the environment names is no obstacle to serving files.
+    /// What only the environment names is no obstacle to serving files.
     pub fn was_typed(&self) -> bool {
-        let given = [
-            ("JAM_COORDINATOR", self.client.coordinator.is_some()),
-            ("JAM_CREDENTIALS", self.client.credentials.is_some()),
-            ("JAM_NAME", !self.names.is_empty()),
-            ("JAM_STATE", self.state.is_some()),
-        ];
-        given.into_iter().any(|(variable, is_given)| is_given && std::env::var_os(variable).is_none())
+        let given = [("JAM_NAME", !self.names.is_empty()), ("JAM_STATE", self.state.is_some())];
+        let is_typed = |(variable, is_given)| is_given && std::env::var_os(variable).is_none();
+        self.client.was_typed() || given.into_iter().any(is_typed)
     }
 
     /// Follows on a thread of its own. The receiver hears when there is something to serve, or why there never will be.
-    pub fn start(&self, shadows: &[String]) -> anyhow::Result<(Arc<Catalog>, oneshot::Receiver<anyhow::Result<()>>)> {
+    pub fn start(
+        &self,
+        shadows: &[String],
+        site: Option<String>,
+    ) -> anyhow::Result<(Arc<Catalog>, oneshot::Receiver<anyhow::Result<()>>)> {
         let shadows =
             shadows.iter().map(|text| text.parse().map_err(|problem| WrongCall(format!("--shadow: {problem}"))));
         let shadows = shadows.collect::<Result<_, _>>()?;
         let dialer = Dialer::new(self.client.coordinator.clone(), self.client.credentials.clone())?;
-        let catalog = Arc::new(Catalog::with_archive(archive(dialer.clone())));
+        let catalog = Arc::new(Catalog::with_archive(archive(dialer.clone())).deciding_as(site));
         let mut follower = Follower {
             dialer,
             catalog: catalog.clone(),
@@ -97,7 +97,7 @@ struct Follower {
     names: Vec<String>,
     shadows: Vec<ShadowChoice>,
     copies: Option<Copies>,
-    /// Each number with its time of creation, since a coordinator that starts afresh uses numbers again.
+    /// Each number with its stamp, since thresholds change, and a coordinator that starts afresh uses numbers again.
     fetched: HashMap<(String, Role), (u32, u64)>,
     has_models: bool,
 }
@@ -173,13 +173,13 @@ impl Follower {
     }
 
     async fn install(&mut self, client: &Client, version: &Version, role: Role) -> Result<(), DialError> {
-        let Version { name, number, created, .. } = version;
+        let Version { name, number, stamp, .. } = version;
         let key = (name.clone(), role);
-        if self.fetched.get(&key) == Some(&(*number, *created)) {
+        if self.fetched.get(&key) == Some(&(*number, *stamp)) {
             return Ok(());
         }
         let model = client.fetch(name, Some(*number)).await?;
-        self.fetched.insert(key, (*number, *created));
+        self.fetched.insert(key, (*number, *stamp));
         if role == Role::Shadow {
             self.catalog.shadow(name, (*number).into(), &model);
             return Ok(());

@@ -28,6 +28,9 @@ pub struct Arguments {
     /// metrics and the score log only
     #[arg(long, value_name = "[NAME=]FILE", env = "JAM_SHADOW")]
     shadow: Vec<String>,
+    /// Decide by this site's own thresholds [default: the common ones, or when following as a site its own]
+    #[arg(long, value_name = "NAME", env = "JAM_SITE")]
+    site: Option<String>,
     /// Threads that answer small calls [default: one for each core]
     #[arg(long, value_name = "N", env = "JAM_THREADS", value_parser = crate::cluster::thread_count)]
     threads: Option<NonZero<u16>>,
@@ -55,9 +58,9 @@ impl Arguments {
         let options = self.service.listener_options(self.access.tls()?);
         let (gate, score_log) = (self.access.gate()?, self.service.score_log()?);
         let (catalog, readiness) = if self.files.is_empty() {
-            self.follow.start(&self.shadow).map(|(catalog, readiness)| (catalog, Some(readiness)))?
+            self.follow.start(&self.shadow, self.site.clone()).map(|(catalog, readiness)| (catalog, Some(readiness)))?
         } else {
-            (files::serve(&self.files, &self.shadow)?, None)
+            (files::serve(&self.files, &self.shadow, self.site.clone())?, None)
         };
         let router = Service::new(catalog).with_gate(gate).with_score_log(score_log).router();
         runtime.block_on(async {

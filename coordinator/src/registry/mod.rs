@@ -3,8 +3,10 @@
 mod moved;
 mod promotion;
 mod service;
+mod thresholds;
 
-use std::fs::File;
+use std::fs::{File, Metadata};
+use std::os::unix::fs::MetadataExt;
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex, PoisonError};
 
@@ -62,6 +64,10 @@ impl Registry {
     pub fn add(&self, name: &str, job: u64, model: &Model) -> Result<(u32, Option<String>), StateError> {
         let _changing = self.changing.lock().unwrap_or_else(PoisonError::into_inner);
         let version = self.latest(name)?.map_or(1, |(version, _)| version + 1);
+        let serving = self.promotions(name)?.first().map(|&(_, serving)| (serving, self.read(name, serving)));
+        let incumbent = serving.as_ref().and_then(|(_, read)| read.as_ref().ok()?.as_ref());
+        let revised = incumbent.and_then(|incumbent| thresholds::with_later_rules(model, incumbent));
+        let model = revised.as_ref().unwrap_or(model);
         let path = path_of(&self.store, name, version);
         let save = || {
             std::fs::create_dir_all(path.with_file_name(""))?;
@@ -70,7 +76,7 @@ impl Registry {
         };
         save().map_err(StateError::in_file(&path))?;
 
-        let held_back = self.promotions(name)?.first().and_then(|&(_, serving)| match self.read(name, serving) {
+        let held_back = serving.and_then(|(serving, read)| match read {
             Ok(incumbent) => promotion::objection(model, &incumbent?, serving),
             Err(error) => Some(format!("it cannot be compared with version {serving}: {error}")),
         });
@@ -148,8 +154,10 @@ impl Registry {
         self.store.rows(query, (), |row| {
             let (name, number, serving, created, sites, rows, log_loss, held_back) = row.try_into()?;
             let (created, sites, rows): (i64, String, i64) = (created, sites, rows);
+            let name: String = name;
             let sites = serde_json::from_str(&sites).unwrap_or_default();
             Ok(Version {
+                stamp: self.stamp(&name, number),
                 name,
                 number,
                 serving,
@@ -160,6 +168,12 @@ impl Registry {
                 held_back,
             })
         })
+    }
+
+    /// Each change replaces the file, so its inode changes even if the clock is coarse.
+    fn stamp(&self, name: &str, version: u32) -> u64 {
+        let of_file = |file: Metadata| (file.mtime() as u64) << 32 ^ file.mtime_nsec() as u64 ^ file.ino() << 16;
+        path_of(&self.store, name, version).metadata().map_or(0, of_file)
     }
 
     /// The positions and versions of the latest two, latest first.

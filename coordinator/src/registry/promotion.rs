@@ -13,7 +13,8 @@ const TOLERANCE: f64 = 0.02;
 /// Why `candidate` should not replace `serving`, which is version `version`.
 pub fn objection(candidate: &Model, serving: &Model, version: u32) -> Option<String> {
     let other = format!("version {version}");
-    changed_output(&candidate.summary, &serving.summary, &other)
+    lost_output(candidate, serving, &other)
+        .or_else(|| changed_output(&candidate.summary, &serving.summary, &other))
         .or_else(|| new_inputs(candidate, serving, &other))
         .or_else(|| moved_column(candidate, serving, &other))
         .or_else(|| match &candidate.summary.against_serving {
@@ -31,6 +32,15 @@ fn worse_on_same_rows(paired: &Paired, other: &str) -> Option<String> {
             "it is clearly worse on the same {rows} held-out rows, newer than {newer_than}: its log loss is {log_loss:.4}, against {serving_log_loss:.4} for {other}"
         )
     })
+}
+
+fn lost_output(candidate: &Model, serving: &Model, other: &str) -> Option<String> {
+    let kind = |model: &Model| if model.is_detector() { "an outlier detector" } else { "a classifier" };
+    if kind(candidate) != kind(serving) {
+        return Some(format!("it is {}, and {other} is {}", kind(candidate), kind(serving)));
+    }
+    let is_lost = serving.detector.is_some() && candidate.detector.is_none();
+    is_lost.then(|| format!("it gives no `novelty`, which callers of {other} may read; train it with --novelty"))
 }
 
 /// Callers compare `score` with thresholds and look classes up by name, so neither may change under them.

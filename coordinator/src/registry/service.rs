@@ -5,12 +5,13 @@ use std::sync::Arc;
 use jam_proto::federation::check_model_name;
 use jam_proto::federation::wire::registry_service_server::RegistryService;
 use jam_proto::federation::wire::{
-    Handover, ListVersionsRequest, ListVersionsResponse, PromoteRequest, PromoteResponse, Role, RollBackRequest,
-    RollBackResponse, Version,
+    Handover, ListVersionsRequest, ListVersionsResponse, PromoteRequest, PromoteResponse, ReviseThresholdsRequest,
+    ReviseThresholdsResponse, Role, RollBackRequest, RollBackResponse, Version,
 };
 use tonic::{Request, Response, Status};
 
 use super::Registry;
+use super::thresholds::Target;
 use crate::identity::Access;
 
 pub struct Versions {
@@ -49,11 +50,12 @@ impl RegistryService for Versions {
         let (names, mut versions) = (&request.get_ref().names, self.registry.versions()?);
         versions.retain(|version| names.is_empty() || names.contains(&version.name));
         if let Some(site) = caller.filter(|caller| caller.role() == Role::Site) {
-            let bare = |Version { name, number, serving, created, .. }| Version {
+            let bare = |Version { name, number, serving, created, stamp, .. }| Version {
                 name,
                 number,
                 serving,
                 created,
+                stamp,
                 ..Version::default()
             };
             versions = versions.into_iter().filter(|version| version.sites.contains(&site.name)).map(bare).collect();
@@ -65,6 +67,23 @@ impl RegistryService for Versions {
         let PromoteRequest { name, version } = request.get_ref();
         let handover = self.hand_over(&request, name, || self.registry.promote(name, *version))?;
         Ok(Response::new(PromoteResponse { handover }))
+    }
+
+    async fn revise_thresholds(
+        &self,
+        request: Request<ReviseThresholdsRequest>,
+    ) -> Result<Response<ReviseThresholdsResponse>, Status> {
+        let caller = self.access.require(&request, &[Role::Site, Role::Analyst, Role::Admin])?;
+        let ReviseThresholdsRequest { name, version, fingerprint, revision } = request.get_ref();
+        check_model_name(name).map_err(Status::invalid_argument)?;
+        let unreadable = |error| Status::invalid_argument(format!("the change cannot be read: {error}"));
+        let change = serde_json::from_str(revision).map_err(unreadable)?;
+        let site = caller.as_ref().filter(|caller| caller.role() == Role::Site).map(|caller| caller.name.as_str());
+        let target = Target { name, version: *version, fingerprint, site };
+        let (version, summary) = tokio::task::block_in_place(|| self.registry.revise(&target, change))?;
+        let by = caller.map(|caller| caller.name);
+        tracing::info!(model = name, version, by, change = revision, "the thresholds were changed");
+        Ok(Response::new(ReviseThresholdsResponse { version, summary: serde_json::json!(summary).to_string() }))
     }
 
     async fn roll_back(&self, request: Request<RollBackRequest>) -> Result<Response<RollBackResponse>, Status> {

@@ -46,5 +46,30 @@ pub(super) fn compact(groups: &[Group], least_rows: u32) -> Vec<CurvePoint> {
             kept = passed;
         }
     }
+    if least_rows > 1 && all.amount > 0.0 {
+        let lightest =
+            groups.iter().map(|group| group.positives).filter(|&weight| weight > 0.0).fold(f64::MAX, f64::min);
+        even_out_money(&mut points, f64::from(least_rows) * lightest);
+    }
     points
+}
+
+/// A step with one positive would show that row's amount. So money is exact only at points that are `least` positives
+/// apart, and spread evenly between them.
+fn even_out_money(points: &mut [CurvePoint], least: f64) {
+    let all = points.last().map_or(0.0, |all| all.positives);
+    let (mut from, mut rest) = (CurvePoint::default(), points);
+    while !rest.is_empty() {
+        let is_far = |point: &CurvePoint| (point.positives - from.positives).min(all - point.positives) >= least;
+        let (run, later) = rest.split_at_mut(rest.iter().position(is_far).map_or(rest.len(), |last| last + 1));
+        let (to, between) = run.split_last_mut().expect("a run has a point");
+        let spent = |point: &CurvePoint| point.amount - point.saved;
+        for point in between {
+            let progress = |of: fn(&CurvePoint) -> f64| (of(point) - of(&from)) / (of(to) - of(&from));
+            let amount = from.amount + (to.amount - from.amount) * progress(|point| point.positives);
+            let spent = spent(&from) + (spent(to) - spent(&from)) * progress(CurvePoint::weight);
+            (point.amount, point.saved) = (amount, amount - spent);
+        }
+        (from, rest) = (*to, later);
+    }
 }

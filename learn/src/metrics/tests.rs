@@ -163,6 +163,20 @@ fn sums_over_sites_come_close_to_exact_figures() {
 }
 
 #[test]
+fn no_step_of_a_curve_shows_one_rows_amount() {
+    let mut rows = drawn(1500, 4);
+    rows.iter_mut().find(|row| row.is_positive && row.score < 0.3).unwrap().amount = 1e6;
+    let largest_step = |cohort| {
+        let curve = figures(rows.clone(), &Request { cost: cost(5.0), cohort, ..Request::default() }).unwrap().curve;
+        let each = |pair: &[jam_model::CurvePoint]| {
+            (pair[1].amount - pair[0].amount) / (pair[1].positives - pair[0].positives)
+        };
+        curve.windows(2).map(each).fold(0.0, f64::max)
+    };
+    assert!(largest_step(1) > 3e5 && largest_step(5) < 2.01e5);
+}
+
+#[test]
 fn intervals_cover_the_truth_about_19_times_in_20() {
     let truth = figures(drawn(400_000, 0), &Request::default()).unwrap();
     let covers = |seed: u64| {

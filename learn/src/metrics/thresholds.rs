@@ -1,6 +1,6 @@
 //! Turns rules into thresholds.
 
-use jam_model::{Cost, CurvePoint, Decisions, Rule, Rules, Summary, Thresholds};
+use jam_model::{Cost, CurvePoint, Rule, Rules, Summary, Thresholds};
 use jam_table::{ColumnType, name_key};
 use serde::{Deserialize, Serialize};
 
@@ -50,7 +50,7 @@ impl Curve {
     }
 
     fn all(&self) -> Result<&CurvePoint, &'static str> {
-        self.points.last().ok_or("there are no held-out rows of both kinds to choose it on")
+        self.points.last().ok_or("no held-out rows of both kinds are at hand")
     }
 
     fn lowest(&self, is_met: impl Fn(&CurvePoint, &CurvePoint) -> bool) -> Result<Option<f32>, &'static str> {
@@ -133,74 +133,4 @@ impl RuleChange {
         let review = self.review.or(self.review_cost.map(|_| Rule::Cost)).unwrap_or(rules.review);
         Ok(Rules { review, block: self.block.unwrap_or(rules.block), cost })
     }
-}
-
-/// A change to a trained model's thresholds.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub struct Revision {
-    pub change: RuleChange,
-    pub amount: Option<String>,
-    /// Whose own thresholds to change, in place of the common ones.
-    pub site: Option<String>,
-    /// Starts from the default rules. A site goes back to the common ones.
-    pub reset: bool,
-    /// To choose on, in place of the held-out rows.
-    pub curve: Option<Curve>,
-}
-
-impl Revision {
-    /// The rules that it leads to.
-    pub fn rules(&self, summary: &Summary) -> Result<Rules, &'static str> {
-        let site = self.site.as_deref().filter(|_| !self.reset);
-        let earlier = summary.thresholds.as_ref().filter(|_| !self.reset || self.site.is_some());
-        let earlier = earlier.map(|decisions| decisions.at(site).rules.clone()).unwrap_or_default();
-        self.change.applied_to(&earlier, self.amount.as_deref())
-    }
-
-    pub fn apply(&self, summary: &mut Summary) -> Result<(), String> {
-        self.change.check()?;
-        if summary.positive_class().is_none() {
-            return Err(NO_POSITIVE.into());
-        }
-        self.site.iter().try_for_each(|site| summary.require_site(site))?;
-        let site = self.site.as_deref();
-        let curve = self.curve.clone().unwrap_or_else(|| Curve::held_out(summary, site));
-        let choose = |rules: Rules, curve: &Curve| {
-            let unmet = |problem| format!("the rule cannot be applied, as {problem}; give a file of labelled rows");
-            Ok::<_, String>(thresholds_at(curve.cutoffs(&rules).map_err(unmet)?, rules, summary))
-        };
-        let mut decisions = match summary.thresholds.clone() {
-            Some(decisions) => decisions,
-            None => Decisions::new(choose(Rules::default(), &Curve::held_out(summary, None))?),
-        };
-        match site {
-            Some(site) if self.reset && self.change.is_empty() => _ = decisions.sites.remove(site),
-            Some(site) => _ = decisions.sites.insert(site.to_owned(), choose(self.rules(summary)?, &curve)?),
-            None => decisions.common = choose(self.rules(summary)?, &curve)?,
-        }
-        decisions.revision = decisions.revision.saturating_add(1);
-        summary.thresholds = Some(decisions);
-        Ok(())
-    }
-}
-
-pub(crate) const NO_POSITIVE: &str = "thresholds need a positive class; name one in training, with --positive";
-
-/// Gives a model the rules of `decisions`, with thresholds that are chosen on its own held-out rows. Returns notices of
-/// the rules that could not be applied, which become the default ones.
-pub fn adopt_rules(summary: &mut Summary, mut decisions: Decisions) -> Vec<String> {
-    let mut notices = Vec::new();
-    let sites = decisions.sites.iter_mut().map(|(site, own)| (Some(site.as_str()), own));
-    for (site, thresholds) in sites.chain([(None, &mut decisions.common)]) {
-        let (curve, mut rules) = (Curve::held_out(summary, site), thresholds.rules.clone());
-        let cutoffs = curve.cutoffs(&rules).unwrap_or_else(|problem| {
-            let whose = site.map(|site| format!(" of site {site}")).unwrap_or_default();
-            notices.push(format!("the thresholds{whose} follow the default rule, as {problem}"));
-            rules = Rules { cost: rules.cost.take(), ..Rules::default() };
-            curve.cutoffs(&rules).expect("the default rules need no rows")
-        });
-        *thresholds = thresholds_at(cutoffs, rules, summary);
-    }
-    summary.thresholds = Some(decisions);
-    notices
 }

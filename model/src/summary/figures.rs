@@ -28,7 +28,7 @@ pub struct Figures {
     pub calibration: Calibration,
     /// Among the 1% of rows with the highest scores.
     pub top_calibration: Calibration,
-    /// `None` if the model has no thresholds.
+    /// `None` without thresholds, or if they have been changed to ones that the curve does not describe.
     pub outcome: Option<Outcome>,
     /// `None` without amounts and the cost of a review.
     pub money: Option<Money>,
@@ -87,7 +87,7 @@ pub struct Money {
     pub cost: Cost,
     /// The amount of all positive rows.
     pub at_stake: f64,
-    /// By the rows that are reviewed or blocked. `None` if the model has no thresholds.
+    /// By the rows that are reviewed or blocked. `None` as for the outcome, or after a change of cost.
     pub saved: Option<Estimate>,
 }
 

@@ -11,7 +11,7 @@ use serde_json::{json, value::RawValue};
 use super::http::{self, Head, from_json, to_json};
 use super::{Routes, native};
 use crate::refusal::Refusal;
-use crate::rows::{Attendance, RowScore, Rows, Scores, Value, is_id};
+use crate::rows::{Attendance, Brief, RowScore, Rows, Scores, Value, is_id};
 use crate::served::Served;
 use crate::service::{Call, Order};
 
@@ -116,10 +116,9 @@ struct ScoreReply<'a> {
 struct RowReply<'a> {
     #[serde(skip_serializing_if = "Option::is_none")]
     id: Option<&'a RawValue>,
-    prediction: &'a str,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    score: Option<f32>,
-    #[serde(serialize_with = "by_class")]
+    #[serde(flatten)]
+    answer: Brief<'a>,
+    #[serde(serialize_with = "by_class", skip_serializing_if = "has_no_classes")]
     probabilities: (&'a [String], &'a [f32]),
     #[serde(skip_serializing_if = "Option::is_none")]
     reasons: Option<Vec<ReasonReply<'a>>>,
@@ -150,6 +149,10 @@ fn by_class<S: Serializer>((classes, values): &(&[String], &[f32]), serializer: 
     serializer.collect_map(classes.iter().zip(*values))
 }
 
+fn has_no_classes((classes, _): &(&[String], &[f32])) -> bool {
+    classes.is_empty()
+}
+
 fn row_reply<'a>(model: &'a Served, row: RowScore<'a>) -> RowReply<'a> {
     let warnings = row.warnings.iter().map(|warning| WarningReply {
         column: model.input_name(warning.input as usize),
@@ -159,9 +162,8 @@ fn row_reply<'a>(model: &'a Served, row: RowScore<'a>) -> RowReply<'a> {
     let reason = |&(input, contribution): &(usize, f32)| ReasonReply { column: model.input_name(input), contribution };
     RowReply {
         id: row.id,
-        prediction: row.prediction,
-        score: row.score,
-        probabilities: (model.classes(), row.probabilities),
+        answer: row.answer.into(),
+        probabilities: (model.classes(), row.answer.probabilities),
         reasons: row.explanation.map(|found| found.strongest.iter().map(reason).collect()),
         baseline: row.explanation.map(|found| found.baseline),
         warnings: warnings.collect(),
@@ -186,6 +188,13 @@ fn description(model: DescribeModelResponse) -> serde_json::Value {
         "label": model.label,
         "classes": model.classes,
         "positive": Some(model.positive).filter(|class| !class.is_empty()),
+        "outputs": model.outputs,
+        "thresholds": model.thresholds.map(|thresholds| json!({
+            "review": thresholds.review,
+            "block": thresholds.block,
+            "amount": thresholds.amount,
+            "review_cost": thresholds.review_cost,
+        })),
         "inputs": model.inputs.into_iter().map(input).collect::<Vec<_>>(),
     })
 }

@@ -1,8 +1,9 @@
 //! `jam.v1.ScoringService`.
 
+use jam_model::Decision;
 use jam_proto::scoring::{
     DescribeModelRequest, DescribeModelResponse, ListModelsRequest, ListModelsResponse, ModelInput, Reason, RowScore,
-    ScoreError, ScoreRequest, ScoreResponse, ScoreStreamRequest, ScoreStreamResponse, Warning, cell,
+    ScoreError, ScoreRequest, ScoreResponse, ScoreStreamRequest, ScoreStreamResponse, Thresholds, Warning, cell,
     score_stream_response::Outcome,
 };
 use jam_table::bins::Bins;
@@ -66,9 +67,13 @@ fn reply(scores: &Scores, request: ScoreRequest) -> ScoreResponse {
         contribution: contribution.into(),
     };
     let results = scores.rows().zip(request.rows).map(|(row, sent)| RowScore {
-        prediction: row.prediction.to_owned(),
-        score: row.score.unwrap_or(0.0).into(),
-        probabilities: row.probabilities.iter().copied().map(f64::from).collect(),
+        prediction: row.answer.prediction.unwrap_or_default().to_owned(),
+        score: row.answer.score.unwrap_or(0.0).into(),
+        probabilities: row.answer.probabilities.iter().copied().map(f64::from).collect(),
+        decision: row.answer.decision.map_or("", Decision::name).to_owned(),
+        flagged: row.answer.flagged,
+        novelty: row.answer.novelty.map(f64::from),
+        novel: row.answer.novel,
         id: sent.id,
         reasons: row.explanation.iter().flat_map(|found| &found.strongest).map(reason).collect(),
         baseline: row.explanation.map_or(0.0, |found| found.baseline.into()),
@@ -122,5 +127,12 @@ pub fn describe(model: &Served) -> DescribeModelResponse {
         classes: summary.classes.clone(),
         positive: summary.positive.clone().unwrap_or_default(),
         inputs: inputs.collect(),
+        outputs: model.scorer.outputs().iter().map(|output| output.name().to_owned()).collect(),
+        thresholds: model.scorer.thresholds().map(|thresholds| Thresholds {
+            review: thresholds.review.map(f64::from),
+            block: thresholds.block.map(f64::from),
+            amount: thresholds.by_amount.as_ref().map(|cost| cost.amount.clone()),
+            review_cost: thresholds.by_amount.as_ref().map(|cost| cost.review_cost),
+        }),
     }
 }

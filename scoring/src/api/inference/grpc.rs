@@ -7,8 +7,9 @@ use jam_proto::scoring::inference::{
     ServerReadyResponse, infer_parameter::ParameterChoice, model_infer_response::InferOutputTensor,
 };
 
+use super::outputs::{Elements, chosen, datatype, shape};
 use super::tensor::{Contents, Tensor};
-use super::{EXTENSIONS, Elements, Output, SERVER_NAME, SERVER_VERSION};
+use super::{EXTENSIONS, SERVER_NAME, SERVER_VERSION};
 use crate::api::http::parse_version;
 use crate::api::{Routes, grpc};
 use crate::refusal::Refusal;
@@ -57,18 +58,18 @@ fn model_infer(call: &mut Call<'_>, request: ModelInferRequest) -> Result<ModelI
     let model_version = scores.model.version.to_string();
     let mut reply =
         ModelInferResponse { model_name: request.model_name, model_version, id: request.id, ..Default::default() };
-    for output in Output::chosen(&scores.model, request.outputs.iter().map(|output| output.name.as_str()))? {
+    for output in chosen(&scores.model, request.outputs.iter().map(|output| output.name.as_str()))? {
         let mut tensor = InferOutputTensor {
             name: output.name().into(),
-            datatype: output.datatype().into(),
-            shape: output.shape(&scores.model, scores.rows().len() as i64),
+            datatype: datatype(output).into(),
+            shape: shape(output, &scores.model, scores.rows().len() as i64),
             ..Default::default()
         };
         // Clients read the layout that they write.
         if raw.is_empty() {
-            tensor.contents = Some(typed(output.elements(&scores)));
+            tensor.contents = Some(typed(Elements::of(output, &scores)));
         } else {
-            reply.raw_output_contents.push(output.elements(&scores).raw().into());
+            reply.raw_output_contents.push(Elements::of(output, &scores).raw().into());
         }
         reply.outputs.push(tensor);
     }
@@ -82,6 +83,7 @@ fn model_infer(call: &mut Call<'_>, request: ModelInferRequest) -> Result<ModelI
 fn typed(elements: Elements<'_>) -> InferTensorContents {
     match elements {
         Elements::Floats(fp32_contents) => InferTensorContents { fp32_contents, ..Default::default() },
+        Elements::Flags(bool_contents) => InferTensorContents { bool_contents, ..Default::default() },
         Elements::Text(texts) => {
             let bytes_contents = texts.iter().map(|text| Bytes::copy_from_slice(text.as_bytes())).collect();
             InferTensorContents { bytes_contents, ..Default::default() }

@@ -1,6 +1,7 @@
 //! The Open Inference Protocol, version 2: what its gRPC and REST forms share.
 
 mod grpc;
+mod outputs;
 mod rest;
 mod tensor;
 
@@ -99,84 +100,6 @@ fn set_ids(rows: &mut Rows, tensors: &[Tensor<'_>], id: &str, count: usize) -> R
     Ok(())
 }
 
-#[derive(Clone, Copy, PartialEq)]
-enum Output {
-    Prediction,
-    Probabilities,
-    Score,
-}
-
-#[derive(serde::Serialize)]
-#[serde(untagged)]
-enum Elements<'a> {
-    Text(Vec<&'a str>),
-    Floats(Vec<f32>),
-}
-
-impl Output {
-    fn offered(model: &Served) -> &'static [Self] {
-        match model.scorer.summary().positive {
-            Some(_) => &[Self::Prediction, Self::Probabilities, Self::Score],
-            None => &[Self::Prediction, Self::Probabilities],
-        }
-    }
-
-    /// Those named, each once, or all if none is.
-    fn chosen<'a>(model: &Served, names: impl Iterator<Item = &'a str>) -> Result<Vec<Self>, Refusal> {
-        let (offered, mut chosen) = (Self::offered(model), Vec::new());
-        for name in names {
-            let Some(output) = offered.iter().find(|output| output.name() == name) else {
-                let names: Vec<_> = offered.iter().map(|output| output.name()).collect();
-                return Err(Refusal::Unfit(format!(
-                    "there is no output {}; ask for {}",
-                    quoted(name),
-                    names.join(", ")
-                )));
-            };
-            if !chosen.contains(output) {
-                chosen.push(*output);
-            }
-        }
-        Ok(if chosen.is_empty() { offered.to_vec() } else { chosen })
-    }
-
-    fn name(self) -> &'static str {
-        match self {
-            Self::Prediction => "prediction",
-            Self::Probabilities => "probabilities",
-            Self::Score => "score",
-        }
-    }
-
-    fn datatype(self) -> &'static str {
-        if self == Self::Prediction { "BYTES" } else { "FP32" }
-    }
-
-    fn shape(self, model: &Served, rows: i64) -> Vec<i64> {
-        if self == Self::Probabilities { vec![rows, model.classes().len() as i64] } else { vec![rows] }
-    }
-
-    fn elements(self, scores: &Scores) -> Elements<'_> {
-        match self {
-            Self::Prediction => Elements::Text(scores.rows().map(|row| row.prediction).collect()),
-            Self::Probabilities => Elements::Floats(scores.probabilities.clone()),
-            Self::Score => Elements::Floats(scores.rows().filter_map(|row| row.score).collect()),
-        }
-    }
-}
-
-impl Elements<'_> {
-    fn raw(&self) -> Vec<u8> {
-        match self {
-            Self::Text(texts) => texts
-                .iter()
-                .flat_map(|text| (text.len() as u32).to_le_bytes().into_iter().chain(text.bytes()))
-                .collect(),
-            Self::Floats(floats) => floats.iter().flat_map(|float| float.to_le_bytes()).collect(),
-        }
-    }
-}
-
 /// The protocol has no place for a row's warnings, so the reply's `warnings` parameter sums them up.
 fn summarise_warnings(scores: &Scores) -> Option<String> {
     let mut counts = BTreeMap::new();
@@ -197,12 +120,14 @@ fn model_metadata(call: &mut Call<'_>, name: &str, version: u64) -> Result<Model
     let inputs = model.scorer.inputs().iter().map(|input| {
         tensor(&input.name, if input.column_type == ColumnType::Number { "FP64" } else { "BYTES" }, vec![-1])
     });
-    let outputs = Output::offered(&model).iter();
+    let outputs = model.scorer.outputs().into_iter();
     Ok(ModelMetadataResponse {
         name: name.to_owned(),
         versions: vec![model.version.to_string()],
         platform: SERVER_NAME.to_owned(),
         inputs: inputs.collect(),
-        outputs: outputs.map(|output| tensor(output.name(), output.datatype(), output.shape(&model, -1))).collect(),
+        outputs: outputs
+            .map(|output| tensor(output.name(), outputs::datatype(output), outputs::shape(output, &model, -1)))
+            .collect(),
     })
 }

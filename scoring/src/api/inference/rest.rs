@@ -7,8 +7,9 @@ use jam_proto::scoring::inference::model_metadata_response::TensorMetadata;
 use serde::{Deserialize, Serialize};
 use serde_json::{json, value::RawValue};
 
+use super::outputs::{Elements, chosen, datatype, shape};
 use super::tensor::{Contents, Tensor};
-use super::{EXTENSIONS, Elements, Output, SERVER_NAME, SERVER_VERSION};
+use super::{EXTENSIONS, SERVER_NAME, SERVER_VERSION};
 use crate::api::Routes;
 use crate::api::http::{self, Head, from_json, to_json};
 use crate::refusal::Refusal;
@@ -135,19 +136,19 @@ fn infer(call: &mut Call<'_>, head: &Head, body: &[u8]) -> Result<Response, Refu
 fn reply(request: &InferRequest<'_>, scores: &Scores) -> Result<Response, Refusal> {
     let (model, wanted) = (&scores.model, request.outputs.as_deref().unwrap_or_default());
     let (mut outputs, mut binary) = (Vec::new(), Vec::new());
-    for output in Output::chosen(model, wanted.iter().map(|output| output.name.as_str()))? {
+    for output in chosen(model, wanted.iter().map(|output| output.name.as_str()))? {
         let own_choice =
             wanted.iter().find(|wanted| wanted.name == output.name()).and_then(|own| own.parameters?.binary_data);
         let contents = if own_choice.or_else(|| request.parameters?.binary_data_output) == Some(true) {
-            let bytes = output.elements(scores).raw();
+            let bytes = Elements::of(output, scores).raw();
             let binary_data_size = bytes.len();
             binary.push(bytes);
             OutputContents::Parameters { binary_data_size }
         } else {
-            OutputContents::Data(output.elements(scores))
+            OutputContents::Data(Elements::of(output, scores))
         };
-        let shape = output.shape(model, scores.rows().len() as i64);
-        outputs.push(OutputReply { name: output.name(), datatype: output.datatype(), shape, contents });
+        let shape = shape(output, model, scores.rows().len() as i64);
+        outputs.push(OutputReply { name: output.name(), datatype: datatype(output), shape, contents });
     }
     let reply = InferReply {
         model_name: &model.name,

@@ -1,0 +1,196 @@
+//! Reads labelled rows, and scores them.
+
+use std::collections::{BTreeSet, HashMap};
+use std::path::PathBuf;
+
+use anyhow::bail;
+use jam_learn::metrics::{Outcomes, ScoredRow};
+use jam_model::{Scorer, Summary};
+use jam_table::bins::{BinMatrix, Input};
+use jam_table::{
+    Batch, ColumnType, Period, ReadOptions, Scan, SideColumns, SideNames, Values, category_key, name_key, printable,
+};
+
+use crate::WrongCall;
+use crate::data::ReadFlags;
+use crate::data::scoring_flags::bins;
+
+/// How many classes a message names.
+const MOST_NAMED: usize = 5;
+
+pub struct Source<'a> {
+    pub files: &'a [PathBuf],
+    pub label: &'a str,
+    pub read: &'a ReadFlags,
+    /// The files must have these. Where none is named, the model's own is used if they have it.
+    pub side: SideNames,
+    pub period: Period,
+    /// That model's.
+    pub trained: &'a Summary,
+}
+
+#[derive(Clone, Copy)]
+enum Truth {
+    Class(u8),
+    Unlabelled,
+    /// A class that the model never saw.
+    Unknown,
+}
+
+pub struct Labelled {
+    /// The rows whose class the model knows, twice over: for the figures of every class, and of the positive one.
+    pub outcomes: Outcomes,
+    pub scored: Vec<ScoredRow>,
+    pub unlabelled_rows: u64,
+    pub unknown_class_rows: u64,
+    pub unknown_class_weight: f64,
+    /// Outside the period, or with a weight of 0.
+    pub left_out_rows: u64,
+    /// The columns that the files turned out to have.
+    pub side: SideNames,
+    /// The first few, in order.
+    unknown_classes: BTreeSet<String>,
+}
+
+impl Source<'_> {
+    fn options(&self, scorer: &Scorer) -> Result<ReadOptions, WrongCall> {
+        let split = &self.trained.split;
+        let own_amount = self.trained.cost().map(|cost| &cost.amount).or(split.amount.as_ref());
+        let (mut optional, mut side) = (Vec::new(), self.side.clone());
+        let parts = [
+            (&mut side.time, split.time.as_ref()),
+            (&mut side.group, split.group.as_ref()),
+            (&mut side.weight, split.weight.as_ref()),
+            (&mut side.amount, own_amount),
+        ];
+        for (name, own) in parts.into_iter().filter(|(name, _)| name.is_none()) {
+            *name = own.cloned();
+            optional.extend(own.cloned());
+        }
+        if self.period.is_bounded() {
+            let needed = || WrongCall("--since and --until need --time, the column that dates the rows".into());
+            let time = side.time.as_ref().ok_or_else(needed)?;
+            optional.retain(|name| name != time);
+        }
+        let deciding = scorer.thresholds().and_then(|thresholds| thresholds.by_amount.as_ref());
+        if let Some(cost) = deciding.filter(|cost| side.amount.as_deref().map(name_key) != Some(name_key(&cost.amount)))
+        {
+            return Err(WrongCall(format!(
+                "a model decides by `{}`, so that must be --amount",
+                printable(&cost.amount)
+            )));
+        }
+        let label = side.weight.as_ref().map(|_| self.label.to_owned());
+        Ok(ReadOptions { label, side, optional_side: optional, ..self.read.options_for(scorer.summary()) })
+    }
+
+    /// `see` is given every batch in order, labelled or not.
+    pub fn score(&self, scorer: &Scorer, see: &mut (dyn FnMut(&BinMatrix) + Send)) -> anyhow::Result<Labelled> {
+        let (classes, positive) = (&scorer.summary().classes, scorer.summary().positive_class());
+        let class_of: HashMap<String, u8> = classes.iter().map(|class| category_key(class)).zip(0..=u8::MAX).collect();
+        let label = Input { name: self.label.to_owned(), column_type: ColumnType::Category };
+        let (inputs, options) = ([scorer.inputs(), &[label]].concat(), self.options(scorer)?);
+        let work = |batch: Batch<'_>| {
+            let Some(Values::Categories(labels)) = batch.values.last() else { unreachable!("the label is a category") };
+            let mut unknown = Vec::new();
+            let truths = labels.map(Truth::Unlabelled, |name| match class_of.get(&category_key(name)) {
+                Some(&class) => Truth::Class(class),
+                None if name == "NA" => Truth::Unlabelled,
+                None => {
+                    unknown.push(name.to_owned());
+                    Truth::Unknown
+                }
+            });
+            let bins = bins(scorer, &batch);
+            (truths, scorer.score_bins(&bins), unknown, bins, batch.side)
+        };
+        let (mut found, mut number) = (Labelled::new(classes.len()), 0);
+        let keep =
+            |(truths, probabilities, unknown, bins, side): (Vec<Truth>, Vec<f32>, Vec<String>, _, SideColumns)| {
+                see(&bins);
+                found.note_columns(&side, &options.side);
+                for (row, (truth, probabilities)) in
+                    truths.into_iter().zip(probabilities.chunks(classes.len())).enumerate()
+                {
+                    let weight = side.weights.get(row).copied().unwrap_or(1.0);
+                    let is_in_period = side.times.get(row).is_none_or(|&time| self.period.contains(time));
+                    match truth {
+                        Truth::Unlabelled if is_in_period => found.unlabelled_rows += 1,
+                        Truth::Class(class) if is_in_period && weight > 0.0 => {
+                            found.outcomes.push_weighted(class, probabilities, weight as f32);
+                            let scored = ScoredRow::new(probabilities, class.into(), positive, number);
+                            found.scored.push(scored.beside(&side, row));
+                            number += 1;
+                        }
+                        Truth::Unknown if is_in_period && weight > 0.0 => {
+                            found.unknown_class_rows += 1;
+                            found.unknown_class_weight += weight;
+                        }
+                        _ => found.left_out_rows += 1,
+                    }
+                }
+                if found.unknown_classes.len() <= MOST_NAMED {
+                    found.unknown_classes.extend(unknown);
+                }
+                anyhow::Ok(())
+            };
+        let notices = Scan { options: &options, inputs: &inputs, verbatim: &[] }.run(self.files, work, keep)?;
+        crate::data::print_notices(&notices);
+
+        let (label, unknown, rows) = (printable(self.label), quoted(&found.unknown_classes), found.unknown_class_rows);
+        if rows > 0 && found.scored.is_empty() {
+            let classes = quoted(classes);
+            bail!("column `{label}` holds {unknown}, but the model's classes are {classes}; write them the same way");
+        } else if rows > 0 {
+            eprintln!(
+                "note: {rows} row(s) have a class that the model never saw ({unknown}); they count only in accuracy"
+            );
+        }
+        Ok(found)
+    }
+
+    /// The same, with an error if no row is left.
+    pub fn score_some(&self, scorer: &Scorer) -> anyhow::Result<Labelled> {
+        let (found, label) = (self.score(scorer, &mut |_| {})?, printable(self.label));
+        match (found.scored.is_empty(), found.left_out_rows) {
+            (false, _) => Ok(found),
+            (true, 0) => bail!("no row has a class in column `{label}`; `jam predict` scores rows without one"),
+            (true, _) if self.period.is_bounded() => {
+                bail!("no labelled row lies in the period; widen --since or --until")
+            }
+            (true, _) => bail!("every labelled row has a weight of 0"),
+        }
+    }
+}
+
+impl Labelled {
+    fn new(classes: usize) -> Self {
+        Self {
+            outcomes: Outcomes::new(classes),
+            scored: Vec::new(),
+            unlabelled_rows: 0,
+            unknown_class_rows: 0,
+            unknown_class_weight: 0.0,
+            left_out_rows: 0,
+            side: SideNames::default(),
+            unknown_classes: BTreeSet::new(),
+        }
+    }
+
+    fn note_columns(&mut self, side: &SideColumns, names: &SideNames) {
+        let is_filled = |numbers: &[f64]| numbers.iter().any(|number| number.is_finite());
+        let parts = [
+            (&mut self.side.time, &names.time, is_filled(&side.times)),
+            (&mut self.side.group, &names.group, side.groups.iter().any(|&group| group != SideColumns::NO_GROUP)),
+            (&mut self.side.weight, &names.weight, side.weights.iter().any(|&weight| weight != 1.0)),
+            (&mut self.side.amount, &names.amount, is_filled(&side.amounts)),
+        ];
+        parts.into_iter().filter(|part| part.2).for_each(|(found, name, _)| found.clone_from(name));
+    }
+}
+
+fn quoted<'a>(names: impl IntoIterator<Item = &'a String>) -> String {
+    let mut names = names.into_iter().map(|name| format!("`{}`", printable(name)));
+    let shown: Vec<String> = names.by_ref().take(MOST_NAMED).collect();
+    shown.join(", ") + if names.next().is_some() { " and more" } else { "" }
+}
