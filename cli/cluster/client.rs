@@ -23,6 +23,13 @@ impl ClientFlags {
         self.coordinator.is_some() || self.credentials.is_some()
     }
 
+    /// A coordinator that only the environment names is no obstacle to working on files.
+    pub fn was_typed(&self) -> bool {
+        let is_unset = |variable| std::env::var_os(variable).is_none();
+        (self.coordinator.is_some() && is_unset("JAM_COORDINATOR"))
+            || (self.credentials.is_some() && is_unset("JAM_CREDENTIALS"))
+    }
+
     /// Connects, renewing the credentials if that is due, and runs `work` on a runtime of its own.
     pub fn run<T>(&self, work: impl AsyncFnOnce(&Client) -> anyhow::Result<T>) -> anyhow::Result<T> {
         if !self.is_given() {

@@ -23,6 +23,7 @@ use std::time::Duration;
 pub use client::{Client, ClientFlags, block_on};
 pub use local::{LocalJob, train_locally};
 pub use remote::Fetch;
+pub use train::check_writable;
 
 #[derive(clap::Subcommand)]
 pub enum Command {

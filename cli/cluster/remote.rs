@@ -52,13 +52,8 @@ impl Stored {
 }
 
 impl RemoteFlags {
-    /// A coordinator that only the environment names is no obstacle to training from files.
     pub fn was_typed(&self) -> bool {
-        let is_unset = |variable| std::env::var_os(variable).is_none();
-        let ClientFlags { coordinator, credentials } = &self.client;
-        (self.name.is_some() || self.min_sites.is_some())
-            || (coordinator.is_some() && is_unset("JAM_COORDINATOR"))
-            || (credentials.is_some() && is_unset("JAM_CREDENTIALS"))
+        self.name.is_some() || self.min_sites.is_some() || self.client.was_typed()
     }
 
     fn request(&self, spec: &JobSpec) -> anyhow::Result<SubmitRequest> {

@@ -12,7 +12,7 @@ use super::local::{Division, LocalJob, MAX_LOCAL_SITES, compare_locally, survey_
 use super::remote::{RemoteFlags, Stored};
 use super::{print_json, print_text};
 use crate::WrongCall;
-use crate::data::{ReadFlags, RowFlags};
+use crate::data::{ReadFlags, RowFlags, RuleFlags};
 
 #[derive(clap::Args)]
 pub struct Train {
@@ -58,6 +58,8 @@ pub struct Train {
 
     #[command(flatten)]
     rows: RowFlags,
+    #[command(flatten)]
+    rules: RuleFlags,
     #[command(flatten)]
     local: LocalFlags,
     #[command(flatten, next_help_heading = "Across a coordinator's sites")]
@@ -137,10 +139,15 @@ impl Train {
             settings: Settings::parse(self.set.iter().map(String::as_str))?,
             seed: self.seed,
             rows: self.rows.spec(),
-            rules: Default::default(),
+            rules: self.rules.change(),
             detector: self.novelty.as_deref().map(|method| DetectorSpec::new(Purpose::Novelty, method)),
         };
         spec.check()?;
+        // At a coordinator, the amount may carry over from the serving version.
+        if !self.files.is_empty() {
+            let amount = spec.rows.side.amount.as_deref();
+            spec.rules.applied_to(&Default::default(), amount).map_err(|why| WrongCall(why.into()))?;
+        }
         Ok(spec)
     }
 

@@ -6,10 +6,15 @@ mod predict;
 mod read_flags;
 pub mod results;
 mod row_flags;
+mod rule_flags;
 mod scoring_flags;
+mod thresholds;
 
+pub use evaluate::{Evaluation, measure};
 pub use read_flags::ReadFlags;
 pub use row_flags::RowFlags;
+pub use rule_flags::RuleFlags;
+pub use scoring_flags::load_for_site;
 
 #[derive(clap::Subcommand)]
 pub enum Command {
@@ -17,8 +22,10 @@ pub enum Command {
     Describe(describe::Describe),
     /// Score each row of a file with a model
     Predict(predict::Predict),
-    /// Measure a model on labelled rows
-    Evaluate(evaluate::Evaluate),
+    /// Measure a model on labelled rows, in files or at a coordinator's sites
+    Evaluate(Box<evaluate::Evaluate>),
+    /// Show or change when a model's decision is review or block, without retraining
+    Thresholds(Box<thresholds::Thresholds>),
 }
 
 impl Command {
@@ -27,6 +34,7 @@ impl Command {
             Self::Describe(command) => command.run(),
             Self::Predict(command) => command.run(),
             Self::Evaluate(command) => command.run(),
+            Self::Thresholds(command) => command.run(),
         }
     }
 }

@@ -2,6 +2,7 @@
 
 pub mod detector;
 mod export;
+pub mod figures;
 mod inspect;
 pub mod summary;
 

@@ -6,7 +6,7 @@ mod service_flags;
 mod versions;
 
 pub use service_flags::{ServiceFlags, start_logs};
-pub use versions::held_back_notice;
+pub use versions::{held_back_notice, revise_thresholds};
 
 #[derive(clap::Subcommand)]
 pub enum Command {

@@ -8,6 +8,7 @@ mod fixtures;
 pub mod forms;
 pub mod math;
 mod onnx;
+mod outputs;
 #[cfg(test)]
 mod plain;
 pub mod points;
@@ -22,6 +23,7 @@ pub use bin_set::BinSet;
 pub use file::{Model, ModelError, write_atomically};
 use jam_table::bins::{BLOCK_ROWS, Feature};
 pub use onnx::OnnxError;
+pub use outputs::{Answer, Answers, Output, OutputType, Prepared, likeliest};
 pub use reasons::Reasons;
 pub use scorer::Scorer;
 pub use split::{LatestRows, Split};

@@ -4,6 +4,7 @@ mod describe;
 mod evaluate;
 mod postgres;
 mod predict;
+mod thresholds;
 
 use std::io::Write;
 use std::process::Stdio;

@@ -7,7 +7,7 @@ fn scores_follow_the_true_chances_in_the_order_of_the_rows() {
     let rows = payments(40_000, 3);
     sandbox.write("many.csv", &rows);
     let scores = sandbox.run("predict model.jam many.csv --threads 3 --keep amount");
-    assert_eq!(scores.lines().next(), Some("amount,prediction,score,p_no,p_yes"));
+    assert_eq!(scores.lines().next(), Some("amount,prediction,score,p_no,p_yes,decision"));
     assert!(
         column(&scores, "amount") == column(&rows, "amount") && column(&scores, "score") == column(&scores, "p_yes")
     );

@@ -1,6 +1,7 @@
 //! `jam serve`, `jam models` and `jam demo`.
 
 mod access;
+mod decisions;
 mod demo;
 mod fixture;
 mod grpc;

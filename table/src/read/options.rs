@@ -16,6 +16,8 @@ pub struct ReadOptions {
     /// Read into [`SideColumns`](crate::SideColumns). In a table, those that are [set apart](SideNames::set_apart) are
     /// otherwise ignored.
     pub side: SideNames,
+    /// Those of `side` that a [`Scan`](crate::Scan) does without, if the data lacks them.
+    pub optional_side: Vec<String>,
     /// Columns are named `1`, `2` and so on.
     pub no_header: bool,
     pub delimiter: Option<u8>,

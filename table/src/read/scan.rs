@@ -57,8 +57,9 @@ impl Scan<'_> {
             let columns = layout.find(names.iter().copied()).map_err(|error| layout.place(error))?;
             rows.wanted = vec![false; layout.headings.len()];
             columns.iter().for_each(|&column| rows.wanted[column] = true);
-            let side_names: Vec<&String> = self.options.side.flagged().map(|(_, name)| name).collect();
-            layout.find(side_names).map_err(|error| layout.place(error))?;
+            let side_names = self.options.side.flagged().map(|(_, name)| name);
+            let needed = side_names.filter(|name| !self.options.optional_side.contains(name));
+            layout.find(needed).map_err(|error| layout.place(error))?;
             let side = SideReader::open(self.options, &layout, &mut rows).map_err(|error| layout.place(error))?;
             let (typed, verbatim) = columns.split_at(self.inputs.len());
             let readings = self.readings(&layout, &mut rows, typed, &reader).map_err(|error| layout.place(error))?;
