@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use std::str::FromStr;
 
 use jam_learn::protocol::{Answer, Description, Question};
-use jam_learn::{JobSpec, Site};
+use jam_learn::{JobSpec, Policy, Site};
 use jam_table::{
     Categories, Column, Loaded, ReadOptions, Table, Values, category_key, column_names, name_key, nearest_name,
     printable, read_table,
@@ -74,7 +74,20 @@ impl Rows {
         Ok(Preview { description, withheld })
     }
 
-    pub(crate) fn load(&mut self, spec: &JobSpec, terms: &Terms) -> Result<Loaded, Refusal> {
+    /// Reads the rows for a job. The notices are of how they were read.
+    pub(crate) fn open(&mut self, name: &str, spec: &JobSpec, terms: &Terms) -> Result<(Site, Vec<String>), Refusal> {
+        let Loaded { table, notices } = self.load(spec, terms)?;
+        tracing::info!(rows = table.rows, label = spec.label, "rows read");
+        let policy = Policy { guards_rows: self.is_guarded(terms), ..terms.renamed_policy() };
+        Ok((Site::open(name, table, spec, &policy)?, notices))
+    }
+
+    /// In local training, and over shares of one data set, whoever starts the job owns the rows.
+    fn is_guarded(&self, terms: &Terms) -> bool {
+        terms.columns.is_some() && matches!(self, Self::Files { options, .. } if options.share.is_none())
+    }
+
+    fn load(&mut self, spec: &JobSpec, terms: &Terms) -> Result<Loaded, Refusal> {
         let renames = Renames(&terms.renames);
         let label = renames.original(&spec.label);
         if let Some(allowed) =
@@ -90,9 +103,7 @@ impl Rows {
             let offered: Vec<String> = offered.iter().map(|name| renames.renamed(name)).collect();
             return Err(Refusal::Terms(format!("it offers {}", no_column(&spec.label, &offered))));
         }
-        // In local training, and over shares of one data set, whoever starts the job owns the rows.
-        let guards_values =
-            terms.columns.is_some() && matches!(self, Self::Files { options, .. } if options.share.is_none());
+        let guards_values = self.is_guarded(terms);
         let undeclared: Vec<&String> = spec.categorical.iter().filter(|name| !terms.declares_text(name)).collect();
         if guards_values && !undeclared.is_empty() {
             let (plain, _) = self.read(read_label, &JobSpec { categorical: Vec::new(), ..spec.clone() }, terms)?;
@@ -199,20 +210,6 @@ fn no_column(wanted: &str, names: &[String]) -> String {
 pub struct Shard {
     pub index: u32,
     pub count: u32,
-}
-
-impl Shard {
-    /// One row from each run of `count`. Its place in the run varies, so that no pattern in the file's order, such
-    /// as alternating classes, carries over to the shares.
-    pub fn rows(self, total: usize) -> Vec<u32> {
-        let count = u64::from(self.count);
-        let row_of = |run: u64| {
-            let turn = run.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 32;
-            run * count + (u64::from(self.index) + ((turn * count) >> 32)) % count
-        };
-        let total = total as u64;
-        (0..total.div_ceil(count)).map(row_of).filter(|&row| row < total).map(|row| row as u32).collect()
-    }
 }
 
 impl FromStr for Shard {

@@ -6,11 +6,10 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::{Context, bail};
-use jam_agent::Shard;
 use jam_coordinator::LocalCoordinator;
 use jam_learn::{JobSpec, Leaderboard, Policy};
 use jam_model::{Model, Summary};
-use jam_table::{ReadOptions, Table, Values, nearest_name, printable, read_table, site_name};
+use jam_table::{ReadOptions, SideColumns, Table, Values, nearest_name, printable, read_table, site_name};
 
 use super::launcher::{Briefing, Children, Source};
 use super::progress::ProgressLine;
@@ -44,7 +43,7 @@ pub enum Division {
 pub fn train_locally(job: LocalJob) -> anyhow::Result<Model> {
     let progress = ProgressLine::new();
     let running = job.launch()?;
-    let mut model = running.coordinator.train(&job.spec, &running.roster, &mut |step| progress.show(step))?;
+    let mut model = running.coordinator.train(&job.divided_spec(), &running.roster, &mut |step| progress.show(step))?;
     model.summary.notices.extend(running.notices);
     Ok(model)
 }
@@ -60,7 +59,7 @@ pub fn compare_locally(job: LocalJob) -> anyhow::Result<Leaderboard> {
 /// What the sites would agree on, with no training.
 pub fn survey_locally(job: LocalJob) -> anyhow::Result<Summary> {
     let running = job.launch()?;
-    let mut summary = running.coordinator.survey(&job.spec, &running.roster)?;
+    let mut summary = running.coordinator.survey(&job.divided_spec(), &running.roster)?;
     summary.notices.extend(running.notices);
     Ok(summary)
 }
@@ -75,6 +74,14 @@ struct Running {
 }
 
 impl LocalJob {
+    fn divided_spec(&self) -> JobSpec {
+        let mut spec = self.spec.clone();
+        if let Division::ByColumn(column) = &self.division {
+            spec.rows.site_column = Some(column.clone());
+        }
+        spec
+    }
+
     fn launch(&self) -> anyhow::Result<Running> {
         self.spec.check()?;
         super::use_threads(self.threads);
@@ -136,8 +143,10 @@ impl LocalJob {
             }
             &Division::Evenly(count) => {
                 let (table, width) = (read(&self.files, None)?, count.to_string().len());
-                let part = |index| Source::Table(table.select(&Shard { index, count: count.into() }.rows(table.rows)));
-                (0..count.into()).map(|index| (format!("site-{:0width$}", index + 1), part(index))).collect()
+                let site = |(rows, number): (Vec<u32>, u16)| {
+                    (format!("site-{number:0width$}"), Source::Table(table.select(&rows)))
+                };
+                divide_evenly(&table, count).into_iter().zip(1..).map(site).collect()
             }
             Division::ByColumn(column) => divide_by_column(&read(&self.files, Some(column))?, column)?,
         };
@@ -176,6 +185,19 @@ fn with_distinct_names(named: Vec<(String, Source)>) -> BTreeMap<String, Source>
         let base = Some(legal.trim()).filter(|name| !name.is_empty()).unwrap_or("site");
         let mut candidates = std::iter::once(base.to_owned()).chain((2..).map(|number| format!("{base}-{number}")));
         sites.insert(candidates.find(|name| !sites.contains_key(name)).expect("numbers do not run out"), source);
+    }
+    sites
+}
+
+/// The rows of each site. A group's rows go to one site, and of the others each site gets one from every run of `count`.
+/// Their order in the run varies, so that no pattern in the file, such as alternating classes, carries over to the sites.
+fn divide_evenly(table: &Table, count: u16) -> Vec<Vec<u32>> {
+    let (mut sites, count) = (vec![Vec::new(); count.into()], u64::from(count));
+    let draw = |number: u64| ((number.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 32) * count) >> 32;
+    for row in 0..table.rows as u64 {
+        let group = table.side.groups.get(row as usize).filter(|&&group| group != SideColumns::NO_GROUP);
+        let site = group.map_or_else(|| (row + count - draw(row / count)) % count, |&group| draw(group));
+        sites[site as usize].push(row as u32);
     }
     sites
 }

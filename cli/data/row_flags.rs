@@ -52,6 +52,9 @@ pub struct RowFlags {
     /// Hold rows out at random [default: the latest, given --time or one column that dates the rows]
     #[arg(long, env = "JAM_NO_TIME", value_parser = clap::builder::FalseyValueParser::new())]
     no_time: bool,
+    /// Keep only this share of the commonest class's rows, such as 0.1, and weight them up
+    #[arg(long, env = "JAM_SAMPLE_NEGATIVES", value_name = "SHARE")]
+    sample_negatives: Option<f64>,
 }
 
 impl RowFlags {
@@ -61,7 +64,8 @@ impl RowFlags {
             period: self.side.period(),
             label_delay: self.label_delay.map_or(0, |delay| delay.as_secs()),
             no_time: self.no_time,
-            sample_negatives: None,
+            sample_negatives: self.sample_negatives,
+            site_column: None,
         }
     }
 }

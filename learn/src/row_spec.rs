@@ -14,6 +14,8 @@ pub struct RowSpec {
     pub no_time: bool,
     /// The share of the commonest class's rows to keep.
     pub sample_negatives: Option<f64>,
+    /// The column by which the rows were divided among the sites, and in which they are bound to differ.
+    pub site_column: Option<String>,
 }
 
 impl RowSpec {

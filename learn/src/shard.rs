@@ -10,8 +10,8 @@ use crate::fixed::to_fixed;
 use crate::hash::{mix, unit};
 use crate::holdout::Fit;
 
-/// Rows are sorted by their [part](crate::holdout::Holdout::part_of), so that a fold is a range. A gap in time
-/// lies between the last two parts.
+/// Rows are sorted by their [part](crate::holdout::Holdout::part_of), so that a fold is a range. The gap is not
+/// among `parts`: it lies between the last two.
 pub struct Shard {
     pub features: Vec<Feature>,
     pub classes: usize,
@@ -69,6 +69,12 @@ impl Shard {
     pub fn class_sums(&self) -> Vec<i64> {
         let totals = self.class_rows(0..0).into_iter().zip(self.class_weights());
         totals.flat_map(|(rows, weight)| [rows as i64, to_fixed(weight)]).collect()
+    }
+
+    /// All the rows, and then those of each fold.
+    pub fn fold_sums(&self) -> Vec<i64> {
+        let folds = (0..self.folds()).map(|fold| self.scored(Fit::Without(fold as u8)).len());
+        std::iter::once(self.rows()).chain(folds).map(|rows| rows as i64).collect()
     }
 
     /// The weights of `rows`, scaled so that each class averages 1. A learner's rules of thumb count rows, and the

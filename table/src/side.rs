@@ -106,6 +106,12 @@ impl Period {
     }
 }
 
+/// Seconds since 1970 as `2024-01-31`, with the time of day unless it is midnight. `None` outside the calendar.
+pub fn written_time(seconds: f64) -> Option<String> {
+    let moment = jiff::tz::Offset::UTC.to_datetime(jiff::Timestamp::from_second(seconds.floor() as i64).ok()?);
+    Some(moment.to_string().trim_end_matches("T00:00:00").replace('T', " "))
+}
+
 /// A time that was written as a number. It counts seconds, unless it is so large that it must count milliseconds,
 /// microseconds or nanoseconds since 1970.
 pub fn epoch_seconds(number: f64) -> f64 {

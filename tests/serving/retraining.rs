@@ -47,20 +47,20 @@ fn versions_are_compared_on_the_same_newer_rows() {
     assert_eq!(second["held_back"], Value::Null);
     federation.assert_same_as_local(&SITES);
     let february: String = SITES.map(|site| month(site, 2, 0.5, 1.0)).concat();
-    federation.sandbox.write("february.csv", format!("when,amount,fraud\n{february}"));
+    let cut_off = second["split"]["latest"]["cut_off"].as_str().unwrap().replace(' ', "T");
+    let held_out: Vec<&str> = february.lines().filter(|line| **line >= *cut_off).collect();
+    federation.sandbox.write("february.csv", format!("when,amount,fraud\n{}", held_out.join("\n")));
     let evaluated = federation.sandbox.json("evaluate first.jam february.csv")["log_loss"].as_f64().unwrap();
     let paired = &second["against_serving"];
-    assert_eq!(paired["rows"], 1200);
+    assert_eq!((&paired["rows"], &paired["serving_saw_later_rows"]), (&second["validation"]["rows"], &false.into()));
     assert!((paired["serving_log_loss"].as_f64().unwrap() - evaluated).abs() < 1e-4, "{paired} against {evaluated}");
-    assert_says(&federation.sandbox.run("inspect remote.jam").into(), "1,200 held-out rows newer than 2026-01-28");
+    assert_says(&federation.sandbox.run("inspect remote.jam").into(), "held-out rows newer than 2026-01-28");
 
-    // Labels that are coin tosses spoil a model. Their rows have no times, so they stay out of the comparison.
+    // Labels that are coin tosses spoil a model. The latest rows are clean, and show it.
     let admin = federation.admin();
     federation.sandbox.run(&format!("models rollback fraud {admin}"));
-    let spoilt = |site: &str| (3..9).map(|number| month(site, number, 1.0, 1.0)).collect::<String>();
-    let undated = |rows: String| rows.lines().map(|line| format!("{}\n", &line[19..])).collect::<String>();
-    let clean = |site: &str| month(site, 9, 0.05, 1.0);
-    export(&mut federation, |site| undated(spoilt(site)) + &clean(site));
+    let spoilt = |site: &str| (4..8).map(|number| month(site, number, 1.0, 1.0)).collect::<String>();
+    export(&mut federation, |site| spoilt(site) + &month(site, 8, 0.05, 1.0));
     let line = format!("train {admin} --name fraud --label fraud --learners bayes");
     assert_says(
         &federation.sandbox.json(&line)["held_back"],

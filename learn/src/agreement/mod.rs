@@ -4,3 +4,4 @@ pub mod categories;
 pub mod edges;
 pub mod grid;
 pub mod schema;
+pub mod timeline;

@@ -52,10 +52,12 @@ fn check_named_columns(spec: &JobSpec, sites: &[Described<'_>]) -> Result<(), St
         let columns = sites.iter().flat_map(|(_, site)| &site.columns);
         columns.map(|column| column.name.as_str()).chain([spec.label.as_str()])
     };
-    for (flag, wanted) in [("--ignore", &spec.ignore), ("--categorical", &spec.categorical)] {
-        if let Some(absent) = wanted.iter().find(|wanted| !names().any(|name| name_key(name) == name_key(wanted))) {
-            let hint = nearest_name(absent, names()).map(|name| format!("; did you mean `{name}`?"));
-            return Err(format!("{flag} names `{absent}`, but no site has that column{}", hint.unwrap_or_default()));
+    let ignored = spec.ignore.iter().map(|name| ("--ignore", name));
+    let categorical = spec.categorical.iter().map(|name| ("--categorical", name));
+    for (flag, wanted) in ignored.chain(categorical).chain(spec.rows.side.flagged()) {
+        if !names().any(|name| name_key(name) == name_key(wanted)) {
+            let hint = nearest_name(wanted, names()).map(|name| format!("; did you mean `{name}`?"));
+            return Err(format!("{flag} names `{wanted}`, but no site has that column{}", hint.unwrap_or_default()));
         }
     }
     Ok(())

@@ -1,18 +1,20 @@
 //! The first steps of a job: who takes part, with which classes and columns, in which bins.
 
-use jam_model::{ColumnSummary, Shape, SiteState, SiteSummary, Summary};
+use jam_model::{ColumnSummary, Shape, SiteState, SiteSummary, Split, Summary};
 use jam_table::bins::{Bins, Encoding, Feature};
-use jam_table::category_key;
+use jam_table::{SideNames, category_key};
 
+use super::dating::{Dating, date_rows};
+use super::roll::Roll;
 use super::sites::Sites;
-use super::{JobError, Progress, Stage};
+use super::{JobError, Progress, Stage, weighing};
 use crate::JobSpec;
 use crate::agreement::categories::category_bins;
 use crate::agreement::edges::number_bins;
 use crate::agreement::grid::{Cell, ROOT_CELLS, Survey};
-use crate::agreement::schema::{Described, Schema};
+use crate::agreement::schema::Schema;
 use crate::fixed::{rounded, to_count};
-use crate::protocol::{Answer, Description, Question, Step};
+use crate::protocol::{Description, Step};
 use crate::stacking::Pairing;
 
 pub struct Agreement {
@@ -25,6 +27,8 @@ pub struct Agreement {
     pub encoding: Encoding,
     /// A weight in a shard, times this, is the weight in the data.
     pub weight_unit: f64,
+    /// `None` unless a column dates the rows.
+    pub dating: Option<Dating>,
     /// All that is known before any fitting.
     pub summary: Summary,
     /// `Some` once sites have scored the serving model.
@@ -46,25 +50,15 @@ impl Agreement {
 
 pub fn agree(spec: &JobSpec, sites: &mut Sites<'_>) -> Result<Agreement, JobError> {
     sites.report(Progress::starting(Stage::Loading));
-    let all: Vec<usize> = (0..sites.names.len()).collect();
-    let expect = |answer| if let Answer::Description(description) = answer { Some(description) } else { None };
-    let descriptions = sites.ask(&all, Question::Open(spec.clone()), expect)?;
-    for (name, description) in sites.names.iter().zip(&descriptions) {
-        description.notices.iter().for_each(|notice| sites.notices.at_site(name, notice.clone()));
-        if description.rows == 0 {
-            let rows = if spec.is_unlabelled() { "rows" } else { "labelled rows" };
-            sites.notices.at_site(name, format!("left out, with fewer than {} {rows}", description.cohort.max(1)));
-        }
+    let mut roll = Roll::call(spec, sites)?;
+    let (dating, mut split) = choose_rows(spec, &mut roll, sites)?;
+    let schema = roll.schema(spec, sites.names, &mut sites.notices)?;
+    let mut weight_unit = 1.0;
+    if spec.rows.side.weight.is_some() || spec.rows.sample_negatives.is_some() {
+        let (class_rows, class_weights) = weighing::weigh(&schema.classes, &roll, sites)?;
+        (weight_unit, split.class_weights) = (weighing::unit(&class_rows, &class_weights), class_weights);
     }
-    let active: Vec<usize> = all.into_iter().filter(|&site| descriptions[site].rows > 0).collect();
-    let Some(cohort) = active.iter().map(|&site| descriptions[site].cohort).max() else {
-        let reasons = sites.notices.as_reasons();
-        let with =
-            if spec.is_unlabelled() { String::new() } else { format!(" with a class in column `{}`", spec.label) };
-        return Err(JobError::Data(format!("no site has enough rows{with}{reasons}")));
-    };
-    let described: Vec<Described<'_>> = active.iter().map(|&site| (&*sites.names[site], &descriptions[site])).collect();
-    let schema = Schema::agree(spec, &described, &mut sites.notices).map_err(JobError::Data)?;
+    let (active, cohort, descriptions) = (roll.active(), roll.cohort(), roll.descriptions);
 
     sites.report(Progress::starting(Stage::Binning));
     let (class_rows, encoding) = agree_bins(&schema, &active, cohort.into(), sites)?;
@@ -82,26 +76,49 @@ pub fn agree(spec: &JobSpec, sites: &mut Sites<'_>) -> Result<Agreement, JobErro
         |input: &jam_table::bins::Input| ColumnSummary { name: input.name.clone(), column_type: input.column_type };
     let summary = Summary {
         label: spec.label.clone(),
-        positive: positive_class(spec, &schema.classes, &class_rows).map_err(JobError::Data)?,
+        positive: positive_class(spec, &schema.classes, &class_rows, &split.class_weights).map_err(JobError::Data)?,
         classes: schema.classes,
         rows: class_rows.iter().sum(),
         class_rows,
         seed: spec.seed,
         missing: spec.missing.clone(),
+        split,
         columns: encoding.inputs.iter().map(column_summary).collect(),
         sites: sites.names.iter().zip(&descriptions).map(site_summary).collect(),
         ..Summary::default()
     };
-    Ok(Agreement { descriptions, active, cohort, encoding, weight_unit: 1.0, summary, pairing: None, detector: None })
+    Ok(Agreement { descriptions, active, cohort, encoding, weight_unit, dating, summary, pairing: None, detector: None })
 }
 
-fn positive_class(spec: &JobSpec, classes: &[String], class_rows: &[u64]) -> Result<Option<String>, String> {
+/// Leaves the sites with only the rows that the job is to use.
+fn choose_rows(spec: &JobSpec, roll: &mut Roll, sites: &mut Sites<'_>) -> Result<(Option<Dating>, Split), JobError> {
+    if roll.rows() == 0 {
+        let weighted = spec.rows.side.weight.as_ref().map(|weight| format!(" and a weight above 0 in `{weight}`"));
+        let (weighted, reasons) = (weighted.unwrap_or_default(), sites.notices.as_reasons());
+        let with =
+            if spec.is_unlabelled() { String::new() } else { format!(" with a class in column `{}`", spec.label) };
+        return Err(JobError::Data(format!("no site has enough rows{with}{weighted}{reasons}")));
+    }
+    let SideNames { group, weight, amount, .. } = spec.rows.side.clone();
+    let mut split = Split { group, weight, amount, label_delay_seconds: spec.rows.label_delay, ..Split::default() };
+    let dating = date_rows(&spec.rows, roll, &mut split, sites)?;
+    if let Some(share) = spec.rows.sample_negatives.filter(|&share| share < 1.0) {
+        let all_rows = roll.rows();
+        weighing::thin(spec, share, roll, sites)?;
+        split.rows_thinned = all_rows.saturating_sub(roll.rows());
+    }
+    Ok((dating, split))
+}
+
+fn positive_class(spec: &JobSpec, classes: &[String], rows: &[u64], weights: &[f64]) -> Result<Option<String>, String> {
     let Some(wanted) = &spec.positive else {
-        return Ok(if let [first, second] = class_rows {
-            Some(classes[usize::from(second <= first)].clone())
-        } else {
-            None
-        });
+        // Weights that undo sampling tell which class is rare, and those that balance the classes do not.
+        let is_second_rarer = match (rows, weights) {
+            (_, [first, second]) if first.max(*second) > 2.0 * first.min(*second) => second < first,
+            ([first, second], _) => second <= first,
+            _ => return Ok(None),
+        };
+        return Ok(Some(classes[usize::from(is_second_rarer)].clone()));
     };
     let found = classes.iter().find(|class| category_key(class) == category_key(wanted)).cloned();
     let known = || classes.iter().take(20).map(String::as_str).collect::<Vec<_>>().join(", ");

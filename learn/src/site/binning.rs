@@ -1,8 +1,10 @@
 //! Turns a site's raw rows into its shard.
 
+use std::ops::Range;
+
 use jam_model::{Unsound, require, vectorised};
-use jam_table::bins::{BinMatrix, Encoder, Encoding, Feature};
-use jam_table::{Values, name_key};
+use jam_table::bins::{BinMatrix, Encoder, Encoding, Feature, Input};
+use jam_table::{SideColumns, Values, name_key};
 use rayon::prelude::*;
 
 use super::Terms;
@@ -13,26 +15,24 @@ use crate::hash::{mix, salt};
 use crate::holdout::Holdout;
 use crate::shard::{Shard, salt_keys};
 
+/// Keeps a tiny weight from rounding to none.
+const LEAST_WEIGHT: f32 = 1e-12;
+
 /// The shard, the rival's losses in its order, and notices of the columns that are unlike the total.
 pub fn bin(
     mut raw: RawRows,
     encoding: &Encoding,
     holdout: Holdout,
+    weight_unit: f64,
     terms: &Terms,
 ) -> Result<(Shard, Vec<f32>, Vec<String>), Unsound> {
     let classes = raw.classes.ok_or(super::OUT_OF_TURN)?;
     require(encoding.is_sound() && holdout.folds <= Holdout::MOST_FOLDS, "its bins or folds are unsound")?;
     let rows = raw.labels.len();
-    let mut keys = row_keys(&raw, encoding, terms.spec.seed);
-    separate_lookalikes(&mut keys, &raw.labels, holdout.rows_recur, salt(terms.spec.seed, &terms.name));
-    let mut by_part = vec![Vec::new(); holdout.part_count()];
-    keys.iter().zip(0u32..).for_each(|(&key, row)| by_part[holdout.part_of(key)].push(row));
-    let mut end = 0;
-    let parts = by_part.iter().map(|rows| {
-        end += rows.len();
-        end - rows.len()..end
-    });
-    let (parts, order) = (parts.collect(), by_part.concat());
+    require(weight_unit.is_normal() && weight_unit > 0.0, "its unit of weight is unsound")?;
+    let keys = row_keys(&raw, &encoding.inputs, holdout.rows_recur, terms);
+    let (parts, order) = sort_into_parts(&raw, &keys, holdout, terms.spec.seed);
+    let site_column = terms.spec.rows.site_column.as_deref().map(name_key);
 
     let encoder = Encoder::new(encoding.clone());
     let (mut bins, mut notices) = (BinMatrix::new(rows, encoding.features.len()), Vec::new());
@@ -47,7 +47,7 @@ pub fn bin(
         for (&feature, (is_unusual, column)) in group.iter().zip(columns) {
             let input = &encoding.inputs[input_of(feature)];
             bins.set_feature(feature, &column);
-            if is_unusual {
+            if is_unusual && site_column != Some(name_key(&input.name)) {
                 notices
                     .push(format!("column `{}` is far from all sites' total; check its units and codes", input.name));
             }
@@ -59,26 +59,40 @@ pub fn bin(
     notices.dedup();
     let (labels, keys) = (reordered(&raw.labels, &order), reordered(&keys, &order));
     let side = raw.side.select(&order);
+    let mut weights: Vec<f32> =
+        side.weights.iter().map(|weight| ((weight / weight_unit) as f32).max(LEAST_WEIGHT)).collect();
+    weights.resize(rows, 1.0);
     let rival_losses = if raw.rival_losses.is_empty() { Vec::new() } else { reordered(&raw.rival_losses, &order) };
     Ok((
-        Shard {
-            features: encoding.features.clone(),
-            classes,
-            bins,
-            labels,
-            weights: vec![1.0; rows],
-            side,
-            keys,
-            parts,
-        },
+        Shard { features: encoding.features.clone(), classes, bins, labels, weights, side, keys, parts },
         rival_losses,
         notices,
     ))
 }
 
+/// The ranges of [`Shard::parts`], and the rows in the shard's order.
+fn sort_into_parts(raw: &RawRows, keys: &[u32], holdout: Holdout, seed: u64) -> (Vec<Range<usize>>, Vec<u32>) {
+    let holdout = Holdout { latest: holdout.latest.map(|cut| raw.dates.widened(cut)), ..holdout };
+    let (group_salt, mut by_part) = (salt(seed, "groups"), vec![Vec::new(); holdout.part_count()]);
+    for (row, &key) in keys.iter().enumerate() {
+        let group = raw.side.groups.get(row).filter(|&&group| group != SideColumns::NO_GROUP);
+        let key = group.map_or(key, |&group| mix(mix((group >> 32) as u32 ^ group_salt) ^ group as u32));
+        by_part[holdout.part_of(key, raw.side.times.get(row).copied().unwrap_or(f64::NAN))].push(row as u32);
+    }
+    let mut end = 0;
+    let ranges = by_part.iter().map(|rows| {
+        end += rows.len();
+        end - rows.len()..end
+    });
+    let mut parts: Vec<Range<usize>> = ranges.collect();
+    parts.remove(parts.len() - 2);
+    (parts, by_part.concat())
+}
+
 /// A notice if the class that is rare in total is the common one here.
 pub fn swapped_classes(shard: &Shard, first_class_share: f32, label: &str) -> Option<String> {
-    let own_share = shard.class_rows(0..0)[0] as f32 / shard.rows() as f32;
+    let class_weights = shard.class_weights();
+    let own_share = (class_weights[0] / class_weights.iter().sum::<f64>()) as f32;
     let is_opposite =
         (own_share - 0.5) * (first_class_share - 0.5) <= 0.0 && (own_share - first_class_share).abs() > 0.25;
     (shard.classes == 2 && shard.rows() >= 30 && is_opposite)
@@ -90,9 +104,9 @@ fn reordered<T: Copy>(values: &[T], order: &[u32]) -> Vec<T> {
 }
 
 /// A sum over each row's filled cells, so that neither the order of columns nor an absent one matters.
-fn row_keys(raw: &RawRows, encoding: &Encoding, seed: u64) -> Vec<u32> {
+pub fn row_keys(raw: &RawRows, inputs: &[Input], rows_recur: bool, terms: &Terms) -> Vec<u32> {
     let mut keys = vec![0u32; raw.labels.len()];
-    for input in &encoding.inputs {
+    for input in inputs {
         let column_salt = salt(0, &name_key(&input.name));
         let hashes: Vec<u32> = match raw.column(input) {
             Values::Empty => continue,
@@ -108,7 +122,8 @@ fn row_keys(raw: &RawRows, encoding: &Encoding, seed: u64) -> Vec<u32> {
         };
         keys.iter_mut().zip(hashes).for_each(|(key, hash)| *key = key.wrapping_add(hash));
     }
-    salt_keys(&mut keys, salt(seed, "rows"));
+    salt_keys(&mut keys, salt(terms.spec.seed, "rows"));
+    separate_lookalikes(&mut keys, &raw.labels, rows_recur, salt(terms.spec.seed, &terms.name));
     keys
 }
 

@@ -10,10 +10,12 @@ use jam_table::{
 };
 use rayon::prelude::*;
 
+use super::choice::{Dates, settle_side_columns};
 use super::{SiteError, Terms, tally};
 use crate::agreement::grid::Counter;
 use crate::agreement::schema::Schema;
 use crate::protocol::{ColumnDescription, Description};
+use crate::{Policy, RowSpec};
 
 pub struct RawRows {
     pub description: Description,
@@ -22,6 +24,7 @@ pub struct RawRows {
     /// Positions among the description's classes, and after [`RawRows::count`] among the agreed ones.
     pub labels: Vec<u8>,
     pub side: SideColumns,
+    pub dates: Dates,
     /// How many classes were agreed.
     pub classes: Option<usize>,
     /// The serving model's loss on each row, or none if the site was not sent it.
@@ -30,63 +33,78 @@ pub struct RawRows {
 }
 
 impl RawRows {
-    pub fn new(mut table: Table, Terms { spec, policy, .. }: &Terms) -> Result<Self, SiteError> {
-        let label = label_position(&table, &spec.label)?;
-        drop_unlabelled(&mut table, label);
-        let mut description = Description {
+    pub fn new(mut table: Table, terms: &Terms) -> Result<Self, SiteError> {
+        let Terms { spec, policy, .. } = terms;
+        let label = position_of(&table, &spec.label)?;
+        let notices = settle_side_columns(&mut table, &spec.rows)?;
+        let dates = drop_unlabelled(&mut table, label, &spec.rows);
+        let description = Description {
             share: policy.share,
             cohort: policy.cohort,
             min_peers: 0,
             rows: 0,
             classes: Vec::new(),
             columns: Vec::new(),
-            notices: Vec::new(),
+            notices,
         };
-        let (mut columns, mut labels) = (HashMap::new(), Vec::new());
-        if table.rows >= if policy.pools_shares { 1 } else { policy.cohort.max(1) as usize } {
-            let keys = |names: &[String]| names.iter().map(|name| name_key(name)).collect::<HashSet<_>>();
-            let (ignored, declared) = (keys(&spec.ignore), keys(&policy.categorical));
-            for (position, Column { name, values }) in table.columns.iter_mut().enumerate() {
-                if position == label {
-                    continue;
-                }
-                if ignored.contains(&name_key(name)) {
-                    *values = Values::Empty;
-                } else if let Values::Categories(categories) = values
-                    && !policy.pools_shares
-                    && categories.looks_like_identifier()
-                    && !declared.contains(&name_key(name))
-                {
-                    description.notices.push(format!(
-                        "column `{name}` looks like an identifier, so it stays home; the site's owner can declare it --categorical"
-                    ));
-                    *values = Values::Empty;
-                }
-            }
-            description.notices.extend(suspect_columns(&table, label));
-            description.rows = table.rows as u64;
-            (description.classes, labels) = classes_of(table.columns.remove(label))?;
-            let describe = |column: &Column| match &column.values {
-                Values::Categories(text) if policy.pools_shares => tally::describe(
-                    &column.name,
-                    &text.names,
-                    text.counts(),
-                    declared.contains(&name_key(&column.name)),
-                ),
-                _ => describe(column, policy.cohort),
-            };
-            description.columns = table.columns.iter().map(describe).collect();
-            columns.extend(table.columns.into_iter().map(|column| (name_key(&column.name), column.values)));
-        }
-        Ok(Self {
+        let mut raw = Self {
             description,
-            columns,
-            labels,
-            side: table.side,
+            columns: HashMap::new(),
+            labels: Vec::new(),
+            side: SideColumns::default(),
+            dates,
             classes: None,
             rival_losses: Vec::new(),
             counters: Vec::new(),
-        })
+        };
+        if table.rows >= least_rows(policy) {
+            raw.description.notices.extend(blank_unused_columns(&mut table, label, terms));
+            raw.description.notices.extend(suspect_columns(&table, label));
+            (raw.description.classes, raw.labels) = classes_of(table.columns.remove(label))?;
+            let names = table.columns.iter().map(|column| column.name.clone()).collect();
+            raw.columns.extend(table.columns.into_iter().map(|column| (name_key(&column.name), column.values)));
+            raw.side = table.side;
+            raw.describe(names, policy);
+            raw.settle_weights(terms);
+        }
+        Ok(raw)
+    }
+
+    /// Leaves out the other rows, and describes the rest. The classes must not have been agreed.
+    pub(super) fn retain(&mut self, keeps: impl Fn(&Self, usize) -> bool, Terms { policy, .. }: &Terms) {
+        let mut rows: Vec<u32> = (0..self.labels.len() as u32).filter(|&row| keeps(self, row as usize)).collect();
+        if rows.len() == self.labels.len() {
+            return;
+        } else if rows.len() < least_rows(policy) {
+            rows.clear();
+            self.description.columns.clear();
+        }
+        self.columns.values_mut().for_each(|values| *values = values.select(&rows));
+        self.side = self.side.select(&rows);
+        (self.description.classes, self.labels) = remaining_classes(&self.description.classes, &self.labels, &rows);
+        let names = self.description.columns.drain(..).map(|column| column.name).collect();
+        self.describe(names, policy);
+    }
+
+    fn describe(&mut self, names: Vec<String>, policy: &Policy) {
+        let describe = |name: String| match &self.columns[&name_key(&name)] {
+            Values::Categories(text) if policy.pools_shares => {
+                tally::describe(&name, &text.names, text.counts(), is_among(&name, &policy.categorical))
+            }
+            values => describe(name, values, policy.cohort),
+        };
+        self.description.columns = names.into_iter().map(describe).collect();
+        self.description.rows = self.labels.len() as u64;
+    }
+
+    /// Where each of the site's classes is among the agreed ones.
+    pub(super) fn class_positions(&self, agreed: &[String]) -> Result<Vec<u8>, Unsound> {
+        require(self.classes.is_none() && !agreed.is_empty(), "the classes cannot be agreed now")?;
+        let keys: Vec<String> = agreed.iter().map(|class| category_key(class)).collect();
+        let position =
+            |class: &String| keys.iter().position(|key| *key == category_key(class)).map(|position| position as u8);
+        let positions = self.description.classes.iter().map(position).collect::<Option<Vec<u8>>>();
+        positions.filter(|_| keys.len() <= MAX_CLASSES).ok_or(Unsound("it lacks one of the site's classes"))
     }
 
     /// The site's column for an agreed input, or an empty one.
@@ -101,19 +119,12 @@ impl RawRows {
     /// The rows of each class; for each category column, its filled cells and the rows of each name; and then the
     /// first level of each run of numbers.
     pub fn count(&mut self, schema: &Schema) -> Result<Vec<i64>, Unsound> {
-        require(self.classes.is_none() && !schema.classes.is_empty(), "the classes cannot be agreed now")?;
-        let keys: Vec<String> = schema.classes.iter().map(|class| category_key(class)).collect();
-        let agreed =
-            |class: &String| keys.iter().position(|key| *key == category_key(class)).map(|position| position as u8);
-        let positions = self.description.classes.iter().map(agreed).collect::<Option<Vec<u8>>>();
-        let positions =
-            positions.filter(|_| keys.len() <= MAX_CLASSES).ok_or(Unsound("it lacks one of the site's classes"))?;
-        let mut sums = vec![0; keys.len()];
+        let (positions, mut sums) = (self.class_positions(&schema.classes)?, vec![0; schema.classes.len()]);
         for label in &mut self.labels {
             *label = positions[usize::from(*label)];
             sums[usize::from(*label)] += 1;
         }
-        self.classes = Some(keys.len());
+        self.classes = Some(schema.classes.len());
         for column in &schema.columns {
             let parts = column.number_parts();
             if parts.is_empty() {
@@ -164,24 +175,66 @@ fn count_categories(values: &Values, names: &[String]) -> Vec<i64> {
     std::iter::once(filled).chain(named).map(|count| count as i64).collect()
 }
 
-fn label_position(table: &Table, label: &str) -> Result<usize, SiteError> {
-    table.position(label).ok_or_else(|| {
-        let nearest = nearest_name(label, table.columns.iter().map(|column| column.name.as_str()));
+pub(super) fn position_of(table: &Table, wanted: &str) -> Result<usize, SiteError> {
+    table.position(wanted).ok_or_else(|| {
+        let nearest = nearest_name(wanted, table.columns.iter().map(|column| column.name.as_str()));
         let hint = nearest.map(|name| format!("; did you mean `{name}`?")).unwrap_or_default();
-        SiteError(format!("it has no column `{label}`{hint}"))
+        SiteError(format!("it has no column `{wanted}`{hint}"))
     })
 }
 
-fn drop_unlabelled(table: &mut Table, label: usize) {
-    let labelled: Vec<u32> = match &table.columns[label].values {
-        Values::Categories(Categories { codes, .. }) if codes.contains(&Categories::MISSING) => {
-            (0..).zip(codes).filter(|(_, code)| **code != Categories::MISSING).map(|(row, _)| row).collect()
+fn least_rows(policy: &Policy) -> usize {
+    if policy.pools_shares { 1 } else { policy.cohort.max(1) as usize }
+}
+
+fn is_among(name: &str, names: &[String]) -> bool {
+    names.iter().any(|other| name_key(other) == name_key(name))
+}
+
+/// Empties the ignored columns and the identifiers, and returns notices of the latter.
+fn blank_unused_columns(table: &mut Table, label: usize, Terms { spec, policy, .. }: &Terms) -> Vec<String> {
+    let (ignored, mut notices) = (spec.ignore.iter().map(|name| name_key(name)).collect::<HashSet<_>>(), Vec::new());
+    for (_, Column { name, values }) in table.columns.iter_mut().enumerate().filter(|(position, _)| *position != label)
+    {
+        if ignored.contains(&name_key(name)) {
+            *values = Values::Empty;
+        } else if let Values::Categories(categories) = values
+            && !policy.pools_shares
+            && categories.looks_like_identifier()
+            && !is_among(name, &policy.categorical)
+        {
+            notices.push(format!(
+                "column `{name}` looks like an identifier, so it stays home; the site's owner can declare it --categorical"
+            ));
+            *values = Values::Empty;
         }
-        Values::Empty => Vec::new(),
-        _ => return,
+    }
+    notices
+}
+
+fn drop_unlabelled(table: &mut Table, label: usize, spec: &RowSpec) -> Dates {
+    let codes: &[u32] = match &table.columns[label].values {
+        Values::Categories(Categories { codes, .. }) if codes.contains(&Categories::MISSING) => codes,
+        Values::Empty => &[],
+        _ => return Dates::default(),
     };
+    let is_labelled = |row: usize| codes.get(row).is_some_and(|&code| code != Categories::MISSING);
+    let dates = Dates::of_unlabelled(table, is_labelled, spec);
+    let labelled: Vec<u32> = (0..table.rows as u32).filter(|&row| is_labelled(row as usize)).collect();
     (table.rows, table.side) = (labelled.len(), table.side.select(&labelled));
     table.columns.iter_mut().for_each(|column| column.values = column.values.select(&labelled));
+    dates
+}
+
+/// The classes that `rows` still have, and the position of each row's among them.
+fn remaining_classes(classes: &[String], labels: &[u8], rows: &[u32]) -> (Vec<String>, Vec<u8>) {
+    let labels = || rows.iter().map(|&row| usize::from(labels[row as usize]));
+    let mut remains = vec![false; classes.len()];
+    labels().for_each(|label| remains[label] = true);
+    let positions: Vec<u8> =
+        (0..classes.len()).map(|class| remains[..class].iter().map(|&is| u8::from(is)).sum()).collect();
+    let classes = classes.iter().zip(remains).filter(|(_, remains)| *remains).map(|(class, _)| class.clone());
+    (classes.collect(), labels().map(|label| positions[label]).collect())
 }
 
 /// The classes, each in its commonest spelling, and each row's position among them.
@@ -207,7 +260,7 @@ fn classes_of(Column { name, values }: Column) -> Result<(Vec<String>, Vec<u8>),
     Ok((classes, labels))
 }
 
-fn describe(Column { name, values }: &Column, cohort: u32) -> ColumnDescription {
+fn describe(name: String, values: &Values, cohort: u32) -> ColumnDescription {
     let mut categories = Vec::new();
     if let Values::Categories(all) = values {
         let common = all.names.iter().zip(all.counts()).filter(|&(_, rows)| rows >= cohort.max(1).into());
@@ -215,5 +268,5 @@ fn describe(Column { name, values }: &Column, cohort: u32) -> ColumnDescription 
         // Their order in the table would tell which came first.
         categories.sort();
     }
-    ColumnDescription { name: name.clone(), column_type: values.column_type(), categories, tally: None }
+    ColumnDescription { name, column_type: values.column_type(), categories, tally: None }
 }

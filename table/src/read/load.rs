@@ -135,12 +135,14 @@ struct Loader<'a> {
 
 impl<'a> Loader<'a> {
     fn new(options: &'a ReadOptions) -> Self {
-        let keys = |names: &[String]| names.iter().map(|name| column_key(name)).collect();
+        let keys = |names: &[String]| names.iter().map(|name| column_key(name)).collect::<HashSet<_>>();
+        let set_apart: HashSet<String> = options.side.set_apart().map(|name| column_key(name)).collect();
+        let categorical = keys(&options.categorical);
         Self {
             options,
             reader: CellReader::new(options, true),
-            ignored: options.ignore.iter().chain(options.side.set_apart()).map(|name| column_key(name)).collect(),
-            categorical: keys(&options.categorical),
+            ignored: &keys(&options.ignore) | &(&set_apart - &categorical),
+            categorical,
             columns: Vec::new(),
             positions: HashMap::new(),
             side: SideColumns::default(),

@@ -14,7 +14,7 @@ pub struct ReadOptions {
     /// Never parsed, and in the table as [`Values::Empty`](crate::Values::Empty).
     pub ignore: Vec<String>,
     /// Read into [`SideColumns`](crate::SideColumns). In a table, those that are [set apart](SideNames::set_apart) are
-    /// otherwise ignored.
+    /// otherwise ignored, unless they are `categorical`.
     pub side: SideNames,
     /// Those of `side` that a [`Scan`](crate::Scan) does without, if the data lacks them.
     pub optional_side: Vec<String>,

@@ -1,0 +1,186 @@
+//! Which of a site's rows a job uses, by their times, weights and classes.
+
+use std::collections::HashMap;
+
+use jam_model::{Unsound, require};
+use jam_table::bins::Input;
+use jam_table::{ColumnType, Period, SideColumns, SideNames, Table, Values, category_key, name_key};
+
+use super::binning::row_keys;
+use super::guard::{TimeRuns, pool_weights};
+use super::raw::{RawRows, position_of};
+use super::{OUT_OF_TURN, SiteError, Terms};
+use crate::RowSpec;
+use crate::agreement::timeline::Ruler;
+use crate::fixed::to_wide;
+use crate::hash::{mix, salt};
+use crate::holdout::TimeCut;
+use crate::protocol::{Answer, Description, Step};
+
+pub fn answer(raw: &mut RawRows, step: &Step, terms: &Terms) -> Result<Answer, Unsound> {
+    Ok(match step {
+        Step::CountTimes { column, ruler, with_unlabelled } => {
+            Answer::Sums(raw.count_times(column, *ruler, *with_unlabelled)?)
+        }
+        Step::Narrow { column, period } => Answer::Description(raw.narrow(column, *period, terms)?),
+        Step::Weigh(classes) => Answer::Sums(raw.weigh(classes)?),
+        Step::Thin { class, share, inputs } => Answer::Description(raw.thin(class, *share, inputs, terms)?),
+        Step::CountSlices(cut) => Answer::Sums(raw.count_slices(*cut)?),
+        _ => return Err(OUT_OF_TURN),
+    })
+}
+
+/// What a site remembers of its rows' times, beside the times themselves.
+#[derive(Default)]
+pub struct Dates {
+    /// By the [`name_key`] of their column. They show how new the data is, though they are not used.
+    unlabelled: HashMap<String, Vec<f64>>,
+    /// `None` until the job has said which column dates the rows.
+    runs: Option<TimeRuns>,
+}
+
+impl Dates {
+    pub fn of_unlabelled(table: &Table, is_labelled: impl Fn(usize) -> bool, spec: &RowSpec) -> Self {
+        let columns = table.columns.iter().filter_map(|column| match &column.values {
+            Values::Times(times) => Some((&column.name, times)),
+            _ => None,
+        });
+        let unlabelled =
+            |times: &[f64]| (0..times.len()).filter(|&row| !is_labelled(row)).map(|row| times[row]).collect();
+        let columns = columns.chain(spec.side.time.as_ref().map(|name| (name, &table.side.times)));
+        let columns = columns.filter(|_| spec.label_delay > 0);
+        Self { unlabelled: columns.map(|(name, times)| (name_key(name), unlabelled(times))).collect(), runs: None }
+    }
+
+    /// The cut, with the gap widened to whole runs.
+    pub fn widened(&self, cut: TimeCut) -> TimeCut {
+        let widen = |runs: &TimeRuns| TimeCut { gap_from: runs.until(cut.gap_from), cut_off: runs.since(cut.cut_off) };
+        self.runs.as_ref().map_or(cut, widen)
+    }
+}
+
+/// Gives the table every side column that the job names, and leaves the dates of `--time` as the only one of them
+/// that is a feature too. Returns notices of those that it lacks.
+pub fn settle_side_columns(table: &mut Table, spec: &RowSpec) -> Result<Vec<String>, SiteError> {
+    for name in spec.side.set_apart() {
+        if let Some(position) = table.position(name) {
+            table.columns[position].values = Values::Empty;
+        }
+    }
+    if let Some(time) = &spec.side.time {
+        let position = position_of(table, time)?;
+        if table.side.has_dates && table.side.times.iter().any(|time| time.is_finite()) {
+            table.columns[position].values = Values::Times(table.side.times.clone());
+        }
+    }
+    let SideColumns { times, groups, weights, amounts, .. } = &table.side;
+    let unread = |name: &Option<String>, length: usize| name.clone().filter(|_| length == 0);
+    let names = &spec.side;
+    let unread = SideNames {
+        time: unread(&names.time, times.len()),
+        group: unread(&names.group, groups.len()),
+        weight: unread(&names.weight, weights.len()),
+        amount: unread(&names.amount, amounts.len()),
+    };
+    table.side.append(SideColumns::absent(&unread, table.rows));
+    let notice = |(flag, name): (&str, &String)| {
+        let outcome = match flag {
+            "--group" => "each row is a group of its own",
+            "--weight" => "each row weighs 1",
+            _ => "its rows have no amounts",
+        };
+        format!("column `{name}` of {flag} is absent, so {outcome}")
+    };
+    Ok(spec.side.flagged().filter(|(_, name)| table.position(name).is_none()).map(notice).collect())
+}
+
+impl RawRows {
+    fn times(&self, column: &str) -> &[f64] {
+        match self.column(&Input { name: column.to_owned(), column_type: ColumnType::Time }) {
+            _ if !self.side.times.is_empty() => &self.side.times,
+            Values::Times(times) => times,
+            _ => &[],
+        }
+    }
+
+    fn count_times(&self, column: &str, ruler: Ruler, with_unlabelled: bool) -> Result<Vec<i64>, Unsound> {
+        let unlabelled = self.dates.unlabelled.get(&name_key(column)).filter(|_| with_unlabelled);
+        ruler.count(self.times(column).iter().chain(unlabelled.into_iter().flatten()))
+    }
+
+    fn narrow(&mut self, column: &str, period: Period, terms: &Terms) -> Result<Description, Unsound> {
+        require(self.classes.is_none(), OUT_OF_TURN.0)?;
+        self.description.notices.clear();
+        if self.side.times.is_empty() {
+            self.side.times = self.times(column).to_vec();
+            self.side.times.resize(self.labels.len(), f64::NAN);
+            self.side.has_dates = true;
+        }
+        let Terms { policy, spec, .. } = terms;
+        let is_first = self.dates.runs.is_none();
+        let runs = self.dates.runs.get_or_insert_with(|| {
+            match policy.guards_rows && (period.is_bounded() || spec.rows.label_delay > 0) {
+                true => TimeRuns::new(&self.side.times, policy.cohort as usize),
+                false => TimeRuns::default(),
+            }
+        });
+        let within = runs.within(period);
+        if is_first && within != period {
+            let notice = "a few more rows are left out at the ends of the period, so that it singles out no fewer than";
+            self.description.notices.push(format!("{notice} its --cohort"));
+        }
+        self.retain(|raw, row| within.contains(raw.side.times[row]), terms);
+        self.settle_weights(terms);
+        Ok(self.description.clone())
+    }
+
+    /// Leaves out the rows that weigh nothing.
+    pub(super) fn settle_weights(&mut self, terms: &Terms) {
+        if self.side.weights.is_empty() {
+            return;
+        }
+        let cohort = terms.policy.cohort;
+        if terms.policy.guards_rows && pool_weights(&mut self.side.weights, &self.labels, cohort as usize) {
+            let notice =
+                format!("weights that under {cohort} rows of a class share are averaged with the nearest others");
+            self.description.notices.push(format!("{notice}, as its --cohort demands"));
+        }
+        self.retain(|raw, row| raw.side.weights[row] > 0.0, terms);
+    }
+
+    /// Each class's rows, and its weight in two words.
+    fn weigh(&self, classes: &[String]) -> Result<Vec<i64>, Unsound> {
+        let (positions, mut totals) = (self.class_positions(classes)?, vec![(0, 0.0); classes.len()]);
+        for (row, &label) in self.labels.iter().enumerate() {
+            let (rows, weight) = &mut totals[usize::from(positions[usize::from(label)])];
+            *rows += 1;
+            *weight += self.side.weights.get(row).unwrap_or(&1.0);
+        }
+        Ok(totals.into_iter().flat_map(|(rows, weight)| std::iter::once(rows).chain(to_wide(weight))).collect())
+    }
+
+    /// Keeps `share` of a class's rows, by a hash of their `inputs`, and weights those up.
+    fn thin(&mut self, class: &str, share: f64, inputs: &[Input], terms: &Terms) -> Result<Description, Unsound> {
+        require(self.classes.is_none() && terms.spec.rows.sample_negatives == Some(share), OUT_OF_TURN.0)?;
+        self.description.notices.clear();
+        let class = self.description.classes.iter().position(|own| category_key(own) == category_key(class));
+        let is_thinned = |label: u8| class == Some(label.into());
+        self.side.weights.resize(self.labels.len(), 1.0);
+        let rows = self.side.weights.iter_mut().zip(&self.labels);
+        rows.filter(|(_, label)| is_thinned(**label)).for_each(|(weight, _)| *weight /= share);
+        let (keys, salt) = (row_keys(self, inputs, false, terms), salt(terms.spec.seed, "negatives"));
+        let is_drawn = |row: usize| f64::from(mix(keys[row] ^ salt)) < share * 2f64.powi(32);
+        self.retain(|raw, row| !is_thinned(raw.labels[row]) || is_drawn(row), terms);
+        Ok(self.description.clone())
+    }
+
+    /// For each [slice](TimeCut::slice_of) in turn, the rows of each class.
+    fn count_slices(&self, cut: TimeCut) -> Result<Vec<i64>, Unsound> {
+        let (classes, cut) = (self.classes.ok_or(OUT_OF_TURN)?, self.dates.widened(cut));
+        let mut counts = vec![0; 3 * classes];
+        for (&time, &label) in self.side.times.iter().zip(&self.labels) {
+            counts[cut.slice_of(time) as usize * classes + usize::from(label)] += 1;
+        }
+        Ok(counts)
+    }
+}
