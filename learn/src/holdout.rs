@@ -31,6 +31,8 @@ pub struct TimeCut {
     pub gap_from: f64,
     /// They are judged on the rows from this on.
     pub cut_off: f64,
+    /// If set, a group is not judged on once one of its rows is known to have this class, as a caught card is blocked.
+    pub caught_class: Option<u8>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -94,10 +96,10 @@ impl Holdout {
         2 * usize::from(self.folds) + 2
     }
 
-    /// Rows with one `key` share a part, unless their times are on different sides of a cut.
-    pub fn part_of(self, key: u32, time: f64) -> usize {
+    /// Rows with one `key` share a part, unless they are in different slices of a cut in time.
+    pub fn part_of(self, key: u32, slice: Option<Slice>) -> usize {
         let (gap, rest) = (self.part_count() - 2, self.part_count() - 1);
-        let half = match self.latest.map(|cut| cut.slice_of(time)) {
+        let half = match slice {
             None => (2.0 * unit(key) / self.share) as usize,
             Some(Slice::HeldOut) => (2.0 * unit(key)) as usize,
             Some(Slice::Gap) => return gap,

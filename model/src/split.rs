@@ -36,12 +36,15 @@ pub struct LatestRows {
     pub fitting_rows: u64,
     /// The rows within the label delay of the cut-off, and those with no time. Only the final fit has them.
     pub gap_rows: u64,
+    /// The rows after the cut-off whose group was already known to be positive. Only the final fit has them.
+    pub caught_rows: u64,
 }
 
 impl Split {
     /// Without any count of rows.
     pub fn for_site(&self) -> Self {
-        let latest = self.latest.clone().map(|latest| LatestRows { fitting_rows: 0, gap_rows: 0, ..latest });
+        let latest =
+            self.latest.clone().map(|latest| LatestRows { fitting_rows: 0, gap_rows: 0, caught_rows: 0, ..latest });
         let class_weights = Vec::new();
         Self { latest, rows_outside_period: 0, rows_too_new: 0, rows_thinned: 0, class_weights, ..self.clone() }
     }
@@ -76,6 +79,9 @@ impl LatestRows {
         let mut line = format!("Held out by `{time}`: the rows from {} on", printable(&self.cut_off));
         if self.gap_rows > 0 {
             line += &format!(", after a gap of {}", counted(self.gap_rows, "row"));
+        }
+        if self.caught_rows > 0 {
+            line += &format!(", less {} of groups that were already caught", counted(self.caught_rows, "row"));
         }
         if self.is_automatic {
             line += " (--no-time holds rows out at random)";

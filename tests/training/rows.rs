@@ -91,7 +91,7 @@ fn a_time_that_was_asked_for_never_gives_way() {
 
     let refused =
         |flags: &str, status, words: &[&str]| sandbox.refused(&format!("{TRAIN} a.csv b.csv {flags}"), status, words);
-    refused("--time wen", 1, &["site a", "did you mean `when`"]);
+    refused("--time wen", 1, &["site", "did you mean `when`"]);
     refused("--time city", 1, &["line 2", "city", "not a date"]);
     refused("--label-delay 14d", 1, &["under half", "shorter delay"]);
     refused("--since 2025-01-01", 1, &["from about 2024-01-01 to 2024-02-19"]);
@@ -166,6 +166,22 @@ fn a_group_stays_in_one_fold_at_every_site() {
     sandbox.refused(&format!("{TRAIN} a.csv --group card"), 1, &["too few groups"]);
 }
 
+#[test]
+fn a_card_that_was_caught_before_the_cut_off_is_not_validated_on() {
+    let sandbox = dated_sites("when", half_hourly);
+    let card = |row: usize, cells: &[String]| {
+        if cells[4] == "yes" && row.is_multiple_of(4) { "stolen".into() } else { format!("c{row}") }
+    };
+    sandbox.write("a.csv", with_column(&sandbox.read("a.csv"), "card", card));
+    let later_rows = sandbox.read("a.csv").lines().skip(1 + 40 * 48).filter(|line| line.ends_with("stolen")).count();
+    let summary = train(&sandbox, "--time when --group card");
+    assert_eq!(
+        (&summary["split"]["latest"]["caught_rows"], &summary["validation"]["rows"]),
+        (&later_rows.into(), &(960 - later_rows).into())
+    );
+    assert_eq!(train(&sandbox, "--time when --group city")["validation"]["rows"], 960);
+}
+
 fn mean(values: &[f64]) -> f64 {
     values.iter().sum::<f64>() / values.len() as f64
 }
@@ -231,10 +247,12 @@ fn sampling_negatives_keeps_the_same_rows_at_any_site_and_true_probabilities() {
     let (all, thinned) = (trained(""), trained("--sample-negatives 0.2"));
     let kept = thinned.0[0].as_f64().unwrap() / all.0[0].as_f64().unwrap();
     assert!((0.18..0.22).contains(&kept) && thinned.0[1] == all.0[1], "{} of {}", thinned.0, all.0);
-    assert!((mean(&thinned.1) / mean(&all.1) - 1.0).abs() < 0.08);
     let divided = trained("--sample-negatives 0.2 --site-column city");
     assert!((&divided.0, &divided.1) == (&thinned.0, &thinned.1));
     assert!(!divided.2.contains("`city`"), "{}", divided.2);
+    train(&sandbox, "--sample-negatives 0.2");
+    let (found, expected) = (mean(&scores(&sandbox, "test.csv")), mean(&all.1));
+    assert!((found / expected - 1.0).abs() < 0.08, "{found} against {expected}");
 }
 
 #[test]

@@ -48,7 +48,8 @@ pub fn hold_out(
         return Ok(());
     }
 
-    let cut = cut_off.map(|cut_off| TimeCut { gap_from: cut_off - spec.label_delay as f64, cut_off });
+    let cut =
+        cut_off.map(|cut_off| TimeCut { gap_from: cut_off - spec.label_delay as f64, cut_off, caught_class: None });
     let slices = cut.map(|cut| Slices::count(cut, active, summary.classes.len(), sites)).transpose()?;
     let fault = match &slices {
         Some(slices) => {
@@ -73,11 +74,22 @@ pub fn hold_out(
         Some(Fault::Weak(cause)) => sites.notices.add(format!("{cause}, so the figures are rough")),
         None => {}
     }
-    if let Some(Slices { cut, fitting, gap_rows, held_out }) = slices {
+    if let Some(Slices { mut cut, fitting, gap_rows, mut held_out }) = slices {
+        let mut caught_rows = 0;
+        if let Some(positive) = summary.positive_class().filter(|_| spec.side.group.is_some()) {
+            let uncaught =
+                Slices::count(TimeCut { caught_class: Some(positive as u8), ..cut }, active, held_out.len(), sites)?;
+            // Where most groups have been caught, they are shops or regions, which nobody blocks.
+            if uncaught.held_out.iter().zip(&held_out).all(|(left, all)| 2 * left >= *all) {
+                (cut, caught_rows, held_out) =
+                    (uncaught.cut, uncaught.gap_rows.saturating_sub(gap_rows), uncaught.held_out);
+            }
+        }
         let share = held_out.iter().sum::<u64>() as f32 / summary.rows as f32;
         *holdout = Holdout { folds: 1, share, latest: Some(cut), ..*holdout };
         let (cut_off, fitting_rows) = (dating.written(cut.cut_off), fitting.iter().sum());
-        summary.split.latest = Some(LatestRows { cut_off, is_automatic: !is_asked, fitting_rows, gap_rows });
+        summary.split.latest =
+            Some(LatestRows { cut_off, is_automatic: !is_asked, fitting_rows, gap_rows, caught_rows });
         drop_trend(encoding, column, last.start - first.start + DAY);
     }
     Ok(())

@@ -72,12 +72,12 @@ pub fn bin(
 
 /// The ranges of [`Shard::parts`], and the rows in the shard's order.
 fn sort_into_parts(raw: &RawRows, keys: &[u32], holdout: Holdout, seed: u64) -> (Vec<Range<usize>>, Vec<u32>) {
-    let holdout = Holdout { latest: holdout.latest.map(|cut| raw.dates.widened(cut)), ..holdout };
+    let slices = holdout.latest.map(|cut| raw.slices(cut)).unwrap_or_default();
     let (group_salt, mut by_part) = (salt(seed, "groups"), vec![Vec::new(); holdout.part_count()]);
     for (row, &key) in keys.iter().enumerate() {
         let group = raw.side.groups.get(row).filter(|&&group| group != SideColumns::NO_GROUP);
         let key = group.map_or(key, |&group| mix(mix((group >> 32) as u32 ^ group_salt) ^ group as u32));
-        by_part[holdout.part_of(key, raw.side.times.get(row).copied().unwrap_or(f64::NAN))].push(row as u32);
+        by_part[holdout.part_of(key, slices.get(row).copied())].push(row as u32);
     }
     let mut end = 0;
     let ranges = by_part.iter().map(|rows| {

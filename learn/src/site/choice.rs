@@ -14,7 +14,7 @@ use crate::RowSpec;
 use crate::agreement::timeline::Ruler;
 use crate::fixed::to_wide;
 use crate::hash::{mix, salt};
-use crate::holdout::TimeCut;
+use crate::holdout::{Slice, TimeCut};
 use crate::protocol::{Answer, Description, Step};
 
 pub fn answer(raw: &mut RawRows, step: &Step, terms: &Terms) -> Result<Answer, Unsound> {
@@ -50,12 +50,6 @@ impl Dates {
         let columns = columns.chain(spec.side.time.as_ref().map(|name| (name, &table.side.times)));
         let columns = columns.filter(|_| spec.label_delay > 0);
         Self { unlabelled: columns.map(|(name, times)| (name_key(name), unlabelled(times))).collect(), runs: None }
-    }
-
-    /// The cut, with the gap widened to whole runs.
-    pub fn widened(&self, cut: TimeCut) -> TimeCut {
-        let widen = |runs: &TimeRuns| TimeCut { gap_from: runs.until(cut.gap_from), cut_off: runs.since(cut.cut_off) };
-        self.runs.as_ref().map_or(cut, widen)
     }
 }
 
@@ -174,12 +168,33 @@ impl RawRows {
         Ok(self.description.clone())
     }
 
-    /// For each [slice](TimeCut::slice_of) in turn, the rows of each class.
+    pub(super) fn slices(&self, cut: TimeCut) -> Vec<Slice> {
+        let (SideColumns { times, groups, .. }, delay) = (&self.side, cut.cut_off - cut.gap_from);
+        let mut caught_at = HashMap::new();
+        for ((&group, &time), &label) in groups.iter().zip(times).zip(&self.labels) {
+            if Some(label) == cut.caught_class && group != SideColumns::NO_GROUP {
+                caught_at.entry(group).and_modify(|first: &mut f64| *first = first.min(time)).or_insert(time);
+            }
+        }
+        let is_caught = |row: usize| {
+            let known_before = if delay > 0.0 { times[row] - delay } else { cut.cut_off };
+            groups.get(row).and_then(|group| caught_at.get(group)).is_some_and(|&first| first < known_before)
+        };
+        let runs = self.dates.runs.as_ref().filter(|_| delay > 0.0);
+        let widened = TimeCut { gap_from: runs.map_or(cut.gap_from, |runs| runs.until(cut.gap_from)), ..cut };
+        let slice = |(row, &time): (usize, &f64)| match widened.slice_of(time) {
+            Slice::HeldOut if is_caught(row) => Slice::Gap,
+            slice => slice,
+        };
+        times.iter().enumerate().map(slice).collect()
+    }
+
+    /// For each [`Slice`] in turn, the rows of each class.
     fn count_slices(&self, cut: TimeCut) -> Result<Vec<i64>, Unsound> {
-        let (classes, cut) = (self.classes.ok_or(OUT_OF_TURN)?, self.dates.widened(cut));
+        let classes = self.classes.ok_or(OUT_OF_TURN)?;
         let mut counts = vec![0; 3 * classes];
-        for (&time, &label) in self.side.times.iter().zip(&self.labels) {
-            counts[cut.slice_of(time) as usize * classes + usize::from(label)] += 1;
+        for (slice, &label) in self.slices(cut).into_iter().zip(&self.labels) {
+            counts[slice as usize * classes + usize::from(label)] += 1;
         }
         Ok(counts)
     }
