@@ -161,10 +161,8 @@ impl Worker {
         let mut notices = Vec::new();
         if let Question::Open(spec) = &question {
             attempt.site = None;
-            let loaded = self.rows.load(spec, &self.terms)?;
-            tracing::info!(job = attempt.ticket.job, rows = loaded.table.rows, label = spec.label, "rows read");
-            notices = loaded.notices;
-            attempt.site = Some(Site::open(&self.name, loaded.table, spec, &self.terms.renamed_policy())?);
+            let (site, read_notices) = self.rows.open(&self.name, spec, &self.terms)?;
+            (attempt.site, notices) = (Some(site), read_notices);
         }
         let mut answer = attempt.site.as_mut().ok_or(Malformed("a question came out of turn"))?.answer(&question)?;
         if let Answer::Description(description) = &mut answer {

@@ -11,6 +11,18 @@ pub fn from_fixed(sum: i64) -> f64 {
     sum as f64 / ONE
 }
 
+/// The fractions of 32,768 sites still add up within a word.
+const WIDE_ONE: f64 = (1u64 << 48) as f64;
+
+/// In two words, the whole part and the fraction, for totals whose size is not known.
+pub fn to_wide(value: f64) -> [i64; 2] {
+    [value as i64, (value.fract() * WIDE_ONE) as i64]
+}
+
+pub fn from_wide([whole, fraction]: [i64; 2]) -> f64 {
+    whole as f64 + fraction as f64 / WIDE_ONE
+}
+
 /// A count from a sum. A broken site could make the sum anything.
 pub fn to_count(sum: i64) -> u64 {
     sum.clamp(0, 1 << 40) as u64

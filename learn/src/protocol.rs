@@ -1,13 +1,14 @@
 //! What the coordinator asks, and everything that a site can say in reply.
 
 use jam_model::{Classifier, Estimate, LastDay, Loss, Rules, SitePrecision, Stack};
-use jam_table::ColumnType;
-use jam_table::bins::Encoding;
+use jam_table::bins::{Encoding, Input};
+use jam_table::{ColumnType, Period};
 use serde::{Deserialize, Serialize};
 
 use crate::agreement::schema::Schema;
+use crate::agreement::timeline::Ruler;
 pub use crate::detect::cohorts::Means;
-use crate::holdout::{Fit, Holdout};
+use crate::holdout::{Fit, Holdout, TimeCut};
 use crate::metrics::{self, Cutoffs};
 use crate::site::DetectAsk;
 use crate::stacking::{Candidate, Combining, Rows, Verdict, Weights};
@@ -27,8 +28,9 @@ impl Question {
     /// A word for the audit log.
     pub fn kind(&self) -> &'static str {
         match self {
-            Self::Open(_) => "describe",
-            Self::Step(Step::Count(_) | Step::Refine(_) | Step::CountDays { .. } | Step::CountClasses) => "counts",
+            Self::Open(_) | Self::Step(Step::Narrow { .. } | Step::Thin { .. }) => "describe",
+            Self::Step(Step::Count(_) | Step::Refine(_) | Step::CountTimes { .. } | Step::CountClasses) => "counts",
+            Self::Step(Step::Weigh(_) | Step::CountSlices(_) | Step::CountHeldOut) => "counts",
             Self::Step(Step::Detect(ask)) => ask.kind(),
             Self::Step(Step::Bin { .. }) => "bins",
             Self::Step(Step::FitOwn(_)) => "fit",
@@ -44,18 +46,28 @@ impl Question {
 /// In the order in which a job asks them. Those with no answer named here are answered by sums.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub enum Step {
+    /// Count the rows by their times in a column, and if told, those without a label too.
+    CountTimes { column: String, ruler: Ruler, with_unlabelled: bool },
+    /// Date the rows by this column, and keep those of the period. Answered by a new description.
+    Narrow { column: String, period: Period },
+    /// Sum the rows and the weight of each of these classes.
+    Weigh(Vec<String>),
+    /// Keep a share of one class's rows, drawn by a hash of these columns. Answered by a new description.
+    Thin { class: String, share: f64, inputs: Vec<Input> },
     /// Count the rows of each class and category, and the numbers in the first level of the grid.
     Count(Schema),
     /// For each run of numbers, count the children of these cells.
     Refine(Vec<Vec<u32>>),
-    /// Count a time column's rows in each run of 256 days or, given one of those runs, on each of its days.
-    CountDays { column: String, run: Option<u8> },
+    /// Count the rows of each class in each slice of this cut.
+    CountSlices(TimeCut),
     /// Keep the rival's loss on each row that is newer than its last day. Answered by no notices.
     ScoreRival(Rival),
     /// Help to fit the job's detector.
     Detect(DetectAsk),
     /// Turn the rows into bins. Answered by notices of columns that are far from the total.
-    Bin { encoding: Encoding, holdout: Holdout, first_class_share: f32 },
+    Bin { encoding: Encoding, holdout: Holdout, first_class_share: f32, weight_unit: f64 },
+    /// Count all the rows, and those of each fold.
+    CountHeldOut,
     /// Start on the site's own members. Answered at once, by no notices.
     FitOwn(OwnTask),
     /// Sum the rows and the weight of each class, among the sites that fit joint members.

@@ -75,11 +75,14 @@ pub struct Policy {
     /// The site is a shard in a job of one owner, whose coordinator applies `cohort` to all the shares together.
     #[serde(skip)]
     pub pools_shares: bool,
+    /// The analyst is not the owner, so a job's periods and weights must not single out fewer than `cohort` rows.
+    #[serde(skip)]
+    pub guards_rows: bool,
 }
 
 impl Default for Policy {
     fn default() -> Self {
-        Self { share: Share::All, cohort: 5, categorical: Vec::new(), pools_shares: false }
+        Self { share: Share::All, cohort: 5, categorical: Vec::new(), pools_shares: false, guards_rows: false }
     }
 }
 

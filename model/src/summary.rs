@@ -160,6 +160,9 @@ pub struct Paired {
     pub serving_log_loss: f64,
     /// Of the difference between the two.
     pub standard_error: f64,
+    /// Whether it had learned from later rows than this model's members had when they were scored, which favours it.
+    #[serde(default)]
+    pub serving_saw_later_rows: bool,
 }
 
 /// Figures on held-out rows, with stack weights that were fitted on other rows.

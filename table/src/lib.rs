@@ -15,6 +15,6 @@ pub use read::{
     Batch, Cells, Loaded, ReadError, ReadOptions, Scan, column_names, escaped, printable, read_table, site_name,
 };
 pub use read::{DataShare, listing_digest};
-pub use side::{Period, SideColumns, SideNames, epoch_seconds};
+pub use side::{Period, SideColumns, SideNames, epoch_seconds, written_time};
 pub use suspects::{is_row_id, suspect_columns};
 pub use table::{Categories, Column, ColumnType, Table, Values};

@@ -3,6 +3,7 @@
 mod agreement;
 mod combiners;
 mod quality;
+mod rows;
 mod stored;
 
 use serde_json::Value;

@@ -19,7 +19,11 @@ pub fn objection(candidate: &Model, serving: &Model, version: u32) -> Option<Str
         .or_else(|| moved_column(candidate, serving, &other))
         .or_else(|| match &candidate.summary.against_serving {
             // Another version may have been promoted while the job ran.
-            Some(paired) if paired.serving_fingerprint == serving.fingerprint() => worse_on_same_rows(paired, &other),
+            Some(paired) if paired.serving_fingerprint == serving.fingerprint() => {
+                let is_fair = !paired.serving_saw_later_rows;
+                let is_confirmed = is_fair || worse_loss(&candidate.summary, &serving.summary, &other).is_some();
+                worse_on_same_rows(paired, &other).filter(|_| is_confirmed)
+            }
             _ => worse_loss(&candidate.summary, &serving.summary, &other),
         })
 }
@@ -181,6 +185,7 @@ mod tests {
                 serving_fingerprint,
                 newer_than,
                 rows: 900,
+                serving_saw_later_rows: false,
                 log_loss,
                 serving_log_loss: 0.1,
                 standard_error,

@@ -87,7 +87,17 @@ pub fn agree(spec: &JobSpec, sites: &mut Sites<'_>) -> Result<Agreement, JobErro
         sites: sites.names.iter().zip(&descriptions).map(site_summary).collect(),
         ..Summary::default()
     };
-    Ok(Agreement { descriptions, active, cohort, encoding, weight_unit, dating, summary, pairing: None, detector: None })
+    Ok(Agreement {
+        descriptions,
+        active,
+        cohort,
+        encoding,
+        weight_unit,
+        dating,
+        summary,
+        pairing: None,
+        detector: None,
+    })
 }
 
 /// Leaves the sites with only the rows that the job is to use.

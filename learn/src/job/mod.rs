@@ -3,13 +3,18 @@
 mod agree;
 mod combine;
 mod combiners;
+mod dating;
 mod detect;
+mod groups;
 mod judge;
+mod latest;
 pub mod leaderboard;
 mod members;
 mod plan;
 mod rival;
+mod roll;
 mod sites;
+mod weighing;
 
 use jam_model::{Model, Summary};
 use serde::{Deserialize, Serialize};
@@ -121,17 +126,21 @@ pub fn survey(spec: &JobSpec, sites: &[String], federation: &mut dyn Federation)
 fn prepare(spec: &JobSpec, serving: Option<&Model>, sites: &mut Sites<'_>) -> Result<(Agreement, Plan), JobError> {
     spec.check().map_err(|error| JobError::Data(error.to_string()))?;
     let mut agreement = agree::agree(spec, sites)?;
-    let plan = Plan::new(spec, &agreement, &sites.owners, &mut sites.notices).map_err(JobError::Data)?;
+    let mut plan = Plan::new(spec, &agreement, &sites.owners, &mut sites.notices).map_err(JobError::Data)?;
     judge::agree_on_rules(spec, serving, plan.holdout.folds > 0, &mut agreement.summary)?;
-    agreement.summary.last_day = rival::last_day(&agreement, sites)?;
+    latest::hold_out(&spec.rows, &mut agreement, &mut plan.holdout, sites)?;
     if let Some(serving) = serving.filter(|_| plan.holdout.folds > 0) {
-        agreement.pairing = rival::send(serving, &agreement, sites)?;
+        agreement.pairing = rival::send(serving, &agreement, plan.holdout, sites)?;
     }
     detect::fit(spec, &mut agreement, sites)?;
-    let first_class_share = rounded(agreement.summary.class_rows[0] as f32 / agreement.summary.rows as f32);
+    let (class_weights, holdout, weight_unit) = (agreement.class_weights(), plan.holdout, agreement.weight_unit);
+    let first_class_share = rounded((class_weights[0] / class_weights.iter().sum::<f64>()) as f32);
     sites.tell(
         &agreement.active,
-        Step::Bin { encoding: agreement.encoding.clone(), holdout: plan.holdout, first_class_share },
+        Step::Bin { encoding: agreement.encoding.clone(), holdout, first_class_share, weight_unit },
     )?;
+    if let Some(group) = spec.rows.side.group.as_ref().filter(|_| holdout.folds > 0 && holdout.latest.is_none()) {
+        groups::check_groups(group, holdout, &agreement.active, sites)?;
+    }
     Ok((agreement, plan))
 }

@@ -52,16 +52,19 @@ impl Roll {
     }
 }
 
-fn describe(asked: &[usize], question: Question, noun: &str, sites: &mut Sites<'_>) -> Result<Vec<Description>, JobError> {
+fn describe(
+    asked: &[usize],
+    question: Question,
+    noun: &str,
+    sites: &mut Sites<'_>,
+) -> Result<Vec<Description>, JobError> {
     let expect = |answer| if let Answer::Description(description) = answer { Some(description) } else { None };
     let descriptions = sites.ask(asked, question, expect)?;
     for (&site, description) in asked.iter().zip(&descriptions) {
         let name = &sites.names[site];
         description.notices.iter().for_each(|notice| sites.notices.at_site(name, notice.clone()));
         if description.rows == 0 {
-            sites
-                .notices
-                .at_site(name, format!("left out, with fewer than {} {noun}", description.cohort.max(1)));
+            sites.notices.at_site(name, format!("left out, with fewer than {} {noun}", description.cohort.max(1)));
         }
     }
     Ok(descriptions)

@@ -1,8 +1,10 @@
 //! A site's side of a job.
 
 mod binning;
+mod choice;
 mod copies;
 mod detect;
+mod guard;
 mod newer;
 mod own;
 mod raw;
@@ -90,17 +92,15 @@ impl Site {
             }
             (Rows::Raw(raw), Question::Step(Step::Count(schema))) => Ok(Answer::Sums(raw.count(schema)?)),
             (Rows::Raw(raw), Question::Step(Step::Refine(cells))) => Ok(Answer::Sums(raw.refine(cells)?)),
-            (Rows::Raw(raw), Question::Step(Step::CountDays { column, run })) => {
-                Ok(Answer::Sums(newer::count_days(raw, column, *run)))
-            }
             (Rows::Raw(raw), Question::Step(Step::ScoreRival(rival))) => {
                 raw.rival_losses = newer::rival_losses(raw, rival)?;
                 Ok(Answer::Notices(Vec::new()))
             }
             (Rows::Raw(raw), Question::Step(Step::Detect(ask))) => self.detecting.answer(ask, raw, &self.terms),
-            (Rows::Raw(_), Question::Step(Step::Bin { encoding, holdout, first_class_share })) => {
+            (Rows::Raw(_), Question::Step(Step::Bin { encoding, holdout, first_class_share, weight_unit })) => {
                 let Rows::Raw(raw) = std::mem::replace(&mut self.rows, Rows::Spent) else { unreachable!() };
-                let (shard, rival_losses, mut notices) = binning::bin(raw, encoding, *holdout, &self.terms)?;
+                let (shard, rival_losses, mut notices) =
+                    binning::bin(raw, encoding, *holdout, *weight_unit, &self.terms)?;
                 notices.extend(binning::swapped_classes(&shard, *first_class_share, &self.terms.spec.label));
                 let (shard, joint) = (Arc::new(shard), Responders::default());
                 self.rows = Rows::Binned(Binned {
@@ -114,6 +114,7 @@ impl Site {
                 });
                 Ok(Answer::Notices(notices))
             }
+            (Rows::Raw(raw), Question::Step(step)) => Ok(choice::answer(raw, step, &self.terms)?),
             (Rows::Binned(binned), Question::Step(step)) => binned.answer(step, &self.terms),
             _ => Err(OUT_OF_TURN.into()),
         }
@@ -140,6 +141,7 @@ impl Binned {
                 Answer::Notices(Vec::new())
             }
             Step::CountClasses => Answer::Sums(self.shard.class_sums()),
+            Step::CountHeldOut => Answer::Sums(self.shard.fold_sums()),
             Step::Joint(asks) => Answer::Sums(self.joint.answer(&self.shard, asks)?),
             Step::Offer => Answer::Members(self.own.as_mut().ok_or(OUT_OF_TURN)?.offers()?),
             Step::Refit(members) => Answer::Members(self.own.as_mut().ok_or(OUT_OF_TURN)?.refit(members)?),
@@ -174,10 +176,7 @@ impl Binned {
                     terms.policy.cohort,
                 ))
             }
-            Step::Detect(_) => return Err(OUT_OF_TURN.into()),
-            Step::Count(_) | Step::Refine(_) | Step::CountDays { .. } | Step::ScoreRival(_) | Step::Bin { .. } => {
-                return Err(OUT_OF_TURN.into());
-            }
+            _ => return Err(OUT_OF_TURN.into()),
         })
     }
 }

@@ -17,6 +17,9 @@ use crate::shard::{Shard, class_aware_shares};
 use crate::stepped::Outcome;
 use crate::{Context, Examples, Learner};
 
+/// How long to train at a site whose rows are all older than the cut-off, so that none can say when to stop.
+const UNJUDGED_STEPS: u32 = 60;
+
 type Fitted = Vec<(&'static Learner, Outcome)>;
 
 pub struct OwnMembers {
@@ -38,7 +41,9 @@ impl OwnMembers {
         let fit_all = move || {
             // A pool of its own, or a long fit could hold up the answers that every other site is waiting for.
             let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).build().map_err(cannot_start)?;
-            let fit = |learner| Ok((learner, shared.fit(learner, &fits, None)?));
+            let is_judged = shared.holdout.latest.is_none() || !shared.shard.scored(Fit::Without(0)).is_empty();
+            let steps = (!is_judged).then_some(UNJUDGED_STEPS);
+            let fit = |learner| Ok((learner, shared.fit(learner, &fits, steps)?));
             pool.install(|| learners.into_par_iter().map(fit).collect())
         };
         let worker = std::thread::Builder::new().spawn(fit_all).map_err(cannot_start)?;
