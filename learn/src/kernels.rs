@@ -23,6 +23,15 @@ pub fn sum(run: &[f32]) -> f32 {
     fold(partial)
 }
 
+#[inline(always)]
+pub fn dot(left: &[f32], right: &[f32]) -> f32 {
+    let mut partial = [0.0; RUN_STEP];
+    for (left, right) in left.as_chunks::<RUN_STEP>().0.iter().zip(right.as_chunks::<RUN_STEP>().0) {
+        partial = std::array::from_fn(|index| partial[index] + left[index] * right[index]);
+    }
+    fold(partial)
+}
+
 vectorised! {
     /// Adds to `out[i]` the dot product of `left` and run `i` of `right`, whose runs are as long as `left`.
     pub fn add_dots(left: &[f32], right: &[f32], out: &mut [f32]) {
@@ -81,6 +90,7 @@ mod tests {
         add_dots(&left, &right, &mut found);
         for (found, run) in found.into_iter().zip(right.chunks(48)) {
             assert_eq!(found, 1.0 + left.iter().zip(run).map(|(a, b)| a * b).sum::<f32>());
+            assert_eq!(found, 1.0 + dot(&left, run));
             assert_eq!(sum(run), run.iter().sum::<f32>());
         }
     }

@@ -39,6 +39,21 @@ pub(crate) fn numeric_view(features: &[Feature], scaling: Scaling, most_dimensio
     View { scales, one_hots: one_hots.into_iter().map(|(_, one_hot)| one_hot).collect() }
 }
 
+/// Each number halfway between its mean, which keeps clusters apart, and its normal score, which tames long tails.
+pub(crate) fn blended_view(features: &[Feature], most_dimensions: usize) -> View {
+    let mut view = numeric_view(features, Scaling::Means, most_dimensions);
+    let ranks = numeric_view(features, Scaling::NormalScores, 0).scales;
+    for Scale { feature, values } in &mut view.scales {
+        if let Ok(at) = ranks.binary_search_by_key(feature, |scale| scale.feature) {
+            values
+                .iter_mut()
+                .zip(&ranks[at].values)
+                .for_each(|(mean, &rank)| *mean = mean.clamp(-6.0, 6.0).midpoint(rank));
+        }
+    }
+    view
+}
+
 /// The normal quantile at the middle of each bin, by Tukey's lambda approximation (λ = 0.14).
 pub(crate) fn normal_scores(shares: &[f32]) -> Vec<f32> {
     let power = |share: f32| math::exp(0.14 * math::ln(share));

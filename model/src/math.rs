@@ -1,4 +1,4 @@
-//! Exponentials and logarithms that vectorise, and that give the same bits on every processor.
+//! Exponentials, logarithms and cosines that vectorise, and that give the same bits on every processor.
 //!
 //! The standard library's call into the platform's C library, which does neither. These use no fused multiply-add.
 
@@ -17,11 +17,12 @@ macro_rules! vectorised {
     };
 }
 
+/// Adding this pushes the fraction out of the mantissa, which leaves the nearest whole number in the low bits.
+const ROUNDER: f32 = 12_582_912.0;
+
 /// e^x to about two parts in ten million, with x held within ±80.
 #[inline(always)]
 pub fn exp(x: f32) -> f32 {
-    // Adding this pushes the fraction out of the mantissa, which leaves the nearest whole number in the low bits.
-    const ROUNDER: f32 = 12_582_912.0;
     const LN_2_HIGH: f32 = 355.0 / 512.0;
     const LN_2_LOW: f32 = -2.121_944_4e-4;
     let x = x.clamp(-80.0, 80.0);
@@ -42,6 +43,20 @@ pub fn ln(x: f32) -> f32 {
     let terms = [2.0 / 7.0, 2.0 / 5.0, 2.0 / 3.0, 2.0];
     let series = terms.into_iter().fold(2.0 / 9.0, |sum, term| sum * (ratio * ratio) + term);
     twos as f32 * std::f32::consts::LN_2 + ratio * series
+}
+
+vectorised! {
+    /// Replaces each angle by its cosine, to about a millionth for angles of a few turns.
+    pub fn cosines(angles: &mut [f32]) {
+        use std::f32::consts::TAU;
+        for angle in angles {
+            let turns = (*angle * (1.0 / TAU)).clamp(-1e6, 1e6);
+            // The cosine is the sine of this, which lies within a quarter of a turn of 0.
+            let x = (0.25 - (turns - (turns + ROUNDER - ROUNDER)).abs()) * TAU;
+            let terms = [1.0 / 362_880.0, -1.0 / 5040.0, 1.0 / 120.0, -1.0 / 6.0, 1.0];
+            *angle = x * terms.into_iter().fold(-1.0 / 39_916_800.0, |sum, term| sum * (x * x) + term);
+        }
+    }
 }
 
 vectorised! {
@@ -94,6 +109,14 @@ mod tests {
             assert!((f64::from(exp(x)) / exact - 1.0).abs() < 4e-7, "exp({x})");
             assert!((ln(exact as f32) - x).abs() < 2e-7 * (1.0 + x.abs()), "ln({exact})");
         }
+    }
+
+    #[test]
+    fn cosines_match_the_standard_library() {
+        let angles: Vec<f32> = (-3000..=3000).map(|step| step as f32 / 100.0).collect();
+        let mut found = angles.clone();
+        cosines(&mut found);
+        assert!(angles.iter().zip(found).all(|(angle, found)| (angle.cos() - found).abs() < 4e-6));
     }
 
     #[test]

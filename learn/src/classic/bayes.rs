@@ -12,8 +12,15 @@ use jam_table::bins::{BLOCK_ROWS, Feature};
 
 use super::cells::cells_of_bins;
 use super::histogram::{Column, Histogram, Row};
-use super::{logs, prior};
-use crate::{Context, Examples};
+use super::{direct, logs, prior, rows_within};
+use crate::{Context, Examples, Learner};
+
+pub const LEARNER: Learner = Learner {
+    name: "bayes",
+    about: "naive Bayes",
+    settings: &[],
+    method: direct!(fit, |shape| rows_within(1_000_000, shape)),
+};
 
 /// Added to the weight found in a cell and to the weight expected there.
 const SMOOTHING: f32 = 0.5;
@@ -22,7 +29,7 @@ const MOST_ENTRIES: usize = 200_000;
 /// The blocks of rows on which the temperature is fitted.
 const TEMPERING_BLOCKS: usize = 8;
 
-pub(super) fn fit(examples: &Examples<'_>, context: &Context<'_>) -> Option<Form> {
+fn fit(examples: &Examples<'_>, context: &Context<'_>) -> Option<Form> {
     let mut table = untempered(examples, context.cohort.max(1));
     let temperature = temperature(&table, examples);
     table.terms.iter_mut().flat_map(|term| &mut term.logits).for_each(|logit| *logit *= temperature);
@@ -30,7 +37,7 @@ pub(super) fn fit(examples: &Examples<'_>, context: &Context<'_>) -> Option<Form
 }
 
 pub(super) fn untempered(examples: &Examples<'_>, cohort: u32) -> AdditiveTable {
-    let (rows, prior) = (Row::all(examples), prior(examples));
+    let (rows, prior) = (Row::all(examples), prior(&examples.class_weights()));
     let width = (1.5 / math::exp(math::ln(rows.len() as f32) / 4.0)).max(0.2);
 
     let mut histogram = Histogram::new(prior.len());

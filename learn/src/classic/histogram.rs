@@ -14,6 +14,7 @@ const WEIGHT_UNIT: f32 = 65_536.0;
 pub(super) struct Column {
     pub feature: u32,
     pub is_ordered: bool,
+    pub has_empty_cells: bool,
     pub bin_count: usize,
     pub bins: Vec<u8>,
 }
@@ -26,7 +27,8 @@ impl Column {
             for block in (0..examples.bins.block_count()).map(|block| examples.bins.block(block)) {
                 bins.extend_from_slice(&block.lanes[index][..block.rows]);
             }
-            Self { feature: index as u32, is_ordered: feature.is_ordered(), bin_count: feature.bin_count(), bins }
+            let (is_ordered, has_empty_cells) = (feature.is_ordered(), bins.contains(&MISSING_BIN));
+            Self { feature: index as u32, is_ordered, has_empty_cells, bin_count: feature.bin_count(), bins }
         };
         let columns = examples.shape.features.iter().enumerate().map(column);
         columns.filter(|column| column.bins.iter().any(|&bin| bin != column.bins[0])).collect()
@@ -160,16 +162,32 @@ impl Histogram {
     /// Counts all the bins of under `least` rows as the lowest of them, and returns that one.
     pub fn pool_bins_under(&mut self, least: u32) -> Option<u8> {
         let pool = *self.held.iter().find(|&&bin| self.rows(bin) < least)?;
+        self.pool_into(pool, |_, rows| rows < least);
+        Some(pool)
+    }
+
+    /// Counts as `pool` the other bins that `joins` picks, given each with its rows.
+    pub fn pool_into(&mut self, pool: u8, joins: impl Fn(u8, u32) -> bool) {
         self.held.retain(|&bin| {
+            let stays = bin == pool || !joins(bin, self.rows[usize::from(bin)]);
             let (bin, pool) = (usize::from(bin), usize::from(pool));
-            let stays = bin == pool || self.rows[bin] >= least;
             if !stays {
                 self.rows[pool] += self.rows[bin];
                 self.cells[..self.classes].iter_mut().for_each(|cells| cells[pool] += std::mem::take(&mut cells[bin]));
             }
             stays
         });
-        Some(pool)
+    }
+
+    /// Forgets the rows whose cell is empty. If there were any, returns the weight of each class among the rest.
+    pub fn drop_empty_cells(&mut self) -> Option<Vec<f32>> {
+        self.held.first().filter(|&&bin| bin == MISSING_BIN)?;
+        self.held.remove(0);
+        let known = |cells: &mut [Mark; 256]| {
+            cells[usize::from(MISSING_BIN)] = 0;
+            weight_of(self.held.iter().map(|&bin| cells[usize::from(bin)]).sum())
+        };
+        Some(self.cells[..self.classes].iter_mut().map(known).collect())
     }
 
     /// Totals over the first one, two, three and so on of the held bins in `order`.

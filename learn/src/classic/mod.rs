@@ -2,62 +2,49 @@
 
 mod bayes;
 mod cells;
+mod folds;
 mod histogram;
 mod knn;
+mod linear;
+mod mlp;
+mod numbers;
 mod rules;
-mod tree;
+mod trees;
 
-use jam_model::forms::{AdditiveTable, Form, Prototypes};
+use jam_model::forms::{AdditiveTable, Form};
 use jam_model::{Shape, math};
 
 pub(crate) use self::knn::clusters;
-use crate::learner::Method;
-use crate::{Context, Examples, Learner, Setting};
+use crate::{Context, Examples, Learner};
 
 pub(crate) const LEARNERS: &[Learner] = &[
-    Learner {
-        name: "tree",
-        about: "a pruned decision tree, after C4.5",
-        settings: &[],
-        method: Method::Direct {
-            fit: |examples, context| fit_if_possible(tree::fit, examples, context),
-            most_rows: |shape| rows_within(300_000, shape),
-        },
-    },
-    Learner {
-        name: "bayes",
-        about: "naive Bayes",
-        settings: &[],
-        method: Method::Direct {
-            fit: |examples, context| fit_if_possible(bayes::fit, examples, context),
-            most_rows: |shape| rows_within(1_000_000, shape),
-        },
-    },
-    Learner {
-        name: "knn",
-        about: "nearest neighbours among the means of small groups of rows",
-        settings: &[Setting {
-            key: "k",
-            about: "how many neighbours vote (5)",
-            least: 1.0,
-            most: Prototypes::MAX_NEIGHBOURS as f64,
-            whole: true,
-        }],
-        method: Method::Direct {
-            fit: |examples, context| fit_if_possible(knn::fit, examples, context),
-            most_rows: |shape| rows_within(1_000_000, shape).min(4000),
-        },
-    },
-    Learner {
-        name: "rules",
-        about: "an ordered list of rules, after RIPPER",
-        settings: &[],
-        method: Method::Direct {
-            fit: |examples, context| fit_if_possible(rules::fit, examples, context),
-            most_rows: |shape| rows_within(100_000, shape),
-        },
-    },
+    trees::tree::LEARNER,
+    bayes::LEARNER,
+    knn::LEARNER,
+    rules::LEARNER,
+    trees::id3::LEARNER,
+    trees::c45::LEARNER,
+    trees::cart::LEARNER,
+    trees::forest::LEARNER,
+    linear::logistic::LEARNER,
+    linear::perceptron::LEARNER,
+    linear::machine::LEARNER,
+    linear::svm::LEARNER,
+    linear::rbf::LEARNER,
+    mlp::LEARNER,
 ];
+
+/// A learner's method, from its `fit` and the most rows to give that. `fit` gets at least a cohort of rows and two
+/// classes, and returns `None` if it finds nothing to say.
+macro_rules! direct {
+    ($fit:expr, $most_rows:expr) => {
+        $crate::learner::Method::Direct {
+            fit: |examples, context| $crate::classic::fit_if_possible($fit, examples, context),
+            most_rows: $most_rows,
+        }
+    };
+}
+use direct;
 
 /// The rows that cost about as much as `cells` cells of two classes, but enough to learn from however wide they are.
 fn rows_within(cells: usize, shape: Shape<'_>) -> usize {
@@ -76,14 +63,13 @@ fn fit_if_possible(
     }
     let has_two_classes = examples.labels.iter().any(|&label| label != examples.labels[0]);
     let fitted = has_two_classes.then(|| fit(examples, context)).flatten();
-    fitted.unwrap_or_else(|| Form::Additive(AdditiveTable::constant(logs(&prior(examples)))))
+    fitted.unwrap_or_else(|| Form::Additive(AdditiveTable::constant(logs(&prior(&examples.class_weights())))))
 }
 
 /// Each class's share of the weight. An absent class gets a trace, so that its logarithm is finite.
-fn prior(examples: &Examples<'_>) -> Vec<f32> {
-    let weights = examples.class_weights();
-    let total: f64 = weights.iter().sum();
-    weights.iter().map(|weight| (weight / total).max(1e-9) as f32).collect()
+fn prior(class_weights: &[impl Copy + Into<f64>]) -> Vec<f32> {
+    let total: f64 = class_weights.iter().map(|&weight| weight.into()).sum();
+    class_weights.iter().map(|&weight| (weight.into() / total).max(1e-9) as f32).collect()
 }
 
 /// The classes' shares of `weights`, as if `strength` more rows had fallen as `expected` says (the m-estimate).

@@ -19,13 +19,17 @@ struct Node {
     feature: u32,
     /// Where a row goes if it stays and if it moves: a node, or a leaf marked by `LEAF`.
     next: [u32; 2],
-    moves: BinSet,
+    /// The first bin and extent of the one run of bins that move, or a place among the router's sets marked by `SET`.
+    /// Small nodes keep a forest in the cache.
+    test: u32,
 }
 
 const LEAF: u32 = 1 << 31;
+const SET: u32 = 1 << 31;
 
 pub struct Router {
     nodes: Vec<Node>,
+    sets: Vec<BinSet>,
     /// Empty if the tree has more leaves than a byte can number.
     steps: Vec<Step>,
 }
@@ -37,23 +41,30 @@ impl Router {
     pub fn new(splits: &[Split]) -> Self {
         let mut nodes: Vec<Node> = Vec::with_capacity(splits.len());
         let mut parents: Vec<Option<(usize, usize)>> = vec![None; splits.len() + 1];
-        let mut steps = Vec::with_capacity(splits.len());
+        let (mut steps, mut sets) = (Vec::new(), Vec::new());
         for (index, &Split { leaf, feature, moves }) in splits.iter().enumerate() {
             if let Some((parent, side)) = parents[leaf as usize].replace((index, 0)) {
                 nodes[parent].next[side] = index as u32;
             }
             parents[index + 1] = Some((index, 1));
-            nodes.push(Node { feature, next: [LEAF | leaf, LEAF | (index as u32 + 1)], moves });
+            let mut runs = moves.runs();
+            let test = if let (Some((first, extent)), None) = (runs.next(), runs.next()) {
+                u32::from_le_bytes([first, extent, 0, 0])
+            } else {
+                sets.push(moves);
+                SET | (sets.len() as u32 - 1)
+            };
+            nodes.push(Node { feature, next: [LEAF | leaf, LEAF | (index as u32 + 1)], test });
             if splits.len() < Self::MAX_BLOCK_LEAVES {
                 let (from, to) = (leaf as u8, index as u8 + 1);
                 steps.extend(moves.runs().map(|(first, extent)| Step { feature, from, to, first, extent }));
             }
         }
-        Self { nodes, steps }
+        Self { nodes, sets, steps }
     }
 
     pub(super) fn operations(splits: usize) -> f64 {
-        if splits < Self::MAX_BLOCK_LEAVES { splits as f64 / 20.0 } else { 10.0 * f64::from(splits.ilog2()) }
+        if splits < Self::MAX_BLOCK_LEAVES { splits as f64 / 20.0 } else { 6.0 * f64::from(splits.ilog2()) }
     }
 
     /// Whether [`Router::leaves_of_block`] works for this tree, and beats walking `rows` rows one by one.
@@ -65,10 +76,42 @@ impl Router {
     pub fn leaf_of_row(&self, lanes: &[Lane], row: usize) -> usize {
         let mut at = if self.nodes.is_empty() { LEAF } else { 0 };
         while at < LEAF {
-            let node = &self.nodes[at as usize];
-            at = node.next[usize::from(node.moves.contains(lanes[node.feature as usize][row]))];
+            at = self.next(at, lanes, row);
         }
         (at - LEAF) as usize
+    }
+
+    #[inline(always)]
+    fn next(&self, at: u32, lanes: &[Lane], row: usize) -> u32 {
+        let node = &self.nodes[at as usize];
+        let (bin, [first, extent, ..]) = (lanes[node.feature as usize][row], node.test.to_le_bytes());
+        let moves = match node.test.checked_sub(SET) {
+            None => bin.wrapping_sub(first) <= extent,
+            Some(set) => self.sets[set as usize].contains(bin),
+        };
+        node.next[usize::from(moves)]
+    }
+
+    /// The leaf of each of the first `leaves.len()` rows, for a tree of any size. All rows take one step before any
+    /// takes the next, so that none waits for its own loads or for a mispredicted end.
+    pub fn walk(&self, lanes: &[Lane], leaves: &mut [u32]) {
+        if let [leaf] = leaves {
+            *leaf = self.leaf_of_row(lanes, 0) as u32;
+            return;
+        }
+        leaves.fill(0);
+        let mut walking: Lane = std::array::from_fn(|row| row as u8);
+        let mut count = if self.nodes.is_empty() { 0 } else { leaves.len() };
+        while count > 0 {
+            let mut still = 0;
+            for place in 0..count {
+                let row = walking[place];
+                let next = self.next(leaves[usize::from(row)], lanes, row.into());
+                (leaves[usize::from(row)], walking[still % BLOCK_ROWS]) = (next & !LEAF, row);
+                still += usize::from(next < LEAF);
+            }
+            count = still;
+        }
     }
 
     /// Only for trees of at most [`Router::MAX_BLOCK_LEAVES`] leaves.
@@ -106,7 +149,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn both_paths_agree_with_applying_the_splits_in_order() {
+    fn all_paths_agree_with_applying_the_splits_in_order() {
         let mut random = Xoshiro256PlusPlus::seed_from_u64(2);
         let lanes: Vec<Lane> = (0..5).map(|_| std::array::from_fn(|_| random.random())).collect();
         for split_count in [0, 1, 2, 30, 63, 255, 600] {
@@ -121,12 +164,14 @@ mod tests {
             let splits: Vec<Split> = (0..split_count).map(random_split).collect();
             let (router, mut leaves) = (Router::new(&splits), [0; BLOCK_ROWS]);
             router.leaves_of_block(&lanes, &mut leaves);
+            let mut walked = [0; BLOCK_ROWS];
+            router.walk(&lanes, &mut walked);
             for row in 0..BLOCK_ROWS {
                 let expected = splits.iter().zip(1..).fold(0, |leaf, (split, new_leaf)| {
                     let moves = split.leaf == leaf && split.moves.contains(lanes[split.feature as usize][row]);
                     if moves { new_leaf } else { leaf }
                 });
-                assert_eq!(router.leaf_of_row(&lanes, row), expected as usize);
+                assert_eq!((router.leaf_of_row(&lanes, row), walked[row]), (expected as usize, expected));
                 assert!(splits.len() >= Router::MAX_BLOCK_LEAVES || u32::from(leaves[row]) == expected);
             }
         }

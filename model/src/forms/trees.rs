@@ -139,13 +139,16 @@ impl Plan for TreesPlan {
         for (lane, &base) in out.iter_mut().zip(&self.base) {
             lane[..block.rows].fill(base);
         }
-        let mut leaves = [0; BLOCK_ROWS];
+        let (mut leaves, mut walked) = ([0; BLOCK_ROWS], [0; BLOCK_ROWS]);
         for TreePlan { router, first_class, width, values } in &self.trees {
             let lanes = &mut out[*first_class..][..*width];
             if !router.suits_blocks(block.rows) {
-                for row in 0..block.rows {
-                    let values = &values[router.leaf_of_row(block.lanes, row) * width..];
-                    lanes.iter_mut().zip(values).for_each(|(lane, value)| lane[row] += value);
+                let walked = &mut walked[..block.rows];
+                router.walk(block.lanes, walked);
+                for (class, lane) in lanes.iter_mut().enumerate() {
+                    lane.iter_mut()
+                        .zip(&*walked)
+                        .for_each(|(sum, &leaf)| *sum += values[leaf as usize * width + class]);
                 }
                 continue;
             }

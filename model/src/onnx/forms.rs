@@ -1,21 +1,26 @@
 //! Each form's logits, of shape `[n, classes]`.
 
+use jam_table::bins::MISSING_BIN;
+
 use super::encoding::Binned;
 use super::graph::Wire;
 use super::messages::Attribute;
 use super::{committee, trees};
 use crate::forms::{
-    AdditiveTable, Condition, Form, Layer, Network, OneHot, Prototypes, Rule, RuleList, Scale, Term, View,
+    AdditiveTable, Blended, Condition, Form, Layer, Link, Network, OneHot, Prototypes, Rule, RuleList, Scale, Term,
+    View,
 };
 
 pub(super) fn logits(form: &Form, binned: &Binned<'_>) -> Wire {
     match form {
         Form::Trees(form) => trees::logits(form, binned),
         Form::Additive(form) => table(form, binned),
-        Form::Network(form) => network(form, binned),
+        Form::Network(form) => network(form, "Relu", binned),
         Form::Rules(form) => rules(form, binned),
         Form::Prototypes(form) => prototypes(form, binned),
         Form::Committee(form) => committee::logits(form, binned),
+        Form::Blended(form) => blended(form, binned),
+        Form::Waves(form) => network(&form.0, "Cos", binned),
     }
 }
 
@@ -25,6 +30,22 @@ fn table(form: &AdditiveTable, binned: &Binned<'_>) -> Wire {
         let entries = binned.look_up(*feature, classes, |bin, class| logits[class * logits.len() / classes + bin]);
         binned.graph.op("Add", &[sum, entries])
     })
+}
+
+/// Follows the share of each row that reaches each leaf.
+fn blended(form: &Blended, binned: &Binned<'_>) -> Wire {
+    let (graph, tree) = (binned.graph, form.tree());
+    let mut reached = vec![binned.repeated(&[1.0])];
+    for (split, &share) in tree.splits.iter().zip(&form.shares) {
+        let moving = |bin: u8| if bin == MISSING_BIN { share } else { split.moves.contains(bin).into() };
+        let before = reached[split.leaf as usize];
+        let moved = graph.op("Mul", &[before, binned.look_up(split.feature, 1, |bin, _| moving(bin as u8))]);
+        reached[split.leaf as usize] = graph.op("Sub", &[before, moved]);
+        reached.push(moved);
+    }
+    let leaves = graph.op("MatMul", &[graph.beside(&reached), graph.matrix(reached.len(), tree.values.clone())]);
+    let sums = graph.op("Add", &[leaves, graph.vector(&form.trees.base)]);
+    graph.op("Log", &[graph.op("Max", &[sums, graph.scalar(Link::LEAST_SHARE)])])
 }
 
 /// Later rules first, so that earlier ones overwrite them.
@@ -57,9 +78,9 @@ fn apply(Layer { weights, biases }: &Layer, inputs: Wire, binned: &Binned<'_>) -
     binned.graph.op_with("Gemm", &operands, [Attribute::int("transB", 1)])
 }
 
-fn network(form: &Network, binned: &Binned<'_>) -> Wire {
+fn network(form: &Network, activation: &str, binned: &Binned<'_>) -> Wire {
     form.layers.iter().enumerate().fold(project(&form.view, binned), |inputs, (index, layer)| {
-        apply(layer, if index == 0 { inputs } else { binned.graph.op("Relu", &[inputs]) }, binned)
+        apply(layer, if index == 0 { inputs } else { binned.graph.op(activation, &[inputs]) }, binned)
     })
 }
 

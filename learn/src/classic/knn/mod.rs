@@ -9,8 +9,21 @@ use jam_model::forms::{Form, Prototype, Prototypes, View};
 use jam_table::bins::{BLOCK_ROWS, BinMatrix};
 
 use super::histogram::Row;
-use super::prior;
-use crate::{Context, Examples};
+use super::{direct, prior, rows_within};
+use crate::{Context, Examples, Learner, Setting};
+
+pub const LEARNER: Learner = Learner {
+    name: "knn",
+    about: "nearest neighbours among the means of small groups of rows",
+    settings: &[Setting {
+        key: "k",
+        about: "how many neighbours vote (5)",
+        least: 1.0,
+        most: Prototypes::MAX_NEIGHBOURS as f64,
+        whole: true,
+    }],
+    method: direct!(fit, |shape| rows_within(1_000_000, shape).min(4000)),
+};
 
 const DEFAULT_NEIGHBOURS: f64 = 5.0;
 /// About how many prototypes a large site offers. Every site scores them all, so they are few.
@@ -19,7 +32,7 @@ const PROTOTYPES: usize = 256;
 const FINELY_KEPT_ROWS: usize = 1280;
 const LEAST_PROTOTYPES_A_CLASS: usize = 4;
 
-pub(super) fn fit(examples: &Examples<'_>, context: &Context<'_>) -> Option<Form> {
+fn fit(examples: &Examples<'_>, context: &Context<'_>) -> Option<Form> {
     let cohort = context.cohort.max(1) as usize;
     let mut by_class = vec![Vec::new(); examples.shape.classes];
     Row::all(examples).into_iter().for_each(|row| by_class[usize::from(row.class)].push(row));
@@ -49,7 +62,7 @@ pub(super) fn fit(examples: &Examples<'_>, context: &Context<'_>) -> Option<Form
     let mean_vote = prototypes.iter().map(|prototype| prototype.vote).sum::<f32>() / prototypes.len() as f32;
     let neighbours = context.settings.get("knn", "k").unwrap_or(DEFAULT_NEIGHBOURS) as u32;
     // The classes' overall shares vote like one more prototype.
-    let base = prior(examples).iter().map(|share| share * mean_vote).collect();
+    let base = prior(&examples.class_weights()).iter().map(|share| share * mean_vote).collect();
     Some(Form::Prototypes(Prototypes { view, neighbours: neighbours.min(prototypes.len() as u32), prototypes, base }))
 }
 

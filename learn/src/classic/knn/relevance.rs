@@ -1,13 +1,12 @@
 //! The space in which neighbours are sought: each dimension is stretched by what it tells about the class.
 
 use jam_model::forms::{OneHot, Scale, View};
-use jam_table::bins::Feature;
 
 use crate::Examples;
 use crate::classic::cells::cells_of_bins;
 use crate::classic::histogram::{Column, Histogram, Row};
 use crate::classic::information;
-use crate::numeric_view::{Scaling, numeric_view};
+use crate::numeric_view::blended_view;
 
 const MOST_DIMENSIONS: usize = 64;
 /// Sets two categories about as far apart as two standard deviations.
@@ -15,25 +14,10 @@ const ONE_HOT: f32 = 1.5;
 /// In normal scores, of the cells in which a number's information is measured.
 const CELL_WIDTH: f32 = 0.6;
 
-/// Each number halfway between its mean, which keeps clusters apart, and its normal score, which tames long tails.
-fn blended_view(features: &[Feature]) -> View {
-    let mut view = numeric_view(features, Scaling::Means, usize::MAX);
-    let ranks = numeric_view(features, Scaling::NormalScores, 0).scales;
-    for Scale { feature, values } in &mut view.scales {
-        if let Ok(at) = ranks.binary_search_by_key(feature, |scale| scale.feature) {
-            values
-                .iter_mut()
-                .zip(&ranks[at].values)
-                .for_each(|(mean, &rank)| *mean = mean.clamp(-6.0, 6.0).midpoint(rank));
-        }
-    }
-    view
-}
-
 /// The view of the dimensions that tell most about the classes of `rows`. A category of under `cohort` rows gets none.
 pub(super) fn relevant_view(examples: &Examples<'_>, rows: &[Row], cohort: u32) -> View {
     let (features, classes) = (examples.shape.features, examples.shape.classes);
-    let view = blended_view(features);
+    let view = blended_view(features, usize::MAX);
     let class_weights = Row::class_weights(rows, classes);
     let freedom = class_weights.iter().filter(|&&weight| weight > 0.0).count().saturating_sub(1) as f32;
     let before = information(&class_weights);

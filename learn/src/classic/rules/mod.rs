@@ -14,8 +14,15 @@ use rand::{SeedableRng, rngs::Xoshiro256PlusPlus};
 use ripper::Ripper;
 
 use super::histogram::{Column, Row};
-use super::{logs, prior, smoothed};
-use crate::{Context, Examples};
+use super::{direct, logs, prior, rows_within, smoothed};
+use crate::{Context, Examples, Learner};
+
+pub const LEARNER: Learner = Learner {
+    name: "rules",
+    about: "an ordered list of rules, after RIPPER",
+    settings: &[],
+    method: direct!(fit, |shape| rows_within(100_000, shape)),
+};
 
 /// The number of the class whose rules are being learned. All later classes are 0.
 const POSITIVE: u8 = 1;
@@ -49,8 +56,8 @@ impl Condition {
     }
 }
 
-pub(super) fn fit(examples: &Examples<'_>, context: &Context<'_>) -> Option<Form> {
-    let (columns, prior) = (Column::all(examples), prior(examples));
+fn fit(examples: &Examples<'_>, context: &Context<'_>) -> Option<Form> {
+    let (columns, prior) = (Column::all(examples), prior(&examples.class_weights()));
     let mut classes: Vec<usize> = (0..prior.len()).collect();
     // A sample evens the classes out, but people still want to read about the rare ones.
     classes.sort_by_key(|&class| examples.rows_before_sampling[class]);

@@ -5,41 +5,16 @@
 
 use jam_model::Classifier;
 use jam_model::forms::{Form, Network};
-use rand::{RngExt, SeedableRng, rngs::Xoshiro256PlusPlus};
 
 use super::sums::BatchSums;
-use super::{Ask, Sample, layers_from};
+use super::{Adam, Ask, Sample, layers_from};
 use crate::shard::prior_logits;
 use crate::stepped::{self, Outcome, Status, Stepper, Task};
 
 const MOST_WIDTH: usize = 160;
 const BATCH_ROWS: f64 = 512.0;
-const WEIGHT_DECAY: f32 = 0.02;
 /// The fewest steps without a lower held-out loss that end the fit.
 const PATIENCE: u32 = 30;
-
-#[derive(Clone)]
-struct Adam {
-    parameters: Vec<f32>,
-    momentum: Vec<f32>,
-    spread: Vec<f32>,
-    average: Vec<f32>,
-}
-
-impl Adam {
-    fn step(&mut self, gradient: &[f32], step: u32, rate: f32) {
-        let (momentum_start, spread_start) = (1.0 - 0.9f32.powi(step as i32), 1.0 - 0.99f32.powi(step as i32));
-        let memory = (4.0 / (step as f32 + 3.0)).max(0.04);
-        let state = self.parameters.iter_mut().zip(&mut self.momentum).zip(&mut self.spread).zip(&mut self.average);
-        for ((((parameter, momentum), spread), average), slope) in state.zip(gradient) {
-            *momentum += 0.1 * (slope - *momentum);
-            *spread += 0.01 * (slope * slope - *spread);
-            let pull = *momentum / momentum_start / ((*spread / spread_start).sqrt() + 1e-5);
-            *parameter -= rate * (pull + WEIGHT_DECAY * *parameter);
-            *average += memory * (*parameter - *average);
-        }
-    }
-}
 
 struct Mlp<'a> {
     task: Task<'a>,
@@ -59,18 +34,7 @@ struct Mlp<'a> {
 pub fn stepper(task: Task<'_>) -> Box<dyn Stepper + '_> {
     let (sample, log_prior) = Sample::plan(&task, MOST_WIDTH, BATCH_ROWS);
     let widths = [sample.view.width(), task.setting("hidden").unwrap_or(48.0) as usize, task.shape.classes];
-    let mut random = Xoshiro256PlusPlus::seed_from_u64(task.seed);
-    let mut uniform =
-        |count: usize, reach: f32| (0..count).map(|_| random.random_range(-reach..=reach)).collect::<Vec<_>>();
-    let parameters = [
-        uniform(widths[0] * widths[1], 2.0 / (widths[0].max(1) as f32).sqrt()),
-        uniform(widths[1], 0.5),
-        uniform(widths[1] * widths[2], 0.3 / (widths[1] as f32).sqrt()),
-        prior_logits(&log_prior),
-    ]
-    .concat();
-    let zeros = vec![0.0; parameters.len()];
-    let start = Adam { average: parameters.clone(), momentum: zeros.clone(), spread: zeros, parameters };
+    let start = Adam::new(widths, prior_logits(&log_prior), task.seed);
     Box::new(Mlp {
         optimisers: vec![start; task.fits.len()],
         most_steps: task.steps.unwrap_or(task.setting("steps").unwrap_or(300.0) as u32),
@@ -120,8 +84,7 @@ impl Stepper for Mlp<'_> {
 
     fn absorb(&mut self, sums: &[i64]) {
         self.steps += 1;
-        // Adam moves every weight alike, so the more inputs a unit has, the further one step takes it.
-        let rate = (0.05 / (1.0 + self.widths[0] as f64 / 8.0).sqrt()) as f32;
+        let rate = Adam::rate_for(self.widths[0]);
         let length = sums.len() / self.optimisers.len();
         for (optimiser, sums) in self.optimisers.iter_mut().zip(sums.chunks(length)) {
             let sums = BatchSums::read(sums, optimiser.parameters.len(), self.sample.batch_rows);

@@ -1,17 +1,22 @@
 //! Logistic regression and a small network. Sites compute gradients alike for both; only the optimiser differs.
 
+mod adam;
+mod backward;
 mod lbfgs;
 mod logistic;
 mod mlp;
 mod responder;
 mod sums;
 
+pub(crate) use adam::Adam;
+pub(crate) use backward::Piece;
 use jam_model::forms::{Layer, Scale, View};
 use jam_table::bins::Feature;
 pub(crate) use lbfgs::Lbfgs;
 pub(crate) use logistic::as_table;
 pub use responder::{Responder, answer};
 use serde::{Deserialize, Serialize};
+pub(crate) use sums::BatchSums;
 
 use super::Task;
 use crate::fixed::rounded;
@@ -36,18 +41,6 @@ const MLP_SETTINGS: &[Setting] = &[
 ];
 
 pub const LEARNERS: &[Learner] = &[
-    Learner {
-        name: "logistic",
-        about: "logistic regression on one site's rows",
-        settings: LOGISTIC_SETTINGS,
-        method: Method::Local(logistic::stepper),
-    },
-    Learner {
-        name: "mlp",
-        about: "a network with one hidden layer, on one site's rows",
-        settings: MLP_SETTINGS,
-        method: Method::Local(mlp::stepper),
-    },
     Learner {
         name: "joint-logistic",
         about: "logistic regression on all sites' rows",
@@ -116,7 +109,7 @@ impl Sample {
 
 /// Normal scores, which tame long tails, and also the values themselves where those have another shape: an amount
 /// against its usual size is a ratio of values, not of ranks.
-fn view_of(features: &[Feature], most_width: usize) -> View {
+pub(crate) fn view_of(features: &[Feature], most_width: usize) -> View {
     let mut view = numeric_view(features, Scaling::NormalScores, most_width);
     let is_different = |means: &Scale| {
         let scores = view.scales.iter().find(|scores| scores.feature == means.feature);
@@ -131,7 +124,7 @@ fn view_of(features: &[Feature], most_width: usize) -> View {
 }
 
 /// Cuts `parameters` into layers between `widths`, each as its weights and then its biases.
-fn layers_from(mut parameters: &[f32], widths: &[usize]) -> Vec<Layer> {
+pub(crate) fn layers_from(mut parameters: &[f32], widths: &[usize]) -> Vec<Layer> {
     let mut take = |count: usize| parameters.split_off(..count).expect("the widths fit the parameters").to_vec();
     widths.windows(2).map(|pair| Layer { weights: take(pair[0] * pair[1]), biases: take(pair[1]) }).collect()
 }
