@@ -28,17 +28,6 @@ impl Examples<'_> {
         }
         totals
     }
-
-    /// The examples of `rows`, in that order.
-    pub(crate) fn select(&self, rows: &[u32]) -> Self {
-        Self {
-            shape: self.shape,
-            bins: self.bins.select(rows),
-            labels: rows.iter().map(|&row| self.labels[row as usize]).collect(),
-            weights: rows.iter().map(|&row| self.weights[row as usize]).collect(),
-            rows_before_sampling: self.rows_before_sampling.clone(),
-        }
-    }
 }
 
 #[derive(Clone, Copy)]

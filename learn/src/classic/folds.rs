@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 /// Each class is dealt round in turn, so every fold has its share of it.
-pub(super) struct Folds {
+pub(crate) struct Folds {
     of_rows: Vec<u8>,
     count: u8,
 }

@@ -28,7 +28,7 @@ pub const LEARNER: Learner = Learner {
             whole: true,
         },
     ],
-    method: direct!(fit, |shape| rows_making(20_000_000, MOST_WIDTH, shape).min(500_000)),
+    method: direct!(fit, |shape| rows_making(20_000_000, MOST_WIDTH, shape).min(500_000), |_| 10_000),
 };
 
 const MOST_WIDTH: usize = 500;
@@ -93,7 +93,8 @@ impl Trainee {
         let [held, learned] = rows.map(|mut rows| {
             rows.shuffle(&mut random);
             let length = rows.len().div_ceil(rows.len().div_ceil(BLOCK_ROWS).max(1)).max(1);
-            let piece = |rows: &[u32]| Piece::new(view, &examples.bins, &examples.labels, |row| examples.weights[row], rows);
+            let piece =
+                |rows: &[u32]| Piece::new(view, &examples.bins, &examples.labels, |row| examples.weights[row], rows);
             rows.par_chunks(length).map(piece).collect()
         });
         Self { widths, adam, learned, held, random }

@@ -11,8 +11,10 @@ mod numbers;
 mod rules;
 mod trees;
 
+pub(crate) use folds::Folds;
 use jam_model::forms::{AdditiveTable, Form};
 use jam_model::{Shape, math};
+pub(crate) use knn::labels_of_nearest;
 
 pub(crate) use self::knn::clusters;
 use crate::{Context, Examples, Learner};
@@ -34,13 +36,17 @@ pub(crate) const LEARNERS: &[Learner] = &[
     mlp::LEARNER,
 ];
 
-/// A learner's method, from its `fit` and the most rows to give that. `fit` gets at least a cohort of rows and two
-/// classes, and returns `None` if it finds nothing to say.
+/// A learner's method, from its `fit` the most rows to give that, and perhaps fewer for the default job. `fit` gets at
+/// least a cohort of rows and two classes, and returns `None` if it finds nothing to say.
 macro_rules! direct {
     ($fit:expr, $most_rows:expr) => {
+        direct!($fit, $most_rows, $most_rows)
+    };
+    ($fit:expr, $most_rows:expr, $quick_rows:expr) => {
         $crate::learner::Method::Direct {
             fit: |examples, context| $crate::classic::fit_if_possible($fit, examples, context),
             most_rows: $most_rows,
+            quick_rows: $quick_rows,
         }
     };
 }

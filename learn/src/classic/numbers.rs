@@ -25,7 +25,7 @@ impl<'a> Shareable<'a> {
         let is_kept = |label: u8| counts[usize::from(label)] >= cohort.max(1);
         let labels: Vec<u8> = (0..=u8::MAX).filter(|&label| is_kept(label)).collect();
         let mut examples = match counts.iter().any(|count| (1..cohort).contains(count)) {
-            true => all.select(
+            true => all.subset(
                 &(0..all.labels.len() as u32).filter(|&row| is_kept(all.labels[row as usize])).collect::<Vec<_>>(),
             ),
             false => all.clone(),

@@ -8,6 +8,7 @@ pub(crate) type Chunk = [f32; CHUNK];
 #[derive(Clone, Copy)]
 pub(crate) struct Point<'a> {
     pub coordinates: &'a [Chunk],
+    pub row: u32,
     /// Of all its copies.
     pub weight: f32,
 }

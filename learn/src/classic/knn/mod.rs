@@ -2,11 +2,13 @@
 //! cohort of 1 and few rows the prototypes are the rows themselves.
 
 pub(crate) mod clusters;
+mod nearest;
 mod relevance;
 
 use clusters::{CHUNK, Chunk, Point};
 use jam_model::forms::{Form, Prototype, Prototypes, View};
 use jam_table::bins::{BLOCK_ROWS, BinMatrix};
+pub(crate) use nearest::labels_of_nearest;
 
 use super::histogram::Row;
 use super::{direct, prior, rows_within};
@@ -22,7 +24,7 @@ pub const LEARNER: Learner = Learner {
         most: Prototypes::MAX_NEIGHBOURS as f64,
         whole: true,
     }],
-    method: direct!(fit, |shape| rows_within(1_000_000, shape).min(4000)),
+    method: direct!(fit, |shape| rows_within(2_000_000, shape), |shape| rows_within(1_000_000, shape).min(4000)),
 };
 
 const DEFAULT_NEIGHBOURS: f64 = 5.0;
@@ -30,6 +32,8 @@ const DEFAULT_NEIGHBOURS: f64 = 5.0;
 const PROTOTYPES: usize = 256;
 /// But a cohort below the usual one keeps this many rows as finely as it allows.
 const FINELY_KEPT_ROWS: usize = 1280;
+/// And a site that learns from many rows has one for this many of them.
+const ROWS_A_PROTOTYPE: usize = 16;
 const LEAST_PROTOTYPES_A_CLASS: usize = 4;
 
 fn fit(examples: &Examples<'_>, context: &Context<'_>) -> Option<Form> {
@@ -47,7 +51,7 @@ fn fit(examples: &Examples<'_>, context: &Context<'_>) -> Option<Form> {
     let by_class: Vec<Vec<Point<'_>>> = by_class.iter().map(|rows| distinct_points(rows, &coordinates)).collect();
 
     let all = by_class.iter().map(Vec::len).sum::<usize>();
-    let most = PROTOTYPES.max(FINELY_KEPT_ROWS / cohort);
+    let most = PROTOTYPES.max(FINELY_KEPT_ROWS / cohort).max(all / ROWS_A_PROTOTYPE);
     let mut prototypes = Vec::new();
     for (mut points, class) in by_class.into_iter().zip(0..=u8::MAX).filter(|(points, _)| points.len() >= cohort) {
         let count = (points.len() * most / all).max(LEAST_PROTOTYPES_A_CLASS).min(points.len() / cohort);
@@ -80,7 +84,8 @@ fn project(view: &View, bins: &BinMatrix) -> Vec<Chunk> {
 }
 
 fn distinct_points<'a>(rows: &[Row], coordinates: &[&'a [Chunk]]) -> Vec<Point<'a>> {
-    let point = |row: &Row| Point { coordinates: coordinates[row.index as usize], weight: row.weight() };
+    let point =
+        |row: &Row| Point { coordinates: coordinates[row.index as usize], row: row.index, weight: row.weight() };
     let mut points: Vec<Point<'a>> = rows.iter().map(point).collect();
     points.sort_by(|a, b| a.coordinates.partial_cmp(b.coordinates).unwrap_or(std::cmp::Ordering::Equal));
     points.dedup_by(|copy, first| {

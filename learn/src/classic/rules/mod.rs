@@ -21,7 +21,7 @@ pub const LEARNER: Learner = Learner {
     name: "rules",
     about: "an ordered list of rules, after RIPPER",
     settings: &[],
-    method: direct!(fit, |shape| rows_within(100_000, shape)),
+    method: direct!(fit, |shape| rows_within(1_000_000, shape), |shape| rows_within(100_000, shape)),
 };
 
 /// The number of the class whose rules are being learned. All later classes are 0.

@@ -6,16 +6,30 @@ mod oracles;
 use std::sync::atomic::AtomicBool;
 
 use jam_model::forms::Form;
-use jam_model::{Shape, math};
+use jam_model::{Classifier, Shape, math};
 use jam_table::bins::{BLOCK_ROWS, BinMatrix, Bins, Feature};
 use rand::{RngExt, SeedableRng, rngs::Xoshiro256PlusPlus};
 
-use crate::learner::Method;
 use crate::{Context, Examples, Learner, Settings};
 
 /// Two numbers in bins 1 to 100, then two categories in bins 2 to 7. Bin 0 is missing.
 type Cells = [u8; 4];
 type Random = Xoshiro256PlusPlus;
+
+/// They keep the tests quick.
+const SMALL: [&str; 11] = [
+    "forest.trees=30",
+    "svm-rbf.features=200",
+    "mlp.hidden=32",
+    "booster.trees=30",
+    "random-booster.trees=30",
+    "joint-booster.trees=30",
+    "joint-random-booster.trees=30",
+    "joint-mlp.steps=100",
+    "bagging:svm.members=4",
+    "adaboost-m1:c45.members=4",
+    "adaboost-m2:cart.members=4",
+];
 
 #[derive(Clone)]
 struct Rows {
@@ -42,7 +56,8 @@ impl Rows {
                 0 | 1 => Bins::Numbers { part: None, edges, means: (1..=100u8).map(f32::from).collect() },
                 _ => Bins::Categories { names: ('a'..='f').map(String::from).collect() },
             };
-            let mut feature = Feature { input: index as u32, name: index.to_string(), bins, shares: Vec::new() };
+            let mut feature =
+                Feature { input: index as u32, name: format!("column {index}"), bins, shares: Vec::new() };
             let rows_in = |bin| cells.iter().filter(|cells| usize::from(cells[index]) == bin).count();
             feature.shares = (0..feature.bin_count()).map(|bin| rows_in(bin) as f32 / count as f32).collect();
             feature
@@ -67,17 +82,23 @@ impl Rows {
     }
 
     #[track_caller]
-    fn fit_with(&self, learner: &str, cohort: u32, settings: &Settings) -> Form {
-        let Method::Direct { fit, .. } = Learner::named(learner).unwrap().method else { unreachable!() };
-        let examples = self.examples();
-        let form = fit(&examples, &Context { settings, cohort, seed: 7, stop: &AtomicBool::new(false) });
-        assert_eq!(form.check(examples.shape), Ok(()), "{learner}");
-        form
+    fn classifier(&self, learner: &str, cohort: u32, settings: &[&str]) -> Classifier {
+        let settings = Settings::parse(SMALL.iter().chain(settings).copied()).unwrap();
+        let (examples, context) =
+            (self.examples(), Context { settings: &settings, cohort, seed: 7, stop: &AtomicBool::new(false) });
+        let classifier = Learner::named(learner).unwrap().fit(&examples, &context);
+        assert_eq!(classifier.check(examples.shape), Ok(()), "{learner}");
+        classifier
+    }
+
+    #[track_caller]
+    fn fit_with(&self, learner: &str, cohort: u32, settings: &[&str]) -> Form {
+        self.classifier(learner, cohort, settings).form
     }
 
     #[track_caller]
     fn fit(&self, learner: &str) -> Form {
-        self.fit_with(learner, 5, &Settings::default())
+        self.fit_with(learner, 5, &[])
     }
 
     /// Row by row, the probability of each class.
@@ -99,11 +120,6 @@ impl Rows {
 
     fn accuracy(&self, form: &Form) -> f32 {
         agreement(&self.predictions(form), &self.labels)
-    }
-
-    fn log_loss(&self, form: &Form) -> f32 {
-        let losses = self.scores(form).into_iter().zip(&self.labels).map(|(p, &label)| -p[usize::from(label)].ln());
-        losses.sum::<f32>() / self.labels.len() as f32
     }
 }
 

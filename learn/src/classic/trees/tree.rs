@@ -17,7 +17,7 @@ pub const LEARNER: Learner = Learner {
     name: "tree",
     about: "a pruned tree of two-way tests, made for probabilities",
     settings: &[DEPTH],
-    method: direct!(fit, |shape| rows_within(300_000, shape)),
+    method: direct!(fit, |shape| rows_within(10_000_000, shape), |shape| rows_within(300_000, shape)),
 };
 
 const SMOOTHING: Smoothing = Smoothing { parent_rows: 2.0, half_trusted_rows: 15.0 };

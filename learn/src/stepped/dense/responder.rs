@@ -38,7 +38,10 @@ pub fn answer(state: &mut Option<Responder>, shard: &Shard, ask: &Ask, sums: &mu
 impl Responder {
     fn new(shard: &Shard, sample: &Sample) -> Result<Self, Unsound> {
         sample.view.check(shard.shape())?;
-        require([&sample.shares, &sample.weight_scales].iter().all(|each| each.len() == shard.classes), "a sample has the wrong number of classes")?;
+        require(
+            [&sample.shares, &sample.weight_scales].iter().all(|each| each.len() == shard.classes),
+            "a sample has the wrong number of classes",
+        )?;
         require((1..=1 << 16).contains(&sample.batches), "a sample has a wrong number of batches")?;
         let mut batches = vec![Vec::new(); sample.batches as usize];
         for row in shard.sample(&sample.shares, sample.salt) {

@@ -1,0 +1,246 @@
+//! `jam clean`: a file without the rows whose labels are probably wrong.
+
+use std::io::{self, Write};
+use std::num::NonZeroU16;
+use std::path::{Path, PathBuf};
+
+use anyhow::{bail, ensure};
+use jam_learn::{ClassCounts, Cleaned, Cleaning, Filter, JobSpec, clean_table};
+use jam_model::text::{counted, printable, with_commas};
+use jam_model::write_atomically;
+use jam_table::{ReadOptions, TextRows, column_names, read_table, site_name, visit_cells};
+
+use super::ReadFlags;
+use super::results::{Format, Kind, Writer};
+use crate::WrongCall;
+use crate::cluster::{check_writable, is_stream, thread_count};
+
+const EXAMPLES: &str = "Examples:
+  jam clean payments.csv --label fraud
+  jam clean payments.csv --label fraud --filter majority --out kept.csv --removed doubtful.csv";
+
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub struct Clean {
+    /// A file or folder of labelled rows; `-` is standard input. It is never changed
+    file: PathBuf,
+    /// The column whose values may be wrong
+    #[arg(long, env = "JAM_LABEL", value_name = "COLUMN")]
+    label: String,
+    /// `consensus` removes a row that all three classifiers get wrong, and `majority` one that two do
+    #[arg(long, value_name = "NAME", default_value = "consensus")]
+    filter: Filter,
+    /// Where to write the rows that stay, as they were written; `-` is standard output [default: only report]
+    #[arg(long, value_name = "KEPT.csv")]
+    out: Option<PathBuf>,
+    /// Where to write the rows that go
+    #[arg(long, value_name = "REMOVED.csv")]
+    removed: Option<PathBuf>,
+    /// Remove rows of a rare class even if over a fifth of it looks mislabelled, as real fraud often does
+    #[arg(long)]
+    include_rare: bool,
+    /// Columns that are not features. They are still written
+    #[arg(long, env = "JAM_IGNORE", value_name = "A,B", value_delimiter = ',')]
+    ignore: Vec<String>,
+    /// Print the report as JSON
+    #[arg(long)]
+    json: bool,
+    /// The same rows and seed give the same result
+    #[arg(long, env = "JAM_SEED", value_name = "N", default_value_t = 0)]
+    seed: u64,
+    /// [default: one for each core]
+    #[arg(long, env = "JAM_THREADS", value_name = "N", value_parser = thread_count)]
+    threads: Option<NonZeroU16>,
+    #[command(flatten)]
+    read: ReadFlags,
+}
+
+type Out<'a> = &'a mut (dyn Write + Send);
+
+impl Clean {
+    pub fn run(self) -> anyhow::Result<()> {
+        self.check_call()?;
+        super::use_threads(self.threads)?;
+        // The rows are read twice, which a pipe does not allow.
+        let folder = is_stream(&self.file).then(tempfile::tempdir).transpose()?;
+        let source = folder.as_ref().map_or_else(|| Ok(self.file.clone()), |folder| self.copy_into(folder.path()))?;
+
+        let options =
+            ReadOptions { label: Some(self.label.clone()), ignore: self.ignore.clone(), ..self.read.options() };
+        let cleaned = self.judge(&source, &options)?;
+        let has_outputs = self.outputs().next().is_some();
+        let text = if has_outputs { TextRows::read(&source, &options)? } else { None };
+        let rows = Rows { source: &source, options: &options, text, is_removed: &cleaned.is_removed };
+        // One inside the other, so that a failure in either leaves neither.
+        write_to(self.out.as_deref(), |kept| {
+            kept.map_or(Ok(()), |(path, out)| rows.write(false, path, out))?;
+            write_to(self.removed.as_deref(), |removed| {
+                removed.map_or(Ok(()), |(path, out)| rows.write(true, path, out))
+            })
+        })?;
+
+        let report = if self.json { self.as_json(&cleaned)? } else { self.in_words(&cleaned) };
+        let rows_took_stdout = self.outputs().any(|(_, path)| path == Path::new("-"));
+        Ok(if rows_took_stdout { writeln!(io::stderr(), "{report}") } else { writeln!(io::stdout(), "{report}") }?)
+    }
+
+    fn outputs(&self) -> impl Iterator<Item = (&'static str, &PathBuf)> {
+        [("--out", &self.out), ("--removed", &self.removed)]
+            .into_iter()
+            .filter_map(|(flag, path)| Some((flag, path.as_ref()?)))
+    }
+
+    fn check_call(&self) -> anyhow::Result<()> {
+        let wrong = |problem: String| Err(WrongCall(problem).into());
+        if self.read.query.is_some() {
+            return wrong("a query may give its rows in another order each time; export them to a file first".into());
+        }
+        let mut places = Vec::new();
+        for (flag, path) in self.outputs() {
+            let (place, shown) = (real_place(path), path.display());
+            if places.contains(&place) {
+                return wrong("--out and --removed name the same file; give each its own".into());
+            } else if ["parquet", "parq", "pq", "xlsx", "xls", "gz", "zst", "zip"].contains(&&*extension(path)) {
+                return wrong(format!("{flag} {shown}: rows are written as plain text; end the name in .csv"));
+            } else if path != Path::new("-") {
+                if self.file.canonicalize().is_ok_and(|input| place.starts_with(input)) {
+                    return wrong(format!("{flag} {shown} would change the input; name another file"));
+                }
+                check_writable(path, &[])?;
+            }
+            places.push(place);
+        }
+        Ok(())
+    }
+
+    fn copy_into(&self, folder: &Path) -> io::Result<PathBuf> {
+        let path = folder.join(site_name(&self.file));
+        let mut input: Box<dyn io::Read> = if self.file == Path::new("-") {
+            Box::new(io::stdin())
+        } else {
+            Box::new(std::fs::File::open(&self.file)?)
+        };
+        io::copy(&mut input, &mut std::fs::File::create(&path)?).map(|_| path)
+    }
+
+    fn judge(&self, source: &Path, options: &ReadOptions) -> anyhow::Result<Cleaned> {
+        let loaded = read_table(&[source], options)?;
+        super::print_notices(&loaded.notices);
+        let spec = JobSpec {
+            label: self.label.clone(),
+            ignore: self.ignore.clone(),
+            categorical: self.read.categorical.clone(),
+            ..JobSpec::default()
+        };
+        let cleaning = Cleaning { filter: self.filter, spares_rare_classes: !self.include_rare, seed: self.seed };
+        let cleaned = clean_table(&site_name(&self.file), &loaded.table, &spec, cleaning)?;
+        super::print_notices(&cleaned.notices);
+        Ok(cleaned)
+    }
+
+    fn as_json(&self, cleaned: &Cleaned) -> anyhow::Result<String> {
+        let class = |(class, ClassCounts { rows, flagged, removed, is_spared }): &(String, ClassCounts)| serde_json::json!({"class": class, "rows": rows, "flagged": flagged, "removed": removed, "spared_as_rare": is_spared});
+        let (rows, removed) = (cleaned.is_removed.len() as u64, total(cleaned, |class| class.removed));
+        Ok(serde_json::to_string_pretty(&serde_json::json!({
+            "filter": self.filter,
+            "rows": rows,
+            "unlabelled": rows - total(cleaned, |class| class.rows),
+            "kept": rows - removed,
+            "removed": removed,
+            "classes": cleaned.classes.iter().map(class).collect::<Vec<_>>(),
+        }))?)
+    }
+
+    fn in_words(&self, cleaned: &Cleaned) -> String {
+        let line = |(class, counts): &(String, ClassCounts)| {
+            let share = format!("{:.1}%", 100.0 * counts.removed as f64 / counts.rows as f64);
+            let numbers = [counts.rows, counts.flagged, counts.removed].map(with_commas);
+            [printable(class)].into_iter().chain(numbers).chain([share]).collect()
+        };
+        let header = ["Class", "Rows", "Flagged", "Removed", "Share"];
+        let mut lines = vec![super::plain_table(&header, 1..5, cleaned.classes.iter().map(line)), String::new()];
+        for (class, counts) in cleaned.classes.iter().filter(|(_, counts)| counts.flagged > counts.removed) {
+            let (class, spared) = (printable(class), counted(counts.flagged - counts.removed, "flagged row"));
+            lines.push(match counts.is_spared {
+                true => format!("Class `{class}` is rare, and rare rows look like noise, so it keeps its {spared}; --include-rare overrides that."),
+                false => format!("Class `{class}` keeps {spared}, as no class may lose over half its rows or be left with under 5."),
+            });
+        }
+        let (rows, removed) = (cleaned.is_removed.len() as u64, total(cleaned, |class| class.removed));
+        let unlabelled = rows - total(cleaned, |class| class.rows);
+        lines.extend((unlabelled > 0).then(|| format!("{} without a label stayed.", counted(unlabelled, "row"))));
+        let verb = if self.out.is_some() { "removed" } else { "would remove" };
+        lines.push(format!(
+            "The {} filter {verb} {} of {}.",
+            self.filter.name(),
+            with_commas(removed),
+            counted(rows, "row")
+        ));
+        lines.extend(
+            self.outputs()
+                .next()
+                .is_none()
+                .then(|| "Add --out KEPT.csv or --removed REMOVED.csv to write them.".into()),
+        );
+        lines.join("\n")
+    }
+}
+
+fn total(cleaned: &Cleaned, count: fn(&ClassCounts) -> u64) -> u64 {
+    cleaned.classes.iter().map(|(_, counts)| count(counts)).sum()
+}
+
+fn extension(path: &Path) -> String {
+    path.extension().unwrap_or_default().to_string_lossy().to_lowercase()
+}
+
+/// Without links, for a file that need not exist yet.
+fn real_place(path: &Path) -> PathBuf {
+    let in_folder = || Some(std::path::absolute(path).ok()?.parent()?.canonicalize().ok()?.join(path.file_name()?));
+    path.canonicalize().ok().or_else(in_folder).unwrap_or_else(|| path.to_owned())
+}
+
+fn write_to(
+    path: Option<&Path>,
+    write: impl FnOnce(Option<(&Path, Out<'_>)>) -> anyhow::Result<()>,
+) -> anyhow::Result<()> {
+    match path {
+        None => write(None),
+        Some(path) if path == Path::new("-") => write(Some((path, &mut io::BufWriter::new(io::stdout())))),
+        Some(path) => write_atomically(path, |out| write(Some((path, out)))),
+    }
+}
+
+struct Rows<'a> {
+    source: &'a Path,
+    options: &'a ReadOptions,
+    text: Option<TextRows>,
+    is_removed: &'a [bool],
+}
+
+impl Rows<'_> {
+    /// Writes the rows that were `removed`, or the others: byte for byte if `path` is to have the input's format, and
+    /// otherwise cell by cell.
+    fn write(&self, removed: bool, path: &Path, out: Out<'_>) -> anyhow::Result<()> {
+        let changed = || format!("{} changed while it was read; try again", self.source.display());
+        let wants_delimited = ["csv", "tsv"].contains(&&*extension(path));
+        if let Some(text) = self.text.as_ref().filter(|text| text.is_delimited || !wants_delimited) {
+            ensure!(text.rows().len() == self.is_removed.len(), changed());
+            let chosen = text.rows().zip(self.is_removed).filter(|(_, is_removed)| **is_removed == removed);
+            [text.head()].into_iter().chain(chosen.map(|(row, _)| row)).try_for_each(|bytes| out.write_all(bytes))?;
+            return Ok(out.flush()?);
+        }
+        let (format, names) = (Format::of(Some(path))?, column_names(&[self.source], self.options)?);
+        let columns: Vec<_> = names.iter().map(|name| (name.clone(), Kind::Text)).collect();
+        let (mut writer, mut verdicts) = (Writer::new(out, format, &columns)?, self.is_removed.iter());
+        visit_cells(self.source, self.options, &names, |cells| {
+            let Some(&is_removed) = verdicts.next() else { bail!(changed()) };
+            let mut row = format.batch(cells.len());
+            cells.iter().for_each(|cell| row.text(cell));
+            row.end_row();
+            if is_removed == removed { writer.append(row) } else { Ok(()) }
+        })?;
+        ensure!(verdicts.next().is_none(), changed());
+        writer.finish()
+    }
+}
