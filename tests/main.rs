@@ -2,6 +2,7 @@
 
 mod cluster;
 mod data;
+mod learners;
 mod models;
 mod serving;
 mod streams;

@@ -21,7 +21,7 @@ use std::io::Write;
 use std::time::Duration;
 
 pub use client::{Client, ClientFlags, block_on};
-pub use local::{LocalJob, train_locally};
+pub use local::{LocalJob, is_stream, train_locally};
 pub use remote::Fetch;
 pub use train::check_writable;
 

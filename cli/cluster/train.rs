@@ -38,7 +38,7 @@ pub struct Train {
     #[arg(long)]
     dry_run: bool,
 
-    /// The learners to fit [default: chosen by the data's size]
+    /// The learners to fit, which `jam learners` lists [default: chosen by the data's size]
     #[arg(long, env = "JAM_LEARNERS", value_name = "A,B", value_delimiter = ',', help_heading = "Learning")]
     learners: Vec<String>,
     /// How members are combined: stack, vote, weighted-vote, class-attribute, arbiter, arbiter-tree, experts, or none
@@ -52,6 +52,9 @@ pub struct Train {
     #[arg(long, value_name = "METHOD", num_args = 0..=1, require_equals = true, default_missing_value = "parzen")]
     #[arg(help_heading = "Learning")]
     novelty: Option<String>,
+    /// Have each site leave out the training rows whose labels look wrong: `consensus`, or the bolder `majority`
+    #[arg(long, env = "JAM_CLEAN", value_name = "FILTER", help_heading = "Learning")]
+    clean: Option<jam_learn::Filter>,
     /// The same rows and seed give the same model
     #[arg(long, env = "JAM_SEED", value_name = "N", default_value_t = 0, help_heading = "Learning")]
     seed: u64,
@@ -138,6 +141,7 @@ impl Train {
             meta: self.meta,
             settings: Settings::parse(self.set.iter().map(String::as_str))?,
             seed: self.seed,
+            clean: self.clean,
             rows: self.rows.spec(),
             rules: self.rules.change(),
             detector: self.novelty.as_deref().map(|method| DetectorSpec::new(Purpose::Novelty, method)),

@@ -1,5 +1,6 @@
 //! The commands that read a data file on this machine.
 
+mod clean;
 mod describe;
 mod evaluate;
 mod predict;
@@ -26,6 +27,8 @@ pub enum Command {
     Evaluate(Box<evaluate::Evaluate>),
     /// Show or change when a model's decision is review or block, without retraining
     Thresholds(Box<thresholds::Thresholds>),
+    /// Find the rows whose labels are probably wrong, and write a file without them
+    Clean(clean::Clean),
 }
 
 impl Command {
@@ -35,6 +38,7 @@ impl Command {
             Self::Predict(command) => command.run(),
             Self::Evaluate(command) => command.run(),
             Self::Thresholds(command) => command.run(),
+            Self::Clean(command) => command.run(),
         }
     }
 }

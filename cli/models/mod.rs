@@ -4,6 +4,7 @@ pub mod detector;
 mod export;
 pub mod figures;
 mod inspect;
+mod learners;
 pub mod summary;
 
 use std::io::Read;
@@ -18,6 +19,8 @@ pub enum Command {
     Inspect(inspect::Arguments),
     /// Writes a model in a format that other programs can score
     Export(export::Arguments),
+    /// Lists the learners with their settings and defaults, and the combiners
+    Learners(learners::Arguments),
 }
 
 impl Command {
@@ -25,6 +28,7 @@ impl Command {
         match self {
             Self::Inspect(arguments) => inspect::run(&arguments),
             Self::Export(arguments) => export::run(&arguments),
+            Self::Learners(arguments) => learners::run(&arguments),
         }
     }
 }

@@ -22,8 +22,13 @@ pub(crate) type MakeStepper = for<'a> fn(Task<'a>) -> Box<dyn Stepper + 'a>;
 
 #[derive(Clone, Copy)]
 pub(crate) enum Method {
-    /// Fitted in one call at one site, on a class-aware sample if the site has more than `most_rows`.
-    Direct { fit: fn(&Examples<'_>, &Context<'_>) -> Form, most_rows: fn(Shape<'_>) -> usize },
+    /// Fitted in one call at one site, on a class-aware sample if the site has more than `most_rows`, or
+    /// than `quick_rows` if nobody asked for this learner by name.
+    Direct {
+        fit: fn(&Examples<'_>, &Context<'_>) -> Form,
+        most_rows: fn(Shape<'_>) -> usize,
+        quick_rows: fn(Shape<'_>) -> usize,
+    },
     /// A stepper driven over one site's rows.
     Local(MakeStepper),
     /// A stepper driven over every site's rows.

@@ -5,6 +5,7 @@
 
 mod agreement;
 mod classic;
+mod clean;
 pub mod detect;
 mod ensembles;
 mod examples;
@@ -28,6 +29,7 @@ mod spec;
 mod stacking;
 mod stepped;
 
+pub use clean::{ClassCounts, Cleaned, Cleaning, Filter, clean_table};
 pub use ensembles::Scheme;
 pub use examples::{Context, Examples};
 pub use job::leaderboard::{Entry, EntryKind, Leaderboard, compare};

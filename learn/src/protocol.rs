@@ -13,7 +13,7 @@ use crate::metrics::{self, Cutoffs};
 use crate::site::DetectAsk;
 use crate::stacking::{Candidate, Combining, Rows, Verdict, Weights};
 use crate::stepped::Ask;
-use crate::{JobSpec, Share};
+use crate::{Filter, JobSpec, Share};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub enum Question {
@@ -32,6 +32,7 @@ impl Question {
             Self::Step(Step::Count(_) | Step::Refine(_) | Step::CountTimes { .. } | Step::CountClasses) => "counts",
             Self::Step(Step::Weigh(_) | Step::CountSlices(_) | Step::CountHeldOut) => "counts",
             Self::Step(Step::Detect(ask)) => ask.kind(),
+            Self::Step(Step::Clean(_)) => "counts",
             Self::Step(Step::Bin { .. }) => "bins",
             Self::Step(Step::FitOwn(_)) => "fit",
             Self::Step(Step::Joint(_)) => "joint",
@@ -92,6 +93,8 @@ pub enum Step {
     Refit(Vec<String>),
     /// In place of [`Step::Derive`], for the combiners other than the stack.
     Combine(Combining),
+    /// Right after [`Step::Bin`]: leave out doubtful training rows, and count each class's rows, flagged and removed.
+    Clean(Filter),
 }
 
 /// The serving model, with none of the figures in its summary.

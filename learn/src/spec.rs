@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::detect::{DetectorSpec, Purpose};
 use crate::metrics::RuleChange;
-use crate::{Learner, Meta, RowSpec, Setting};
+use crate::{Filter, Learner, Meta, RowSpec, Setting};
 
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]
 #[error("{0}")]
@@ -173,6 +173,9 @@ pub struct JobSpec {
     /// The whole of a job without a label, or a classifier's novelty.
     #[serde(default)]
     pub detector: Option<DetectorSpec>,
+    /// Has each site leave out the training rows whose labels this filter doubts.
+    #[serde(default)]
+    pub clean: Option<Filter>,
 }
 
 impl JobSpec {

@@ -146,7 +146,11 @@ impl Fixture {
             Prototypes { prototypes: (0..20).map(prototype).collect(), view, neighbours: 3, base: vec![0.3; classes] };
         let trees = (0..3).map(|_| self.tree(9, None, 0.01..0.5)).collect();
         let forest = Form::Trees(Trees { link: Link::Probabilities, base: vec![0.0; classes], trees });
-        let simple = [self.booster(size), self.table(size), self.rules(size)];
+        let trees =
+            Trees { link: Link::Probabilities, base: vec![0.0; classes], trees: vec![self.tree(9, None, 0.01..0.5)] };
+        let blended = Form::Blended(Blended { trees, shares: self.numbers(9, 0.0..1.0) });
+        let simple =
+            [self.booster(size), self.table(size), self.rules(size), blended, Form::Waves(Waves(network.clone()))];
         simple.into_iter().chain([forest, Form::Network(network), Form::Prototypes(prototypes)]).collect()
     }
 

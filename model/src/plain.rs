@@ -1,7 +1,7 @@
 //! The slow, obvious scorer, in double precision, against which the compiled plans are tested.
 
 use crate::fixtures::Fixture;
-use crate::forms::{Ballot, Chair, Committee, Form, Link, Pooling, Prototypes, View};
+use crate::forms::{Ballot, Chair, Committee, Form, Link, Pooling, Prototypes, View, Waves};
 use crate::{Member, Model, Scorer};
 
 fn log_softmax(logits: &[f64]) -> Vec<f64> {
@@ -50,11 +50,29 @@ fn logits(form: &Form, row: &[u8], classes: usize) -> Vec<f64> {
             }
             sums
         }
-        Form::Network(network) => {
+        Form::Blended(form) => {
+            let mut reached = vec![1.0];
+            for (split, &share) in form.tree().splits.iter().zip(&form.shares) {
+                let bin = row[split.feature as usize];
+                let moved = reached[split.leaf as usize]
+                    * if bin == 0 { f64::from(share) } else { split.moves.contains(bin).into() };
+                reached[split.leaf as usize] -= moved;
+                reached.push(moved);
+            }
+            let leaves = || reached.iter().zip(form.tree().values.chunks(classes));
+            (0..classes)
+                .map(|class| leaves().map(|(share, values)| share * f64::from(values[class])).sum::<f64>().ln())
+                .collect()
+        }
+        Form::Network(network) | Form::Waves(Waves(network)) => {
             network.layers.iter().enumerate().fold(numbers(&network.view, row), |inputs, (index, layer)| {
-                let floor = if index + 1 < network.layers.len() { 0.0 } else { f64::NEG_INFINITY };
+                let activate = |sum: f64| match form {
+                    _ if index + 1 == network.layers.len() => sum,
+                    Form::Waves(_) => sum.cos(),
+                    _ => sum.max(0.0),
+                };
                 let output = |(weights, &bias): (&[f32], &f32)| {
-                    floor.max(f64::from(bias) + widened(weights).iter().zip(&inputs).map(|(a, b)| a * b).sum::<f64>())
+                    activate(f64::from(bias) + widened(weights).iter().zip(&inputs).map(|(a, b)| a * b).sum::<f64>())
                 };
                 layer.weights.chunks(inputs.len()).zip(&layer.biases).map(output).collect()
             })

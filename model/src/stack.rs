@@ -3,7 +3,7 @@
 use jam_table::bins::Block;
 use serde::{Deserialize, Serialize};
 
-use crate::forms::{Form, Plan};
+use crate::forms::{Blended, Form, Plan};
 use crate::{ScoreLane, Shape, Unsound, math, require, require_finite};
 
 /// No one member may claim more than this, in nats, for or against a class.
@@ -72,12 +72,14 @@ impl Member {
     pub fn visit_covers(&mut self, visit: &mut dyn FnMut(&str, Vec<&mut f32>)) {
         let name = self.name.as_str();
         match &mut self.classifier.form {
-            Form::Trees(form) => form.trees.iter_mut().for_each(|tree| visit(name, tree.covers.iter_mut().collect())),
+            Form::Trees(form) | Form::Blended(Blended { trees: form, .. }) => {
+                form.trees.iter_mut().for_each(|tree| visit(name, tree.covers.iter_mut().collect()))
+            }
             Form::Rules(form) => visit(name, form.rules.iter_mut().map(|rule| &mut rule.cover).collect()),
             Form::Committee(form) => form.everyone_mut().for_each(|member| {
                 member.visit_covers(&mut |inner, covers| visit(if inner.is_empty() { name } else { inner }, covers));
             }),
-            Form::Additive(_) | Form::Network(_) | Form::Prototypes(_) => {}
+            Form::Additive(_) | Form::Network(_) | Form::Prototypes(_) | Form::Waves(_) => {}
         }
     }
 }

@@ -14,7 +14,7 @@ pub use read::{Arrival, Feed, Flow, Wanted};
 pub use read::{
     Batch, Cells, Loaded, ReadError, ReadOptions, Scan, column_names, escaped, printable, read_table, site_name,
 };
-pub use read::{DataShare, listing_digest};
+pub use read::{DataShare, TextRows, listing_digest, visit_cells};
 pub use side::{Period, SideColumns, SideNames, epoch_seconds, written_time};
 pub use suspects::{is_row_id, suspect_columns};
 pub use table::{Categories, Column, ColumnType, Table, Values};

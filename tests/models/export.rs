@@ -39,8 +39,10 @@ fn onnx_runtime_gives_the_scores_of_predict() {
     let sandbox = Sandbox::new();
     sandbox.write("train.csv", orders(6000, 300, 1));
     sandbox.write("new.csv", orders(1000, 330, 2));
-    let alone = ["tree", "bayes", "knn", "rules", "joint-booster", "joint-logistic", "joint-mlp"]
-        .map(|learner| format!("--learners {learner} --meta none"));
+    let listed = sandbox.json("learners");
+    let names = listed["learners"].as_array().unwrap().iter().filter(|learner| learner["kind"] != "ensemble");
+    let alone: Vec<_> =
+        names.map(|learner| format!("--learners {} --meta none", learner["name"].as_str().unwrap())).collect();
     let ensembles = ["bagging:tree", "boost3:rules", "adaboost-m1:tree", "adaboost-m2:bayes"]
         .map(|learner| format!("--learners {learner} --meta none"));
     let combiners = ["vote", "weighted-vote", "class-attribute", "arbiter", "arbiter-tree", "experts"]

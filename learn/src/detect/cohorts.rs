@@ -23,7 +23,11 @@ impl Means {
         for (out, &row) in padded.chunks_mut(chunks).zip(&firsts) {
             out.as_flattened_mut()[..width].copy_from_slice(points.row(row as usize));
         }
-        let mut members: Vec<_> = padded.chunks(chunks).map(|coordinates| Point { coordinates, weight: 0.0 }).collect();
+        let mut members: Vec<_> = padded
+            .chunks(chunks)
+            .zip(&firsts)
+            .map(|(coordinates, &row)| Point { coordinates, row, weight: 0.0 })
+            .collect();
         sets.iter().for_each(|&set| members[set as usize].weight += 1.0);
 
         let mut means = Self { points: Points { width, values: Vec::new() }, rows: Vec::new() };

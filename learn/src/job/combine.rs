@@ -70,7 +70,7 @@ pub fn combine(
 fn is_readable(form: &Form) -> bool {
     match form {
         Form::Trees(trees) => trees.trees.len() == 1,
-        Form::Rules(_) => true,
+        Form::Rules(_) | Form::Blended(_) => true,
         _ => false,
     }
 }

@@ -1,6 +1,7 @@
 //! The coordinator's side of a job.
 
 mod agree;
+mod alone;
 mod combine;
 mod combiners;
 mod dating;
@@ -20,6 +21,7 @@ use jam_model::{Model, Summary};
 use serde::{Deserialize, Serialize};
 
 use self::agree::Agreement;
+pub(crate) use self::alone::agree_alone;
 use self::plan::Plan;
 use self::sites::Sites;
 use crate::JobSpec;
@@ -141,6 +143,11 @@ fn prepare(spec: &JobSpec, serving: Option<&Model>, sites: &mut Sites<'_>) -> Re
     )?;
     if let Some(group) = spec.rows.side.group.as_ref().filter(|_| holdout.folds > 0 && holdout.latest.is_none()) {
         groups::check_groups(group, holdout, &agreement.active, sites)?;
+    }
+    if let Some(filter) = spec.clean {
+        let classes = &agreement.summary.classes;
+        let counts = sites.sum(&agreement.active, Step::Clean(filter), 3 * classes.len())?;
+        crate::clean::notices(filter, classes, &counts).into_iter().for_each(|notice| sites.notices.add(notice));
     }
     Ok((agreement, plan))
 }

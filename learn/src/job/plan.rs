@@ -87,6 +87,8 @@ impl Plan {
         } else {
             Holdout::NONE
         };
+        // Among five folds every row is held out, and cleaning must not touch one that is.
+        let holdout = if spec.clean.is_some() { Holdout { folds: holdout.folds.min(1), ..holdout } } else { holdout };
         let has_booster = own.iter().any(|learner| learner.name == "booster");
         let going_alone = agreement
             .active

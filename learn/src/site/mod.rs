@@ -140,6 +140,12 @@ impl Binned {
                 self.own = Some(OwnMembers::start(self.shard.clone(), self.holdout, terms.clone(), task)?);
                 Answer::Notices(Vec::new())
             }
+            Step::Clean(filter) => {
+                jam_model::require(self.own.is_none() && self.held_out.is_none(), OUT_OF_TURN.0)?;
+                let (shard, counts) = crate::clean::clean_shard(&self.shard, *filter, terms.spec.seed);
+                (self.shard, self.joint) = (Arc::new(shard), Responders::default());
+                Answer::Sums(counts)
+            }
             Step::CountClasses => Answer::Sums(self.shard.class_sums()),
             Step::CountHeldOut => Answer::Sums(self.shard.fold_sums()),
             Step::Joint(asks) => Answer::Sums(self.joint.answer(&self.shard, asks)?),

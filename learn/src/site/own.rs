@@ -127,7 +127,11 @@ impl Fitter {
     fn fit_directly(&self, learner: &Learner, fit: Fit, context: &Context<'_>) -> Classifier {
         let (shard, held_out) = (&*self.shard, self.shard.held_out(fit));
         let rows_before_sampling = shard.class_rows(held_out.clone());
-        let shares = class_aware_shares(&rows_before_sampling, learner.most_rows(shard.shape()));
+        let most_rows = match learner.method {
+            Method::Direct { quick_rows, .. } if self.terms.spec.learners.is_empty() => quick_rows(shard.shape()),
+            _ => learner.most_rows(shard.shape()),
+        };
+        let shares = class_aware_shares(&rows_before_sampling, most_rows);
         let mut rows = shard.sample(&shares, salt(context.seed, "sample"));
         rows.retain(|&row| !held_out.contains(&(row as usize)));
         learner.fit(&Examples::from_shard(shard, &rows, rows_before_sampling), context)

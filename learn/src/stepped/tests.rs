@@ -123,7 +123,7 @@ fn boosters_and_the_network_approach_the_true_probabilities() {
     let shards = [shard(&rows(12_000, three_classes), 3)];
     // The best constant is 0.24 away.
     for (learner, setting, limit) in
-        [("booster", "trees=40", 0.04), ("random-booster", "trees=30", 0.04), ("mlp", "steps=300", 0.08)]
+        [("booster", "trees=40", 0.04), ("random-booster", "trees=30", 0.04), ("joint-mlp", "steps=300", 0.08)]
     {
         let error = mean_error(&fit(learner, &[setting], &shards).0, 3, three_classes);
         assert!(error < limit, "{learner}: {error}");
@@ -162,7 +162,7 @@ fn weights_shift_every_stepper_as_copies_would() {
     let mut rows = rows(4_000, |_| vec![0.5]);
     // Where the first number is high, positives now weigh three times as much, and the reverse where it is low.
     rows.iter_mut().for_each(|row| row.2 = if (row.0[0] > 100) == (row.1 == 1) { 1.5 } else { 0.5 });
-    for (learner, setting) in [("booster", "leaves=2"), ("logistic", "l2=1"), ("mlp", "steps=100")] {
+    for (learner, setting) in [("booster", "leaves=2"), ("joint-logistic", "l2=1"), ("joint-mlp", "steps=100")] {
         let classifier = fit(learner, &[setting], &[shard(&rows, 2)]).0;
         let error = mean_error(&classifier, 2, |cells| vec![if cells[0] > 100 { 0.25 } else { 0.75 }]);
         assert!(error < 0.12, "{learner}: {error}");

@@ -1,6 +1,7 @@
 //! Every classifier fits to one of a few forms. Only forms are stored, sent and scored.
 
 mod additive;
+mod blended;
 mod chair;
 mod committee;
 mod network;
@@ -9,8 +10,10 @@ mod router;
 mod rules;
 mod trees;
 mod view;
+mod waves;
 
 pub use additive::{AdditiveTable, Term};
+pub use blended::Blended;
 pub use chair::{Chair, Testimony, favourites};
 pub use committee::{Ballot, Committee, Pooling, Procedure};
 use jam_table::bins::Block;
@@ -22,6 +25,7 @@ use serde::{Deserialize, Serialize};
 pub(crate) use trees::Branch;
 pub use trees::{Link, Split, Tree, Trees};
 pub use view::{OneHot, Scale, View};
+pub use waves::Waves;
 
 use crate::{ScoreLane, Shape, Unsound};
 
@@ -34,6 +38,8 @@ pub enum Form {
     Rules(RuleList),
     Prototypes(Prototypes),
     Committee(#[serde(deserialize_with = "Committee::read_within_depth")] Committee),
+    Blended(Blended),
+    Waves(Waves),
 }
 
 impl Form {
@@ -42,7 +48,8 @@ impl Form {
         match self {
             Self::Trees(form) => form.trees.iter().flat_map(|tree| &tree.splits).map(|split| split.feature).collect(),
             Self::Additive(form) => form.terms.iter().map(|term| term.feature).collect(),
-            Self::Network(form) => form.view.features().collect(),
+            Self::Blended(form) => form.features(),
+            Self::Network(form) | Self::Waves(Waves(form)) => form.view.features().collect(),
             Self::Rules(form) => form.rules.iter().flat_map(|rule| &rule.conditions).map(|test| test.feature).collect(),
             Self::Prototypes(form) => form.view.features().collect(),
             Self::Committee(form) => {
@@ -86,6 +93,8 @@ impl std::ops::Deref for Form {
             Self::Rules(form) => form,
             Self::Prototypes(form) => form,
             Self::Committee(form) => form,
+            Self::Blended(form) => form,
+            Self::Waves(form) => form,
         }
     }
 }

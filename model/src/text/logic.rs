@@ -5,9 +5,25 @@ use super::{Reader, counted, printable};
 use crate::BinSet;
 use crate::forms::{Branch, Condition, Link, Rule, RuleList, Split, Tree, Trees};
 
+/// The sides of a split. Further splits on the same feature right below it count as part of it.
+fn sides(tree: &Tree, branches: &[[Branch; 2]], split: usize) -> Vec<(Condition, Branch)> {
+    let feature = tree.splits[split].feature;
+    let (mut sides, mut open) = (Vec::new(), vec![(BinSet::starting_at(0), Branch::Split(split))]);
+    while let Some((bins, branch)) = open.pop() {
+        match branch {
+            Branch::Split(at) if tree.splits[at].feature == feature => {
+                let (moves, [stays, goes]) = (tree.splits[at].moves, branches[at]);
+                open.extend([(bins.intersection(moves), goes), (bins.intersection(moves.complement()), stays)]);
+            }
+            _ => sides.push((Condition { feature, bins }, branch)),
+        }
+    }
+    sides
+}
+
 impl Reader<'_> {
-    /// One line for each side of each test, indented by depth.
-    pub(super) fn tree(&self, form: &Trees, tree: &Tree) -> Vec<String> {
+    /// One line for each side of each test, indented by depth. A side that no training value fits goes unmentioned.
+    pub(super) fn tree(&self, form: &Trees, tree: &Tree, cells: BinSet) -> Vec<String> {
         let leaf = |leaf: usize| {
             let (values, cover) = (&tree.values[leaf * tree.width()..][..tree.width()], tree.covers[leaf]);
             match tree.class {
@@ -22,21 +38,22 @@ impl Reader<'_> {
         }
         let branches = Split::branches(&tree.splits);
         let (mut lines, mut path) = (Vec::new(), Vec::<Condition>::new());
-        let mut waiting = vec![(0, 1, 0), (0, 0, 0)];
-        while let Some((split, side, depth)) = waiting.pop() {
-            let Split { feature, moves, .. } = tree.splits[split];
-            let bins = [moves.complement(), moves][side];
+        let sides_at = |split, depth| sides(tree, &branches, split).into_iter().rev().map(move |side| (side, depth));
+        let mut waiting: Vec<_> = sides_at(0, 0).collect();
+        while let Some(((Condition { feature, bins }, branch), depth)) = waiting.pop() {
             path.truncate(depth);
             let earlier = path.iter().filter(|earlier| earlier.feature == feature);
-            let possible =
-                earlier.fold(BinSet::starting_at(0), |possible, earlier| possible.intersection(earlier.bins));
+            let possible = earlier.fold(cells, |possible, earlier| possible.intersection(earlier.bins));
             path.push(Condition { feature, bins });
-            let test = "|   ".repeat(depth) + &condition(self.feature(feature), bins, possible);
-            match branches[split][side] {
+            let feature = self.feature(feature);
+            let test = "|   ".repeat(depth) + &condition(feature, bins, possible);
+            let is_seen = |bin: u8| feature.shares.get(usize::from(bin)).is_some_and(|&share| share > 0.0);
+            match branch {
+                Branch::Leaf(_) if !bins.intersection(possible).iter().any(is_seen) => {}
                 Branch::Leaf(number) => lines.push(format!("{test}: {}", leaf(number))),
                 Branch::Split(next) => {
                     lines.push(test);
-                    waiting.extend([(next, 1, depth + 1), (next, 0, depth + 1)]);
+                    waiting.extend(sides_at(next, depth + 1));
                 }
             }
         }

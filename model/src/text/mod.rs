@@ -33,6 +33,8 @@ impl Reader<'_> {
             Form::Rules(form) => self.rules(form),
             Form::Prototypes(form) => self.prototypes(form),
             Form::Committee(form) => self.committee(form),
+            Form::Blended(form) => self.blended(form),
+            Form::Waves(form) => self.waves(form),
         }
     }
 

@@ -2,19 +2,40 @@
 
 use std::collections::BTreeMap;
 
-use jam_table::bins::Feature;
+use jam_table::bins::{Feature, MISSING_BIN};
 
 use super::bins::condition;
 use super::{Reader, counted, printable};
 use crate::BinSet;
-use crate::forms::{AdditiveTable, Network, Prototypes, Term, Trees, View};
+use crate::forms::{AdditiveTable, Blended, Network, Prototypes, Term, Trees, View, Waves};
 
 /// The most columns that an outline names.
 const MOST_COLUMNS: usize = 20;
 
 impl Reader<'_> {
     pub(super) fn trees(&self, form: &Trees) -> Vec<String> {
-        let leaves: usize = form.trees.iter().map(|tree| tree.covers.len()).sum();
+        self.trees_over(form, BinSet::starting_at(0))
+    }
+
+    pub(super) fn blended(&self, form: &Blended) -> Vec<String> {
+        let mut lines = self.trees_over(&form.trees, BinSet::starting_at(MISSING_BIN + 1));
+        lines.insert(
+            1,
+            "An empty cell goes down every branch of a test, in the shares that the training rows did.".into(),
+        );
+        lines
+    }
+
+    pub(super) fn waves(&self, Waves(form): &Waves) -> Vec<String> {
+        let mut lines =
+            vec![format!("A weighted sum of {}.", counted(form.layers[0].biases.len() as u64, "random cosine"))];
+        lines.extend(self.ranking("Share of the distance between two rows:", self.variances(&form.view)));
+        lines
+    }
+
+    /// Tests are written for cells in `bins`.
+    fn trees_over(&self, form: &Trees, bins: BinSet) -> Vec<String> {
+        let leaves = form.trees.iter().flat_map(|tree| &tree.covers).filter(|&&cover| cover > 0.0).count();
         let leaves =
             if leaves == 1 { "1 leaf".into() } else { format!("{} leaves", super::with_commas(leaves as u64)) };
         let mut lines = vec![format!("{} with {leaves}.", counted(form.trees.len() as u64, "tree"))];
@@ -32,7 +53,7 @@ impl Reader<'_> {
         } else {
             lines.extend([self.legend(), String::new()]);
         }
-        lines.extend(form.trees.first().into_iter().flat_map(|tree| self.tree(form, tree)));
+        lines.extend(form.trees.first().into_iter().flat_map(|tree| self.tree(form, tree, bins)));
         lines
     }
 

@@ -27,6 +27,7 @@ mod source;
 mod survey;
 #[cfg(test)]
 mod tests;
+mod written;
 
 pub use block::Cells;
 pub use error::{ReadError, escaped, printable};
@@ -37,3 +38,4 @@ pub use options::ReadOptions;
 pub use scan::{Batch, Scan};
 pub use share::DataShare;
 pub use source::site_name;
+pub use written::{TextRows, visit_cells};

@@ -25,7 +25,13 @@ const SETTINGS: &[Setting] = &[
         true,
     ),
     setting("columns", "the share of columns that a tree sees (0.6; random: 0.9; less of very many)", 1e-4, 1.0, false),
-    setting("sample", "the share of rows that a tree sees, at most; 1 turns sampling off", 1e-4, 1.0, false),
+    setting(
+        "sample",
+        "the share of rows that a tree sees, at most; 1 turns sampling off (by their gradients)",
+        1e-4,
+        1.0,
+        false,
+    ),
 ];
 
 pub const LEARNERS: &[Learner] = &[

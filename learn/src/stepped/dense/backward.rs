@@ -65,7 +65,13 @@ impl Piece {
 }
 
 /// Backpropagation, from the loss's derivatives by the logits.
-fn add_gradient(layers: &[Layer], inputs: &[f32], hidden: &[Vec<f32>], mut errors: Vec<f32>, mut gradient: &mut [f32]) {
+pub(super) fn add_gradient(
+    layers: &[Layer],
+    inputs: &[f32],
+    hidden: &[Vec<f32>],
+    mut errors: Vec<f32>,
+    mut gradient: &mut [f32],
+) {
     for (index, layer) in layers.iter().enumerate().rev() {
         let (outputs, length) = (layer.biases.len(), errors.len() / layer.biases.len());
         let inputs = index.checked_sub(1).map_or(inputs, |below| &hidden[below]);
