@@ -5,6 +5,7 @@ use std::io::{self, Read, Seek, SeekFrom, Write};
 use std::path::Path;
 use std::sync::Mutex;
 
+use jam_proto::federation::EVALUATION_JOB;
 use jam_proto::federation::wire::reply::Content;
 use jam_proto::federation::wire::{Failure, Hello, JobId, Reply};
 use prost::Message;
@@ -66,7 +67,11 @@ impl AuditLog {
         let entry = AuditEntry {
             version: 1,
             time: format!("{:.3}", jiff::Timestamp::now()),
-            job: job.map(|number| if number == 0 { "dry run".into() } else { JobId { number }.to_string() }),
+            job: job.map(|number| match number {
+                0 => "dry run".into(),
+                EVALUATION_JOB => "evaluation".into(),
+                _ => JobId { number }.to_string(),
+            }),
             question: question.into(),
             kind: kind.into(),
             bytes: message.len() as u64,

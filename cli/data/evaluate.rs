@@ -2,6 +2,7 @@
 
 mod evaluation;
 pub mod labelled;
+mod remote;
 
 use std::path::{Path, PathBuf};
 
@@ -30,9 +31,10 @@ Examples:
 )]
 pub struct Evaluate {
     /// A model that `jam train --out` wrote
-    model: PathBuf,
+    #[arg(required_unless_present = "name", requires = "files")]
+    model: Option<PathBuf>,
     /// The rows: files, a folder of parts, or - for standard input
-    #[arg(required = true, value_name = "FILE")]
+    #[arg(value_name = "FILE")]
     files: Vec<PathBuf>,
     /// The column of true classes [default: the one the model was trained on]
     #[arg(long, value_name = "COLUMN")]
@@ -56,6 +58,8 @@ pub struct Evaluate {
     scoring: ScoringFlags,
     #[command(flatten)]
     side: SideFlags,
+    #[command(flatten, next_help_heading = "At a coordinator's sites, in place of files")]
+    remote: remote::RemoteFlags,
     #[command(flatten)]
     read: ReadFlags,
 }
@@ -70,8 +74,10 @@ struct Compared {
 
 impl Evaluate {
     pub fn run(self) -> anyhow::Result<()> {
-        let model = &self.model;
-        if self.against.is_some() && self.files.iter().any(|file| !file.is_file() && !file.is_dir()) {
+        let Some(model) = &self.model else { return remote::run(&self) };
+        if self.remote.was_typed() {
+            bail!(WrongCall("give either a model file and rows, or --coordinator with --name, but not both".into()));
+        } else if self.against.is_some() && self.files.iter().any(|file| !file.is_file() && !file.is_dir()) {
             bail!(WrongCall("--against reads the rows twice, so they must be in files that exist".into()));
         }
         super::use_threads(self.scoring.threads)?;

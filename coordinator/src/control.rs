@@ -21,7 +21,7 @@ use crate::site_copy::copy_for_site;
 use crate::store::Store;
 use crate::training::Training;
 
-const ANALYSTS: &[Role] = &[Role::Analyst, Role::Admin];
+pub const ANALYSTS: &[Role] = &[Role::Analyst, Role::Admin];
 const JOBS_SHOWN: usize = 100;
 
 pub struct Control {
@@ -38,7 +38,7 @@ fn spec_of(request: &SubmitRequest) -> Result<JobSpec, Status> {
 }
 
 /// Cancels a dry run when its caller goes away.
-struct CancelOnDrop(watch::Sender<bool>);
+pub struct CancelOnDrop(pub watch::Sender<bool>);
 
 impl Drop for CancelOnDrop {
     fn drop(&mut self) {

@@ -4,6 +4,7 @@
 
 mod attend;
 mod control;
+mod evaluation;
 mod exchange;
 mod history;
 mod identity;

@@ -9,6 +9,7 @@ use jam_proto::federation::require_version;
 use jam_proto::federation::wire::Role;
 use jam_proto::federation::wire::agent_service_server::AgentServiceServer;
 use jam_proto::federation::wire::control_service_server::ControlServiceServer;
+use jam_proto::federation::wire::evaluation_service_server::EvaluationServiceServer;
 use jam_proto::federation::wire::identity_service_server::IdentityServiceServer;
 use jam_proto::federation::wire::registry_service_server::RegistryServiceServer;
 use jam_scoring::{Listener, ListenerOptions, ScoreLog, Service, ShadowChoice, stop_signal};
@@ -17,6 +18,7 @@ use tonic::service::Routes;
 
 use crate::attend::Attendance;
 use crate::control::Control;
+use crate::evaluation::Evaluations;
 use crate::identity::{Access, Enrolment, Identities, ServerCertificates, TlsOptions};
 use crate::jobs::{Jobs, Runner};
 use crate::registry::{Registry, Versions};
@@ -78,8 +80,10 @@ pub fn serve(options: CoordinatorOptions) -> Result<(), StateError> {
     let control = Control { access: access.clone(), store, runner: runner.clone() };
     let enrolment = Enrolment { access: access.clone(), sites: sites.clone() };
     let versions = Versions { access: access.clone(), registry: registry.clone() };
+    let evaluations = Evaluations { access: access.clone(), runner: runner.clone() };
     let federation = Routes::new(AgentServiceServer::with_interceptor(attendance, require_version))
         .add_service(ControlServiceServer::with_interceptor(control, require_version))
+        .add_service(EvaluationServiceServer::with_interceptor(evaluations, require_version))
         .add_service(RegistryServiceServer::with_interceptor(versions, require_version))
         .add_service(IdentityServiceServer::with_interceptor(enrolment, require_version));
     let scoring = Service::new(registry.catalog.clone()).with_score_log(score_log).with_gate(Box::new(move |call| {

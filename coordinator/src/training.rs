@@ -54,7 +54,7 @@ impl Training<'_> {
     }
 
     /// Runs `work` until an attempt ends without a setback. Returns the sites that were lost too.
-    fn persevere<T>(
+    pub fn persevere<T>(
         &self,
         mut work: impl FnMut(&[String], &mut dyn Federation) -> Result<T, JobError>,
     ) -> Result<(T, Vec<String>), JobError> {

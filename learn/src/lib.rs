@@ -32,6 +32,7 @@ mod stepped;
 pub use clean::{ClassCounts, Cleaned, Cleaning, Filter, clean_table};
 pub use ensembles::Scheme;
 pub use examples::{Context, Examples};
+pub use job::evaluation::{Evaluation, EvaluationSpec, SiteEvaluation, Trained, evaluate};
 pub use job::leaderboard::{Entry, EntryKind, Leaderboard, compare};
 pub use job::{Federation, JobError, Progress, Stage, run_job, run_job_against, survey};
 pub use learner::{Learner, Setting};

@@ -39,7 +39,7 @@ impl Question {
             Self::Step(Step::Offer | Step::Refit(_) | Step::Combine(Combining::Arbitrate(_))) => "members",
             Self::Step(Step::Score { .. } | Step::Derive(_) | Step::Combine(_)) => "stack",
             Self::Step(Step::ScoreRival(_) | Step::Validate(..) | Step::Pair(_) | Step::Compare(_)) => "figures",
-            Self::Step(Step::Figures { .. }) => "figures",
+            Self::Step(Step::Figures { .. } | Step::ScoreStored(_)) => "figures",
         }
     }
 }
@@ -83,6 +83,8 @@ pub enum Step {
     Derive(Vec<(Rows, Weights)>),
     /// Score the held-out rows with the stack, given the weights that were fitted on each half. Answered by no notices.
     Validate([Weights; 2], Verdict),
+    /// In place of training, score the raw rows with this model. Answered by notices.
+    ScoreStored(Stored),
     /// Sum something of the scored rows, in multiples of `unit`.
     Figures { ask: metrics::Ask, unit: f64 },
     /// Answered by the site's comparison, with its thresholds under these rules.
@@ -95,6 +97,15 @@ pub enum Step {
     Combine(Combining),
     /// Right after [`Step::Bin`]: leave out doubtful training rows, and count each class's rows, flagged and removed.
     Clean(Filter),
+}
+
+/// A stored version, with nothing but what its scores depend on.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Stored {
+    pub classes: Vec<String>,
+    pub positive: Option<String>,
+    pub encoding: Encoding,
+    pub stack: Stack,
 }
 
 /// The serving model, with none of the figures in its summary.

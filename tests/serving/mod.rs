@@ -3,6 +3,8 @@
 mod access;
 mod decisions;
 mod demo;
+mod detectors;
+mod evaluating;
 mod fixture;
 mod grpc;
 mod http;

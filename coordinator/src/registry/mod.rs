@@ -10,6 +10,7 @@ use std::os::unix::fs::MetadataExt;
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex, PoisonError};
 
+use jam_learn::Trained;
 use jam_model::{Model, SiteState};
 use jam_proto::federation::unix_time;
 use jam_proto::federation::wire::{Handover, Version};
@@ -134,6 +135,19 @@ impl Registry {
 
     pub fn read_serving(&self, name: &str) -> Result<Option<Model>, StateError> {
         self.promotions(name)?.first().map_or(Ok(None), |&(_, version)| self.read(name, version))
+    }
+
+    /// A classifier with its number: the given version, or the serving one.
+    pub fn trained(&self, name: &str, version: Option<u32>) -> Result<(u32, Trained), Status> {
+        let (_, serving) = *self.promotions(name)?.first().ok_or_else(|| no_model(name))?;
+        let version = version.unwrap_or(serving);
+        let model = self.require(name, version)?;
+        model.require_classifier().map_err(|error| Status::failed_precondition(format!("{name}: {error}")))?;
+        let query = "SELECT spec FROM jobs JOIN models ON job = number WHERE models.name = ? AND version = ?";
+        let spec = self.store.rows(query, (name, version), |row| row.get::<_, String>(0))?.pop();
+        let spec = spec.and_then(|spec| serde_json::from_str(&spec).ok());
+        let lost = || Status::failed_precondition(format!("the job that trained version {version} cannot be read"));
+        Ok((version, Trained { model, spec: spec.ok_or_else(lost)? }))
     }
 
     /// The newest version of a name, and how many sites trained it.

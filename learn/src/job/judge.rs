@@ -1,6 +1,7 @@
 //! The figures of the held-out rows, and the thresholds that are chosen on them.
 
 use jam_model::{Decisions, Model, Rule, Rules, Summary, Thresholds, Validation};
+use jam_table::name_key;
 
 use super::JobError;
 use super::agree::Agreement;
@@ -33,7 +34,8 @@ pub fn agree_on_rules(
     holds_out: bool,
     summary: &mut Summary,
 ) -> Result<(), JobError> {
-    let is_alike = |old: &&Summary| old.positive == summary.positive;
+    let is_alike =
+        |old: &&Summary| old.positive == summary.positive && name_key(&old.label) == name_key(&summary.label);
     let inherited = serving.map(|model| &model.summary).filter(is_alike).and_then(|old| old.thresholds.clone());
     if spec.rules.is_empty() && inherited.is_none() && summary.classes.len() != 2 {
         return Ok(());

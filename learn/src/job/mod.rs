@@ -6,6 +6,7 @@ mod combine;
 mod combiners;
 mod dating;
 mod detect;
+pub mod evaluation;
 mod groups;
 mod judge;
 mod latest;

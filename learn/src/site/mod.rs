@@ -3,6 +3,7 @@
 mod binning;
 mod choice;
 mod copies;
+mod current;
 mod detect;
 mod guard;
 mod newer;
@@ -68,6 +69,7 @@ struct Binned {
 pub struct Site {
     terms: Terms,
     rows: Rows,
+    current: current::Current,
     detecting: detect::Detecting,
 }
 
@@ -80,7 +82,7 @@ impl Site {
         let (table, notices) = detect::with_stand_in_label(table, &terms);
         let mut raw = RawRows::new(table, &terms)?;
         raw.description.notices.extend(notices);
-        Ok(Self { rows: Rows::Raw(raw), terms, detecting: Default::default() })
+        Ok(Self { rows: Rows::Raw(raw), terms, detecting: Default::default(), current: Default::default() })
     }
 
     /// Computes on the calling thread and the current rayon pool.
@@ -114,6 +116,10 @@ impl Site {
                 });
                 Ok(Answer::Notices(notices))
             }
+            (
+                Rows::Raw(raw),
+                Question::Step(step @ (Step::ScoreStored(_) | Step::Figures { .. } | Step::Compare(_))),
+            ) => Ok(self.current.answer(raw, step, &self.terms)?),
             (Rows::Raw(raw), Question::Step(step)) => Ok(choice::answer(raw, step, &self.terms)?),
             (Rows::Binned(binned), Question::Step(step)) => binned.answer(step, &self.terms),
             _ => Err(OUT_OF_TURN.into()),

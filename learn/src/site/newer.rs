@@ -21,14 +21,24 @@ pub fn rival_losses(raw: &RawRows, rival: &Rival) -> Result<Vec<f32>, Unsound> {
 
     let is_newer = |(&time, row)| (LastDay::day_of(time) > Some(rival.last_day.days_since_1970)).then_some(row);
     let newer: Vec<u32> = raw.side.times.iter().zip(0..).filter_map(is_newer).collect();
-    let score = |rows: &[u32]| -> Vec<f32> {
-        let columns: Vec<Values> = scorer.inputs().iter().map(|input| raw.column(input).select(rows)).collect();
-        let chances = scorer.score_columns(&columns.iter().collect::<Vec<_>>(), rows.len());
-        let of_label = |(chances, &row): (&[f32], &u32)| chances[usize::from(raw.labels[row as usize])];
-        chances.chunks(classes).zip(rows).map(of_label).map(|chance| -chance.max(f32::MIN_POSITIVE).ln()).collect()
-    };
-    let scored: Vec<f32> = newer.par_chunks(ROWS_AT_ONCE).flat_map_iter(score).collect();
+    let loss = |row: u32, chances: &[f32]| -chances[usize::from(raw.labels[row as usize])].max(f32::MIN_POSITIVE).ln();
+    let scored = probabilities(raw, &scorer, &newer, loss);
     let mut losses = vec![f32::NAN; raw.labels.len()];
     newer.iter().zip(scored).for_each(|(&row, loss)| losses[row as usize] = loss);
     Ok(losses)
+}
+
+/// What `take` makes of each of `rows` with its probabilities.
+pub fn probabilities<T: Send>(
+    raw: &RawRows,
+    scorer: &Scorer,
+    rows: &[u32],
+    take: impl Fn(u32, &[f32]) -> T + Sync,
+) -> Vec<T> {
+    let score = |rows: &[u32]| -> Vec<T> {
+        let columns: Vec<Values> = scorer.inputs().iter().map(|input| raw.column(input).select(rows)).collect();
+        let chances = scorer.score_columns(&columns.iter().collect::<Vec<_>>(), rows.len());
+        chances.chunks(scorer.summary().classes.len()).zip(rows).map(|(chances, &row)| take(row, chances)).collect()
+    };
+    rows.par_chunks(ROWS_AT_ONCE).flat_map_iter(score).collect()
 }

@@ -24,6 +24,9 @@ pub mod wire {
 
 /// Rises with every change to the `.proto` files, to `Question`, or to what a question means.
 pub const PROTOCOL_VERSION: u32 = 2;
+
+/// In the tickets of an evaluation, which like a dry run has no number in the queue.
+pub const EVALUATION_JOB: u64 = u64::MAX;
 const VERSION_HEADER: &str = "jam-protocol";
 
 /// HTTP/2 settings under which a large reply goes out in one piece, with no wait for the receiver.

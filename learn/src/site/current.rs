@@ -1,0 +1,58 @@
+//! A site's rows as stored models score them.
+
+use jam_model::{Model, Scorer, Summary, Unsound, require};
+use jam_table::category_key;
+
+use super::newer::probabilities;
+use super::raw::RawRows;
+use super::{OUT_OF_TURN, Terms};
+use crate::hash::derive_seed;
+use crate::metrics::{Scored, ScoredRow, own};
+use crate::protocol::{Answer, Step, Stored};
+
+#[derive(Default)]
+pub struct Current {
+    latest: Option<Scored>,
+    earlier: Option<Scored>,
+}
+
+impl Current {
+    pub fn answer(&mut self, raw: &RawRows, step: &Step, terms: &Terms) -> Result<Answer, Unsound> {
+        let cohort = terms.policy.cohort;
+        Ok(match step {
+            Step::ScoreStored(stored) => {
+                let rows = score(raw, stored, &terms.name)?;
+                let unknown =
+                    (rows.len() < raw.labels.len()).then(|| "rows of classes that the model lacks are left out".into());
+                self.earlier = self.latest.replace(Scored::at_site(rows, cohort));
+                Answer::Notices(Vec::from_iter(unknown))
+            }
+            Step::Figures { ask, unit } => Answer::Sums(self.latest.as_mut().ok_or(OUT_OF_TURN)?.sums(ask, *unit)?),
+            Step::Compare(None) => {
+                let [latest, earlier] =
+                    [&mut self.latest, &mut self.earlier].map(|own| own.take().map(Scored::into_rows));
+                Answer::Comparison(own::compare(latest.ok_or(OUT_OF_TURN)?, earlier, None, terms.spec.seed, cohort))
+            }
+            _ => return Err(OUT_OF_TURN),
+        })
+    }
+}
+
+fn score(raw: &RawRows, stored: &Stored, site: &str) -> Result<Vec<ScoredRow>, Unsound> {
+    let Stored { classes, positive, encoding, stack } = stored.clone();
+    require(raw.classes.is_none(), OUT_OF_TURN.0)?;
+    let summary = Summary { classes, positive, ..Summary::default() };
+    let model = Model { summary, encoding, stack, detector: None };
+    model.check()?;
+    let (classes, positive) = (&model.summary.classes, model.summary.positive_class());
+    let in_model = |own: &String| classes.iter().position(|class| category_key(class) == category_key(own));
+    let positions: Vec<Option<usize>> = raw.description.classes.iter().map(in_model).collect();
+    let class_of = |row: u32| positions[usize::from(raw.labels[row as usize])];
+    let known: Vec<u32> = (0..raw.labels.len() as u32).filter(|&row| class_of(row).is_some()).collect();
+    let first_unit = derive_seed(0, site);
+    let scored = probabilities(raw, &Scorer::new(&model), &known, |row, probabilities| {
+        let unit = first_unit.wrapping_add(row.into());
+        ScoredRow::new(probabilities, class_of(row).unwrap_or(0), positive, unit).beside(&raw.side, row as usize)
+    });
+    Ok(scored)
+}
