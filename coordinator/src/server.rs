@@ -19,6 +19,7 @@ use tonic::service::Routes;
 use crate::attend::Attendance;
 use crate::control::Control;
 use crate::evaluation::Evaluations;
+use crate::dashboard::Dashboard;
 use crate::identity::{Access, Enrolment, Identities, ServerCertificates, TlsOptions};
 use crate::jobs::{Jobs, Runner};
 use crate::registry::{Registry, Versions};
@@ -77,6 +78,7 @@ pub fn serve(options: CoordinatorOptions) -> Result<(), StateError> {
     });
 
     let attendance = Attendance { sites: sites.clone(), access: access.clone(), store: Some(store.clone()) };
+    let dashboard = Dashboard::new(access.clone(), store.clone(), runner.clone());
     let control = Control { access: access.clone(), store, runner: runner.clone() };
     let enrolment = Enrolment { access: access.clone(), sites: sites.clone() };
     let versions = Versions { access: access.clone(), registry: registry.clone() };
@@ -92,7 +94,8 @@ pub fn serve(options: CoordinatorOptions) -> Result<(), StateError> {
 
     std::thread::Builder::new().name("jobs".into()).spawn(move || runner.run()).map_err(failed)?;
     tracing::info!(url, address = %listener.address(), state = %state.display(), "listening");
-    runtime.block_on(listener.serve(scoring.router().merge(federation.into_axum_router()), listener_options, async {
+    let router = scoring.router().merge(dashboard.router()).merge(federation.into_axum_router());
+    runtime.block_on(listener.serve(router, listener_options, async {
         stop.await;
         tracing::info!("stopping");
         stopping.send_replace(true);

@@ -1,5 +1,6 @@
 //! `jam demo`: four made-up banks train alone and together, and the result scores a payment.
 
+mod exports;
 mod payments;
 mod story;
 
@@ -10,15 +11,18 @@ use std::sync::Arc;
 
 use anyhow::{Context, bail};
 use jam_learn::JobSpec;
+use jam_model::text::counted;
 use jam_model::{Model, Scorer, write_atomically};
 use jam_proto::scoring::scoring_service_client::ScoringServiceClient;
 use jam_proto::scoring::{Cell, Row, RowScore, ScoreRequest, cell};
+use jam_report::Report;
 use jam_scoring::{Catalog, Listener, ListenerOptions, Service};
 use jam_table::bins::BinMatrix;
 use jam_table::parse_cell;
 use payments::{BANKS, COLUMNS, FRAUD, Generator, LABEL, Month, Payment, to_csv};
 
-use crate::cluster::{LocalJob, train_locally};
+use crate::cluster::{LocalJob, print_text, train_locally};
+use crate::data::{ReadFlags, read_rows};
 
 const PAST_PAYMENTS: usize = 8_000;
 const NEXT_PAYMENTS: usize = 20_000;
@@ -28,18 +32,23 @@ const CLASSIC_LEARNERS: [&str; 4] = ["tree", "bayes", "knn", "rules"];
 
 const MODEL_NAME: &str = "fraud";
 const MODEL_FILE: &str = "fraud.jam";
+const REPORT_FILE: &str = "report.html";
 const NEXT_MONTH_FILE: &str = "next-month.csv";
 /// Marks a folder whose files an earlier demo wrote, and which may be written again.
 const MARK_FILE: &str = ".jam-demo";
 
 #[derive(clap::Args)]
+#[command(after_help = "Examples:\n  jam demo\n  jam demo --raw --dir banks")]
 pub struct Arguments {
-    /// Where to leave the payments and the model
+    /// Where to leave the payments, the model and its report
     #[arg(long, value_name = "DIR", default_value = "jam-demo")]
     dir: PathBuf,
     /// Only write this bank's payments, to DIR/BANK.csv
     #[arg(long, value_parser = BANKS.map(|bank| bank.name))]
     bank: Option<String>,
+    /// Only write three banks' raw exports, with a time, card, terminal and amount, for `jam features`
+    #[arg(long, conflicts_with = "bank")]
+    raw: bool,
     /// Another seed makes other payments
     #[arg(long, value_name = "N", default_value_t = 0)]
     seed: u64,
@@ -59,10 +68,14 @@ struct Catch {
 
 impl Arguments {
     pub fn run(self) -> anyhow::Result<()> {
+        if self.raw {
+            return self.write_raw_exports();
+        }
         let out = &mut io::stdout();
         let files = BANKS.map(|bank| self.dir.join(format!("{}.csv", bank.name)));
-        let (next_month_file, model_file) = (self.dir.join(NEXT_MONTH_FILE), self.dir.join(MODEL_FILE));
-        claim_folder(&self.dir, files.iter().chain([&next_month_file, &model_file]))?;
+        let [next_month_file, model_file, report_file] =
+            [NEXT_MONTH_FILE, MODEL_FILE, REPORT_FILE].map(|name| self.dir.join(name));
+        claim_folder(&self.dir, files.iter().chain([&next_month_file, &model_file, &report_file]))?;
 
         let mut generator = Generator::new(self.seed);
         for (bank, file) in BANKS.iter().zip(&files) {
@@ -88,6 +101,11 @@ impl Arguments {
             self.train(&files, &[])
         })?;
         save(&model_file, &full.to_bytes())?;
+        let rows = read_rows(&full, std::slice::from_ref(&next_month_file), None, &ReadFlags::default(), self.seed)?;
+        save(
+            &report_file,
+            Report { title: "Fraud at four made-up banks", model: &full, rows: Some(&rows) }.page().as_bytes(),
+        )?;
 
         let catch = |(payments, alone): (&Vec<Payment>, &Model)| {
             let cells: Vec<_> = payments.iter().map(Payment::cells).collect();
@@ -96,7 +114,23 @@ impl Arguments {
         };
         story::results(out, &next_month.iter().zip(&alone).map(catch).collect::<Vec<_>>())?;
         story::scored_payment(out, &score_over_grpc(&full, &Payment::SUSPICIOUS)?)?;
-        Ok(story::next_steps(out, &files, &next_month_file, &model_file)?)
+        Ok(story::next_steps(out, &files, &next_month_file, &model_file, &report_file)?)
+    }
+
+    fn write_raw_exports(&self) -> anyhow::Result<()> {
+        let files = exports::BANKS.map(|(bank, _)| self.dir.join(format!("{bank}.csv")));
+        claim_folder(&self.dir, files.iter())?;
+        let mut generator = Generator::new(self.seed);
+        for ((bank, cards), file) in exports::BANKS.into_iter().zip(&files) {
+            let csv = exports::to_csv(&mut generator, bank, cards);
+            save(file, csv.as_bytes())?;
+            print_text(&format!(
+                "Wrote {}, with {}.\n",
+                file.display(),
+                counted(csv.lines().count() as u64 - 1, "payment")
+            ))?;
+        }
+        Ok(())
     }
 
     fn train(&self, files: &[PathBuf], learners: &[&str]) -> anyhow::Result<Model> {

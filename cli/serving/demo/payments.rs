@@ -247,11 +247,16 @@ impl Generator {
         }
     }
 
-    fn chance(&mut self, probability: f64) -> bool {
+    /// From 0 up to `limit`.
+    pub fn below(&mut self, limit: f64) -> f64 {
+        self.0.random_range(0.0..limit)
+    }
+
+    pub fn chance(&mut self, probability: f64) -> bool {
         self.0.random_bool(probability)
     }
 
-    fn pick<T: Copy>(&mut self, choices: &[T]) -> T {
+    pub fn pick<T: Copy>(&mut self, choices: &[T]) -> T {
         choices[self.0.random_range(0..choices.len())]
     }
 
@@ -262,11 +267,11 @@ impl Generator {
     }
 
     /// Log-normal, with this median.
-    fn around(&mut self, median: f64, spread: f64) -> f64 {
+    pub fn around(&mut self, median: f64, spread: f64) -> f64 {
         median * (spread * self.normal()).exp()
     }
 
-    fn hour_near(&mut self, peak: f64, spread: f64) -> u32 {
+    pub fn hour_near(&mut self, peak: f64, spread: f64) -> u32 {
         ((peak + spread * self.normal()).floor() as i32).rem_euclid(24) as u32
     }
 }

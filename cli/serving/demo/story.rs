@@ -71,11 +71,18 @@ pub fn scored_payment(out: &mut impl Write, result: &RowScore) -> io::Result<()>
     writeln!(out, "  main reasons     {}", reasons.collect::<Vec<_>>().join(", "))
 }
 
-pub fn next_steps(out: &mut impl Write, banks: &[PathBuf], next_month: &Path, model: &Path) -> io::Result<()> {
+pub fn next_steps(
+    out: &mut impl Write,
+    banks: &[PathBuf],
+    next_month: &Path,
+    model: &Path,
+    report: &Path,
+) -> io::Result<()> {
     // As it was called, since after `cargo run` it is not on the PATH.
     let jam = std::env::args_os().next().map_or_else(|| "jam".into(), |program| shell_word(Path::new(&program)));
     let banks: Vec<_> = banks.iter().map(|file| shell_word(file)).collect();
     let (banks, next_month, model) = (banks.join(" "), shell_word(next_month), shell_word(model));
+    writeln!(out, "\nOpen {} in a browser, to see what each bank gains and why.", shell_word(report))?;
     writeln!(
         out,
         "\nTry next\n  {jam} inspect {model}\n  {jam} evaluate {model} {next_month}\n  {jam} serve {model}\n\

@@ -35,7 +35,7 @@ fn digest_of(bytes: &[u8]) -> Digest {
     digest(&SHA256, bytes).as_ref().try_into().expect("SHA-256 has 32 bytes")
 }
 
-fn new_secret() -> String {
+pub fn new_secret() -> String {
     let mut random = [0; 24];
     getrandom::fill(&mut random).expect("the system has a source of randomness");
     format!("jam_{}", base64::engine::general_purpose::URL_SAFE_NO_PAD.encode(random))
@@ -134,6 +134,13 @@ impl Identities {
         holders.sort_by(|a, b| a.name.cmp(&b.name));
         holders.dedup();
         holders
+    }
+
+    /// Until the last of a name's certificates expires, or 0 if it has none.
+    pub fn seconds_left(&self, name: &str) -> u64 {
+        let grants = self.grants.read().expect("no holder panics");
+        let expiries = grants.values().filter(|grant| grant.holder.name == name).filter_map(|grant| grant.expires);
+        expiries.max().map_or(0, |expires| (expires as u64).saturating_sub(unix_time()))
     }
 
     fn grant(&self, shown: &[u8], holder: &Holder, expires: Option<u64>) -> Result<(), StateError> {

@@ -1,0 +1,81 @@
+//! `jam report`.
+
+use std::io;
+use std::num::NonZeroU16;
+use std::path::{Path, PathBuf};
+
+use anyhow::Context;
+use jam_model::{Model, Scorer, write_atomically};
+use jam_report::{ClassResult, Labelled, Rows};
+use jam_table::bins::BinMatrix;
+use jam_table::{Scan, column_names, name_key, site_name};
+
+use super::ReadFlags;
+use super::scoring_flags::bins;
+use crate::cluster::{check_writable, print_text};
+
+#[derive(clap::Args)]
+#[command(after_help = "Examples:\n  jam report fraud.jam --out report.html\n  \
+                        jam report fraud.jam march.csv --out march.html")]
+pub struct Report {
+    /// A model file from `jam train --out` or `jam fetch`
+    model: PathBuf,
+    /// Rows to check for drift and, if they have the label, to measure the model on: files, a folder, or -
+    #[arg(value_name = "FILE")]
+    files: Vec<PathBuf>,
+    /// Where to write the page; `-` is standard output
+    #[arg(long, value_name = "FILE")]
+    out: PathBuf,
+    /// The page's heading [default: the model file's name]
+    #[arg(long, value_name = "TEXT")]
+    title: Option<String>,
+    /// FILE's column of true classes [default: the one the model was trained on, if FILE has it]
+    #[arg(long, value_name = "COLUMN", requires = "files")]
+    label: Option<String>,
+    /// For the intervals of the figures on FILE, and the sample of its rows
+    #[arg(long, value_name = "N", default_value_t = 0)]
+    seed: u64,
+    /// How many threads to use [default: one for each core]
+    #[arg(long, value_name = "N", value_parser = crate::cluster::thread_count)]
+    threads: Option<NonZeroU16>,
+    #[command(flatten)]
+    read: ReadFlags,
+}
+
+impl Report {
+    pub fn run(self) -> anyhow::Result<()> {
+        super::use_threads(self.threads)?;
+        let is_printed = self.out == Path::new("-");
+        if !is_printed {
+            check_writable(&self.out, &[std::slice::from_ref(&self.model), &self.files].concat())?;
+        }
+        let model = crate::models::load(&self.model)?;
+        let read = || read_rows(&model, &self.files, self.label.as_deref(), &self.read, self.seed);
+        let rows = (!self.files.is_empty()).then(read).transpose()?;
+        let title = self.title.unwrap_or_else(|| format!("Report on {}", shown_name(&self.model)));
+        let page = jam_report::Report { title: &title, model: &model, rows: rows.as_ref() }.page();
+        if is_printed {
+            return print_text(&page);
+        }
+        let written = write_atomically(&self.out, |out| out.write_all(page.as_bytes()));
+        written.with_context(|| format!("cannot write {}", self.out.display()))?;
+        eprintln!("Saved {}. Open it in a browser.", self.out.display());
+        Ok(())
+    }
+}
+
+/// A report is passed around, so it names neither a folder nor a database's address.
+fn shown_name(source: &Path) -> String {
+    source.file_name().filter(|_| source.is_file()).map_or_else(|| site_name(source), |name| name.to_string_lossy().into())
+}
+
+/// Without a `label`, the model's own is used if the files have it.
+pub fn read_rows(model: &Model, files: &[PathBuf], label: Option<&str>, read: &ReadFlags, seed: u64) -> anyhow::Result<Rows> {
+    let others = if files.len() > 1 { format!(" and {} more", files.len() - 1) } else { String::new() };
+    let mut rows = Rows::new(shown_name(&files[0]) + &others, &model.encoding, seed);
+    let mut copies = None;
+    let files = files.iter().map(|file| rereadable(file, &mut copies)).collect::<anyhow::Result<Vec<_>>>()?;
+    let (scorer, options, own_label) = (Scorer::new(model), read.options_for(&model.summary), &model.summary.label);
+    let has_own_label = column_names(&files, &options)?.iter().any(|name| name_key(name) == name_key(own_label));
+    todo!()
+}

@@ -1,0 +1,42 @@
+//! What left each site.
+
+use indicatif::DecimalBytes;
+use jam_model::{SiteState, SiteSummary, Summary};
+use maud::{Markup, html};
+
+use crate::parts::folded_table;
+use crate::words::{listed, name};
+
+const SITES_SHOWN: usize = 12;
+
+pub fn section(summary: &Summary) -> Markup {
+    let head = html! { th { "Site" } th.number { "Sent" } th { "Its own models that left" } };
+    let row = |site: &SiteSummary| {
+        let own = summary.members.iter().filter(|member| member.site.as_ref() == Some(&site.name));
+        let own: Vec<&str> = own.map(|member| member.learner.as_str()).collect();
+        html! {
+            th { (name(&site.name)) }
+            @if site.state == SiteState::Lost {
+                td.number { "unknown" } td.prose { "it dropped out; its audit log has what it sent until then" }
+            } @else {
+                td.number { (DecimalBytes(site.bytes_sent)) } td.prose { @if own.is_empty() { "none" } (listed(own, 20)) }
+            }
+        }
+    };
+    html! {
+        h2 { "What left each site" }
+        p { strong { "No row left any site." } " A site that took part sent:" }
+        ul {
+            li { "its number of rows, and the names of its classes, its columns and their common categories;" }
+            li { "sums over its rows, to agree on ranges of values, to train the joint members and to weigh and test all members;" }
+            li { "its own models, if the table lists any, which the other sites saw too;" }
+            li { "its own figures, alone and together, and any notes about its columns." }
+        }
+        (folded_table(&head, &Vec::from_iter(summary.sites.iter().map(row)), SITES_SHOWN, "sites"))
+        p.note {
+            "Agents that join a coordinator mask their sums, so that it sees only totals over the sites. Files trained on one "
+            "machine, and shards of one owner's data, are not masked. A total can still describe a single rare row: this is not "
+            "differential privacy. An agent that keeps state logs each message before it leaves, and " code { "jam audit" } " adds up that log."
+        }
+    }
+}
