@@ -1,5 +1,6 @@
 //! `jam report`.
 
+use std::fs::File;
 use std::io;
 use std::num::NonZeroU16;
 use std::path::{Path, PathBuf};
@@ -10,7 +11,10 @@ use jam_report::{ClassResult, Labelled, Rows};
 use jam_table::bins::BinMatrix;
 use jam_table::{Scan, column_names, name_key, site_name};
 
+use tempfile::TempDir;
+
 use super::ReadFlags;
+use super::evaluate::{ClassFigures, Evaluation, measure};
 use super::scoring_flags::bins;
 use crate::cluster::{check_writable, print_text};
 
@@ -50,6 +54,7 @@ impl Report {
             check_writable(&self.out, &[std::slice::from_ref(&self.model), &self.files].concat())?;
         }
         let model = crate::models::load(&self.model)?;
+        model.require_classifier().with_context(|| self.model.display().to_string())?;
         let read = || read_rows(&model, &self.files, self.label.as_deref(), &self.read, self.seed);
         let rows = (!self.files.is_empty()).then(read).transpose()?;
         let title = self.title.unwrap_or_else(|| format!("Report on {}", shown_name(&self.model)));
@@ -66,16 +71,60 @@ impl Report {
 
 /// A report is passed around, so it names neither a folder nor a database's address.
 fn shown_name(source: &Path) -> String {
-    source.file_name().filter(|_| source.is_file()).map_or_else(|| site_name(source), |name| name.to_string_lossy().into())
+    source
+        .file_name()
+        .filter(|_| source.is_file())
+        .map_or_else(|| site_name(source), |name| name.to_string_lossy().into())
 }
 
 /// Without a `label`, the model's own is used if the files have it.
-pub fn read_rows(model: &Model, files: &[PathBuf], label: Option<&str>, read: &ReadFlags, seed: u64) -> anyhow::Result<Rows> {
+pub fn read_rows(
+    model: &Model,
+    files: &[PathBuf],
+    label: Option<&str>,
+    read: &ReadFlags,
+    seed: u64,
+) -> anyhow::Result<Rows> {
     let others = if files.len() > 1 { format!(" and {} more", files.len() - 1) } else { String::new() };
     let mut rows = Rows::new(shown_name(&files[0]) + &others, &model.encoding, seed);
-    let mut copies = None;
+    let mut copies = Vec::new();
     let files = files.iter().map(|file| rereadable(file, &mut copies)).collect::<anyhow::Result<Vec<_>>>()?;
     let (scorer, options, own_label) = (Scorer::new(model), read.options_for(&model.summary), &model.summary.label);
     let has_own_label = column_names(&files, &options)?.iter().any(|name| name_key(name) == name_key(own_label));
-    todo!()
+    if let Some(label) = label.or(has_own_label.then_some(own_label)) {
+        rows.labelled = measure(&scorer, &files, label, read, seed, &mut |bins| rows.add(bins))?.map(labelled);
+    } else {
+        let keep = |bins: BinMatrix| {
+            rows.add(&bins);
+            anyhow::Ok(())
+        };
+        let scan = Scan { options: &options, inputs: scorer.inputs(), verbatim: &[] };
+        super::print_notices(&scan.run(&files, |batch| bins(&scorer, &batch), keep)?);
+    }
+    Ok(rows)
+}
+
+fn labelled(Evaluation { rows, log_loss, accuracy, classes, figures, .. }: Evaluation) -> Labelled {
+    let class = |ClassFigures { name, rows, precision, recall, average_precision, .. }| ClassResult {
+        name,
+        rows,
+        precision,
+        recall,
+        average_precision,
+    };
+    Labelled { rows, log_loss, accuracy, classes: classes.into_iter().map(class).collect(), figures }
+}
+
+/// A pipe is copied to a folder that joins `copies`, since its header is read before its rows are.
+fn rereadable(source: &Path, copies: &mut Vec<TempDir>) -> anyhow::Result<PathBuf> {
+    let mut pipe: Box<dyn io::Read> = match source.metadata() {
+        _ if source == Path::new("-") => Box::new(io::stdin()),
+        Ok(found) if !found.is_file() && !found.is_dir() => Box::new(File::open(source)?),
+        _ => return Ok(source.to_owned()),
+    };
+    let folder = tempfile::tempdir()?;
+    let copy = folder.path().join(site_name(source));
+    io::copy(&mut pipe, &mut File::create(&copy)?).with_context(|| format!("cannot copy {}", source.display()))?;
+    copies.push(folder);
+    Ok(copy)
 }

@@ -1,5 +1,6 @@
 //! The pieces that pages are made of.
 
+use jam_model::Decision;
 use maud::{Markup, Render, html};
 
 /// A colour with a meaning. Words always say the same, for those who cannot see it.
@@ -26,6 +27,18 @@ impl Render for Tone {
 
 pub fn badge(tone: Tone, text: &str) -> Markup {
     html! { span class={ "badge " (tone) } { (text) } }
+}
+
+pub fn decision_tone(decision: Decision) -> Tone {
+    match decision {
+        Decision::Allow => Tone::Good,
+        Decision::Review => Tone::Warn,
+        Decision::Block => Tone::Bad,
+    }
+}
+
+pub fn decision_badge(decision: Decision) -> Markup {
+    badge(decision_tone(decision), decision.name())
 }
 
 /// One large figure, for a `dl.tiles`.

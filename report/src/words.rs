@@ -8,9 +8,12 @@ use maud::{Markup, html};
 /// Where a figure is not known.
 pub const NOTHING: &str = "–";
 
+/// A longer name may break anywhere, so that it cannot widen a table.
+const LONGEST_UNBROKEN: usize = 22;
+
 /// Other people's text, which cannot change the direction of the text around it.
 pub fn name(text: &str) -> Markup {
-    html! { bdi { (printable(text)) } }
+    html! { bdi class=[(text.len() > LONGEST_UNBROKEN).then_some("long")] { (printable(text)) } }
 }
 
 /// A column or a class in a sentence.
@@ -87,7 +90,11 @@ pub fn or_nothing<T>(value: Option<T>, show: impl Fn(T) -> String) -> String {
 
 /// Such as `3 minutes`.
 pub fn span(seconds: u64) -> String {
-    indicatif::HumanDuration(Duration::from_secs(seconds)).to_string()
+    if seconds == 0 {
+        "under a second".into()
+    } else {
+        indicatif::HumanDuration(Duration::from_secs(seconds)).to_string()
+    }
 }
 
 pub fn moment(seconds_since_1970: u64) -> String {

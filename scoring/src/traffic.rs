@@ -25,6 +25,8 @@ pub struct Traffic {
     pub calls: Calls,
     /// The last is the minute under way.
     pub rows_by_minute: Vec<u64>,
+    /// How many rows were allowed, reviewed and blocked.
+    pub decisions: [u64; 3],
     /// Each column's population stability index.
     pub drift: Vec<(String, f64)>,
     /// A column, what was odd about some of its cells, and how many they were.
@@ -81,6 +83,7 @@ impl Catalog {
         Some(Traffic {
             calls,
             rows_by_minute: (0..MINUTES_KEPT).rev().map(|ago| rows_in(now.saturating_sub(ago))).collect(),
+            decisions: serving.metrics.decisions.each_ref().map(|count| count.get()),
             drift: serving.drift.indexes().into_iter().map(|(input, index)| (column(input), index)).collect(),
             odd_cells: serving.metrics.odd_cells().map(odd_cell).collect(),
         })

@@ -104,11 +104,11 @@ def test_from_an_empty_federation_to_a_report(hub: Hub, page: Page) -> None:
     for site in SITES:
         expect(page.locator("#sites tr", has_text=site)).to_contain_text("connected")
     train = ["train", "--label", "outcome", "--name", "fraud", "--amount", "amount", "--review-cost", "5"]
-    endless = ["--learners", "joint-booster", "--set", "joint-booster.trees=10000", "--set", "joint-booster.rate=0.001"]
-    hub.start(*train, *endless, "--credentials", "hub/admin.pem")
+    slow = ["--learners", "joint-booster", "--set", "joint-booster.rate=0.001"]
+    hub.start(*train, *slow, "--credentials", "hub/admin.pem")
     running = page.locator("#running")
     expect(running.locator("svg path")).to_have_count(1)
-    step = re.search(r"step [\d,]+ of", running.inner_text())
+    step = re.search(r"step \d+,", running.inner_text())
     assert step
     expect(running).not_to_contain_text(step[0])
     expect(running).to_contain_text("Fitting members")

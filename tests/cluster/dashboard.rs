@@ -60,7 +60,11 @@ fn a_job_shows_its_progress_and_a_model_its_traffic() {
     federation.release("south");
     federation.finish(job);
     assert!(section(&page("/jobs/j-1"), "job").contains("done Report on version 1"));
-    assert!(page("/jobs/j-1").contains("<path"));
+
+    federation
+        .sandbox
+        .run(&format!("train {} --label fraud --learners joint-booster --name other", federation.admin()));
+    assert!(section(&page("/jobs/j-2"), "job").contains("Held-out log loss"));
 
     assert_eq!([(); 3].map(|()| federation.score(None).0), [200; 3]);
     assert_eq!(federation.post("", None, &serde_json::json!({"rows": [{}]})).unwrap().0, 400);

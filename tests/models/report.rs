@@ -65,7 +65,9 @@ fn a_report_says_what_it_cannot_know() {
         sandbox.run(&format!("train {training} --learners tree --out model.jam"));
         sandbox.run(&format!("report model.jam {file} --out -"))
     };
-    assert!(section(&report("north.csv tiny.csv --label fraud", ""), "gains").contains("tiny 20 rows Too small to tell"));
+    assert!(
+        section(&report("north.csv tiny.csv --label fraud", ""), "gains").contains("tiny 20 rows Too small to tell")
+    );
     let unvalidated = report("north.csv --label fraud --meta none", "tiny.csv");
     assert!(section(&unvalidated, "gains").contains("Only one site took part"));
     assert!(section(&unvalidated, "held-out").contains("No rows were held out"));

@@ -1,3 +1,4 @@
+use crate::models::report::section;
 use crate::support::Sandbox;
 
 #[test]
@@ -22,6 +23,8 @@ fn the_banks_catch_more_together_and_the_suggested_commands_work() {
     let next_month = sandbox.read("here/next-month.csv");
     assert_eq!(next_month.lines().filter(|line| line.ends_with(",yes")).count() as f64, frauds);
 
+    assert!(line("Open ").contains("here/report.html"));
+    assert!(section(&sandbox.read("here/report.html"), "file").contains("80,000 rows"));
     for command in ["inspect ", "evaluate "] {
         sandbox.run(story.lines().find_map(|line| Some(&line[line.find(command)?..])).unwrap());
     }

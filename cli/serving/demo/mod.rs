@@ -24,7 +24,7 @@ use payments::{BANKS, COLUMNS, FRAUD, Generator, LABEL, Month, Payment, to_csv};
 use crate::cluster::{LocalJob, print_text, train_locally};
 use crate::data::{ReadFlags, read_rows};
 
-const PAST_PAYMENTS: usize = 8_000;
+const PAST_PAYMENTS: usize = 4_000;
 const NEXT_PAYMENTS: usize = 20_000;
 /// Each bank has staff to look at one payment in this many.
 const REVIEW_ONE_IN: usize = 50;

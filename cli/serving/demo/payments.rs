@@ -59,7 +59,7 @@ pub const BANKS: [Bank; 4] = [
 
 #[derive(Clone, Copy)]
 pub enum Month {
-    /// Nine frauds in ten are of the bank's usual kind.
+    /// About six frauds in ten are of the bank's usual kind.
     Past,
     /// The gangs have moved on, and every bank meets every kind.
     Next,
@@ -151,7 +151,7 @@ impl Generator {
             if !self.chance(FRAUD_SHARE) {
                 return honest;
             }
-            let is_usual = matches!(month, Month::Past) && self.chance(0.9);
+            let is_usual = matches!(month, Month::Past) && self.chance(0.5);
             let kind = if is_usual { bank.usual_fraud } else { self.pick(&Fraud::ALL) };
             Payment { fraud: Some(kind), ..self.defraud(honest, kind) }
         };

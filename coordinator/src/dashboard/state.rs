@@ -1,5 +1,6 @@
 //! The coordinator's state, in the terms of the dashboard's pages.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use jam_proto::federation::wire::{self, JobId, job::State};
@@ -28,18 +29,23 @@ impl Dashboard {
     pub(super) fn sites(&self, models: &[ServedModel]) -> Result<Vec<Site>, Status> {
         let site = |name: String| {
             let Sighting { health, since, broken_links } = self.sightings.of(&name);
+            let shard = self.runner.sites.link(&name).and_then(|link| link.hello.shard.clone());
+            let holder = shard.map_or_else(|| name.clone(), |shard| shard.owner);
             let is_part_of = |version: &Version| version.is_serving && version.sites.contains(&name);
             let models = models.iter().filter(|model| model.versions.iter().any(is_part_of));
             Site {
                 health,
                 seconds: since.elapsed().as_secs(),
                 broken_links,
-                valid_seconds: self.access.0.as_ref().map(|identities| identities.seconds_left(&name)),
+                valid_seconds: self.access.0.as_ref().and_then(|identities| identities.seconds_left(&holder)),
                 models: models.map(|model| model.name.clone()).collect(),
                 name,
             }
         };
-        Ok(self.store.rows("SELECT name FROM sites", (), |row| row.get(0))?.into_iter().map(site).collect())
+        let mut names = BTreeSet::from_iter(self.store.rows("SELECT name FROM sites", (), |row| row.get(0))?);
+        // Only the first of an owner's shards is stored.
+        names.extend(self.runner.sites.watch().borrow().keys().cloned());
+        Ok(names.into_iter().map(site).collect())
     }
 
     pub(super) fn jobs(&self) -> Vec<Job> {
@@ -83,8 +89,10 @@ fn version(wire::Version { number, serving, created, sites, rows, log_loss, held
     Version { number, is_serving: serving, created, sites, rows, log_loss, held_back }
 }
 
-fn traffic(jam_scoring::Traffic { calls, rows_by_minute, drift, odd_cells }: jam_scoring::Traffic) -> Traffic {
+fn traffic(
+    jam_scoring::Traffic { calls, rows_by_minute, decisions, drift, odd_cells }: jam_scoring::Traffic,
+) -> Traffic {
     let mean_seconds = (calls.answered > 0).then(|| calls.time.as_secs_f64() / calls.answered as f64);
     let (calls, refused) = (calls.answered + calls.refused, calls.refused);
-    Traffic { calls, refused, mean_seconds, rows_by_minute, drift, odd_cells }
+    Traffic { calls, refused, mean_seconds, rows_by_minute, decisions, drift, odd_cells }
 }

@@ -136,11 +136,11 @@ impl Identities {
         holders
     }
 
-    /// Until the last of a name's certificates expires, or 0 if it has none.
-    pub fn seconds_left(&self, name: &str) -> u64 {
+    /// Until the last of a name's certificates expires.
+    pub fn seconds_left(&self, name: &str) -> Option<u64> {
         let grants = self.grants.read().expect("no holder panics");
         let expiries = grants.values().filter(|grant| grant.holder.name == name).filter_map(|grant| grant.expires);
-        expiries.max().map_or(0, |expires| (expires as u64).saturating_sub(unix_time()))
+        expiries.max().map(|expires| (expires as u64).saturating_sub(unix_time()))
     }
 
     fn grant(&self, shown: &[u8], holder: &Holder, expires: Option<u64>) -> Result<(), StateError> {

@@ -57,8 +57,9 @@ impl Job {
             }
             @if let Some(version) = self.version {
                 a href={ (root) "models/" (self.model) "/" (version) } { "Report on version " (version) }
-                @if !self.detail.is_empty() { ", which was held back: " }
             }
+            @if !self.detail.is_empty() && self.progress.is_some() { "; " }
+            @if !self.detail.is_empty() && self.version.is_some() { ", which was held back: " }
             // An error lists its reasons on lines of their own.
             @for (index, line) in self.detail.lines().enumerate() { @if index > 0 { br; } (message(line)) }
         }
@@ -119,7 +120,7 @@ pub fn details(job: &Job) -> Markup {
         section #job {
             (job.course("../"))
             @if job.state == JobState::Done && job.losses.len() < 2 {
-                p.note { "There is no loss curve: the job had no joint members, or the coordinator has restarted since." }
+                p.note { "There is no loss curve: no joint member was stopped by its held-out loss, or the coordinator has restarted since." }
             }
         }
     }

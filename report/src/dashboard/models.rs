@@ -1,11 +1,12 @@
 //! Models: their versions, their traffic and their drift.
 
+use jam_model::Decision;
 use jam_model::text::{counted, with_commas};
 use maud::{Markup, html};
 
 use crate::chart::{Axis, Chart};
 use crate::drift;
-use crate::parts::{Tone, badge, folded_table, table, tile};
+use crate::parts::{Tone, badge, decision_badge, folded_table, table, tile};
 use crate::words::{NOTHING, compact, listed, message, moment, name, number, or_nothing, percent};
 
 const VERSIONS_SHOWN: usize = 10;
@@ -38,6 +39,8 @@ pub struct Traffic {
     pub mean_seconds: Option<f64>,
     /// Of all versions, in each minute of the last hour. The last is the minute under way.
     pub rows_by_minute: Vec<u64>,
+    /// How many rows were allowed, reviewed and blocked.
+    pub decisions: [u64; 3],
     /// Each column's population stability index, or nothing while too few rows have been scored.
     pub drift: Vec<(String, f64)>,
     /// A column, what was odd about some of its cells, and how many they were.
@@ -139,6 +142,7 @@ fn versions(model: &ServedModel) -> Markup {
 
 fn traffic(traffic: &Traffic) -> Markup {
     let refused = (traffic.calls > 0).then(|| traffic.refused as f64 / traffic.calls as f64);
+    let decided: u64 = traffic.decisions.iter().sum();
     let mean_time = or_nothing(traffic.mean_seconds, |seconds| number(1000.0 * seconds, 2) + " ms");
     html! {
         dl.tiles {
@@ -146,6 +150,11 @@ fn traffic(traffic: &Traffic) -> Markup {
             (tile("Calls", with_commas(traffic.calls), "to the serving version"))
             (tile("Refused", with_commas(traffic.refused), or_nothing(refused, |share| percent(share) + " of calls")))
             (tile("Time to answer", mean_time, "on average"))
+        }
+        @if decided > 0 {
+            p { @for (decision, count) in Decision::ALL.into_iter().zip(traffic.decisions) {
+                span.whole.apart { (decision_badge(decision)) " " (with_commas(count)) " (" (percent(count as f64 / decided as f64)) ")" } " "
+            } }
         }
         (traffic.chart())
         p.note { "Only calls to this coordinator count, since it last started. Each " code { "jam serve" } " has its own " code { "/metrics" } "." }

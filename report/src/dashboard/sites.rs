@@ -23,7 +23,7 @@ pub struct Site {
     pub seconds: u64,
     /// Since the coordinator started.
     pub broken_links: u64,
-    /// Until its certificate expires. `None` if the coordinator asks for none.
+    /// Until its certificate expires. `None` if none is known.
     pub valid_seconds: Option<u64>,
     /// Those whose serving version it took part in.
     pub models: Vec<String>,
@@ -48,7 +48,8 @@ pub fn list(sites: &[Site]) -> Markup {
             td.number { (site.broken_links) }
             @if has_certificates {
                 td.wide { @match site.valid_seconds {
-                    Some(0) | None => (badge(Tone::Bad, "expired")),
+                    None => (NOTHING),
+                    Some(0) => (badge(Tone::Bad, "expired")),
                     Some(seconds) => { (span(seconds)) " left" },
                 } }
             }

@@ -67,7 +67,8 @@ pub fn chart(figures: &Figures, base_rate: f64) -> Markup {
     html! {
         (Chart { guide, dots: groups.iter().map(dot).collect(), ..Chart::new(across, up, Vec::new()) })
         p.note {
-            "Each dot is a group of rows. Where dots lie on the dashed line, a score can be read as a chance. The mean gap is "
+            "Each dot is a group of rows" @if groups.iter().any(|group| group.observed == 0.0) { ", on the bottom line if it held no case" }
+            ". Where dots lie on the dashed line, a score can be read as a chance. The mean gap is "
             (points(figures.calibration.error)) " percentage points, and " (points(figures.top_calibration.error))
             " among the highest 1% of scores."
         }

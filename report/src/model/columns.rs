@@ -13,7 +13,7 @@ use super::Rows;
 use super::rows::SAMPLE_ROWS;
 use crate::chart::bar;
 use crate::parts::{Tone, folded_table};
-use crate::words::{listed, name, percent};
+use crate::words::{listed, name};
 
 const COLUMNS_SHOWN: usize = 12;
 /// Reasons cost about a thousand times what a score does, so only this many rows get them.
@@ -54,10 +54,10 @@ pub fn section(model: &Model, rows: Option<&Rows>) -> Markup {
     let rows = rows.filter(|rows| rows.count() >= FEWEST_ROWS);
     let (scorer, bins) = (Scorer::new(model), rows.map_or_else(|| made_up_rows(&model.encoding), Rows::sample));
     let typical = Vec::from_iter((0..bins.rows()).step_by(bins.rows().div_ceil(EXPLAINED_ROWS)));
-    let mut measures = vec![("Over all rows", influence(&scorer, &bins, &typical))];
+    let mut measures = vec![("In all rows", influence(&scorer, &bins, &typical))];
     // With more classes, reasons are about the likeliest one, which need not be the positive one.
     if let Some(class) = model.summary.positive_class().filter(|_| model.summary.classes.len() == 2) {
-        measures.insert(0, ("In the highest 1% of scores", influence(&scorer, &bins, &highest(&scorer, &bins, class))));
+        measures.insert(0, ("In the top 1%", influence(&scorer, &bins, &highest(&scorer, &bins, class))));
     }
     let inputs = scorer.inputs();
     let size = |input: usize| measures.iter().map(|(_, shares)| shares[input]).sum::<f64>();
@@ -67,13 +67,13 @@ pub fn section(model: &Model, rows: Option<&Rows>) -> Markup {
     let names = |chosen: &[usize], most| listed(chosen.iter().map(|&input| inputs[input].name.as_str()), most);
 
     let largest = measures.iter().flat_map(|(_, shares)| shares).copied().fold(0.0, f64::max);
-    let head = html! { th { "Column" } @for (title, _) in &measures { th colspan="2" { (title) } } };
+    let head = html! { th { "Column" } @for (title, _) in &measures { th.number { (title) } th.wide {} } };
     let row = |&input: &usize| {
         html! {
             th { (name(&inputs[input].name)) }
             @for (_, shares) in &measures {
-                td.number.tight { (percent((1000.0 * shares[input]).round() / 1000.0)) }
-                td.drawn { (bar(shares[input] / largest, Tone::Main)) }
+                td.number { (format!("{:.1}%", 100.0 * shares[input])) }
+                td.drawn.wide { (bar(shares[input] / largest, Tone::Main)) }
             }
         }
     };

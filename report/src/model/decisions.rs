@@ -1,10 +1,10 @@
 //! When a row is reviewed or blocked, and what comes of that.
 
-use jam_model::{Count, CurvePoint, Figures, Outcome, Summary, Thresholds};
+use jam_model::{Count, CurvePoint, Decision, Figures, Outcome, Summary, Thresholds};
 use maud::{Markup, html};
 
 use super::savings;
-use crate::parts::{Tone, badge, folded_table, table};
+use crate::parts::{decision_badge, folded_table, table};
 use crate::words::{message, name, percent, score, whole};
 
 const SITES_SHOWN: usize = 6;
@@ -28,10 +28,7 @@ pub fn section(summary: &Summary) -> Option<Markup> {
         }
         @if let Some(figures) = figures {
             p.note {
-                "What follows is on the held-out rows. The thresholds were chosen on the same rows, so expect a little less of them."
-                @if decisions.is_some_and(|decisions| decisions.revision > 0) {
-                    " It shows the thresholds as they stood after training, and they may have been changed since."
-                }
+                "These results are on the held-out rows. Thresholds are chosen on the same rows, so expect a little less on new ones."
             }
             (results(figures))
             @if figures.money.is_none() {
@@ -56,9 +53,9 @@ fn confusion(outcome: &Outcome, figures: &Figures) -> Markup {
         th { "Decision" } th.number { "Cases" } th.number { "Others" } th.number.wide { "Share of rows" }
         th.number { "Share of cases" } @if figures.days.is_some() { th.number.wide { "Rows a day" } }
     };
-    let row = |(decision, tone, Count { positives, negatives })| {
+    let row = |(decision, Count { positives, negatives })| {
         html! {
-            td { (badge(tone, decision)) }
+            td { (decision_badge(decision)) }
             td.number { (whole(positives)) }
             td.number { (whole(negatives)) }
             td.number.wide { (percent((positives + negatives) / (figures.positives + figures.negatives))) }
@@ -66,11 +63,8 @@ fn confusion(outcome: &Outcome, figures: &Figures) -> Markup {
             @if let Some(days) = figures.days { td.number.wide { (whole((positives + negatives) / f64::from(days))) } }
         }
     };
-    let decisions = [
-        ("block", Tone::Bad, outcome.block),
-        ("review", Tone::Warn, outcome.review),
-        ("allow", Tone::Good, outcome.allow),
-    ];
+    let decisions =
+        [(Decision::Block, outcome.block), (Decision::Review, outcome.review), (Decision::Allow, outcome.allow)];
     table(&head, &decisions.map(row))
 }
 

@@ -1,13 +1,36 @@
 //! What left each site.
 
+use std::collections::BTreeMap;
+
 use indicatif::DecimalBytes;
-use jam_model::{SiteState, SiteSummary, Summary};
+use jam_model::text::counted;
+use jam_model::{SiteState, SiteSummary, Summary, Terms};
 use maud::{Markup, html};
 
 use crate::parts::folded_table;
 use crate::words::{listed, name};
 
 const SITES_SHOWN: usize = 12;
+
+/// One line for each set of terms that some site declared.
+fn terms(sites: &[SiteSummary]) -> Markup {
+    let mut declared: BTreeMap<_, Vec<&str>> = BTreeMap::new();
+    for site in sites {
+        let Some(Terms { share, cohort, min_peers }) = &site.terms else { continue };
+        declared.entry((share, *cohort, *min_peers)).or_default().push(&site.name);
+    }
+    html! {
+        @for ((share, cohort, min_peers), names) in declared {
+            p {
+                "The terms of " @if names.len() == sites.len() && names.len() > 1 { "every site" } @else { (listed(names, sites.len())) }
+                " were " code { "--share " (share) }
+                @if cohort > 1 { ", with no part of a model describing fewer than " (cohort) " rows" }
+                @if min_peers > 0 { ", and sums only under masks with at least " (counted(min_peers.into(), "other site")) }
+                "."
+            }
+        }
+    }
+}
 
 pub fn section(summary: &Summary) -> Markup {
     let head = html! { th { "Site" } th.number { "Sent" } th { "Its own models that left" } };
@@ -33,6 +56,7 @@ pub fn section(summary: &Summary) -> Markup {
             li { "its own figures, alone and together, and any notes about its columns." }
         }
         (folded_table(&head, &Vec::from_iter(summary.sites.iter().map(row)), SITES_SHOWN, "sites"))
+        (terms(&summary.sites))
         p.note {
             "Agents that join a coordinator mask their sums, so that it sees only totals over the sites. Files trained on one "
             "machine, and shards of one owner's data, are not masked. A total can still describe a single rare row: this is not "

@@ -122,14 +122,14 @@ fn headline(summary: &Summary, findings: &[Finding<'_>]) -> Markup {
     html! {
         strong { @match gaining.len() {
             0 if unmeasured.len() == took_part => "No gain could be measured.",
-            0 if is_site_copy(summary) => { (name(&summary.sites[0].name)) " shows no clear gain." },
+            0 if is_site_copy(summary) => "This site shows no clear gain.",
             0 => "No site shows a clear gain.",
-            1 => { (names(&gaining)) " does better with the shared model than alone" },
+            1 => { "The site " (names(&gaining)) " does better with the shared model than alone" },
             count if count == took_part => "Every site does better with the shared model than alone",
             count => { (count) " of " (took_part) " sites do better with the shared model than alone" },
         } }
         @if !gaining.is_empty() { ", with " (least) @if least != most { " to " (most) } " less error." }
-        @if !losing.is_empty() { " " (names(&losing)) " would do better alone." }
+        @if !losing.is_empty() { " Going alone would be better for " (names(&losing)) "." }
         @if !unclear.is_empty() { " At " (names(&unclear)) " the difference could be chance." }
         @if (1..took_part).contains(&unmeasured.len()) { " For " (names(&unmeasured)) " it could not be measured." }
     }
@@ -140,14 +140,15 @@ pub fn section(summary: &Summary) -> Markup {
     let size = |finding: &Finding<'_>| finding.gain.map_or(0.0, |gain| gain.share.abs());
     findings.sort_by(|a, b| a.verdict.cmp(&b.verdict).then(size(b).total_cmp(&size(a))));
     let gains = || findings.iter().filter_map(|finding| finding.gain);
-    let ends = gains().flat_map(|gain| gain.interval.unwrap_or([gain.share; 2])).map(|end| end.max(-1.0));
-    let axis = Axis::linear("", ends.chain([0.0]), percent);
+    // One tiny site's interval may be wide enough to squash all the others.
+    let ends = gains().flat_map(|gain| gain.interval).flatten().map(|end| end.max(-1.0));
+    let axis = Axis::linear("", ends.chain(gains().map(|gain| gain.share)).chain([0.0]), percent);
     let (is_measured, has_precision) =
         (gains().count() > 0, summary.sites.iter().any(|site| site.average_precision.is_some()));
 
     let head = html! {
         th { "Site" } th { "Together, against alone" }
-        @if is_measured { th.drawn { "Gain" } th.number.wide { "Log loss" br; "alone → together" } }
+        @if is_measured { th.drawn { span.wide { "Gain" } div.ends { @for end in axis.ends() { span { (percent(end)) } } } } th.number.wide { "Log loss" br; "alone → together" } }
         @if has_precision { th.number.wide { "Average precision" br; "alone → together" } }
     };
     let row = |finding: &Finding<'_>| {
@@ -232,7 +233,7 @@ mod tests {
         sites.extend([site("c", Some([-0.3, -0.2, -0.1])), site("d", Some([-0.1, 0.1, 0.3])), site("e", None)]);
         sites.push(SiteSummary { state: SiteState::Lost, ..site("f", None) });
         let expected = "2 of 5 sites do better with the shared model than alone, with 20% to 40% less error. \
-                        c would do better alone. At d the difference could be chance. For e it could not be measured.";
+                        Going alone would be better for c. At d the difference could be chance. For e it could not be measured.";
         assert_eq!(said(sites), expected);
     }
 }

@@ -1,5 +1,6 @@
 //! What the model is made of: its members' weights, and those of them that a person can read.
 
+use jam_learn::Meta;
 use jam_model::forms::Form;
 use jam_model::text::{counted, describe};
 use jam_model::{Member, MemberSummary, Model, Summary};
@@ -20,7 +21,7 @@ pub fn weights(summary: &Summary) -> Markup {
     let (weighted, pruned) = members.split_at(members.partition_point(|member| member.weight != 0.0));
     let has_losses = members.iter().any(|member| member.log_loss.is_some());
     let head = html! {
-        th { "Member" } th.wide { "Learned from" } th.number { "Weight" } th.drawn {}
+        th { "Member" } th.wide { "Learned from" } th.number { "Weight" } th.drawn.wide {}
         @if has_losses { th.number { "Log loss by itself" } }
     };
     let row = |member: &&MemberSummary| {
@@ -28,7 +29,7 @@ pub fn weights(summary: &Summary) -> Markup {
             th { (name(&member.name)) }
             td.wide.prose { @if let Some(site) = &member.site { "the rows of " (name(site)) } @else { "sums over the sites" } }
             td.number { (format!("{:.3}", member.weight)) }
-            td.drawn { (bar((member.weight / members[0].weight).abs(), Tone::Main)) }
+            td.drawn.wide { (bar((member.weight / members[0].weight).abs(), Tone::Main)) }
             @if has_losses { td.number { (or_nothing(member.log_loss, |loss| number(loss, 3))) } }
         }
     };
@@ -39,7 +40,10 @@ pub fn weights(summary: &Summary) -> Markup {
         } @else {
             p {
                 "The score comes from " (counted(weighted.len() as u64, "model")) ", called its members. "
-                "A member with more weight has more say."
+                @match summary.meta.as_ref().and_then(|meta| Some((meta, meta.parse::<Meta>().ok()?))) {
+                    None | Some((_, Meta::Stack | Meta::None)) => "A member with more weight has more say.",
+                    Some((called, meta)) => { "They are combined by " code { (called) } ": " (meta.about()) "." },
+                }
                 @if !pruned.is_empty() { " Others were tried, and pruned because they added too little." }
             }
             (folded_table(&head, &Vec::from_iter(weighted.iter().map(row)), MEMBERS_SHOWN, "members"))
@@ -57,7 +61,8 @@ pub fn rules(model: &Model) -> Option<Markup> {
         Form::Trees(form) if form.trees.len() == 1 => Some(1),
         _ => None,
     };
-    let mut readable: Vec<&Member> = model.stack.members.iter().filter(|member| rank(member).is_some()).collect();
+    let mut readable: Vec<&Member> =
+        model.stack.named_members().into_iter().filter(|member| rank(member).is_some()).collect();
     readable.sort_by(|a, b| rank(a).cmp(&rank(b)).then(b.weight.total_cmp(&a.weight)));
     let content = html! {
         h2 { "Rules in plain text" }

@@ -1,19 +1,19 @@
 //! How good the model is, on the rows that were held out and on those of a file.
 
 use jam_model::text::{counted, with_commas};
-use jam_model::{CurvePoint, Estimate, Figures, Summary, Validation};
+use jam_model::{CurvePoint, Decision, Estimate, Figures, Summary, Validation};
 use maud::{Markup, html};
 
 use super::{Labelled, calibration, classes, decisions, is_site_copy};
 use crate::chart::{Axis, Chart, Dot};
-use crate::parts::{Tone, tile};
-use crate::words::{name, number, percent, term, whole};
+use crate::parts::{decision_tone, tile};
+use crate::words::{message, name, number, percent, term, whole};
 
 pub fn held_out(summary: &Summary) -> Markup {
     html! {
         h2 { "How good the model is" }
         @if let Some(validation) = &summary.validation {
-            p { (method(validation)) }
+            p { (method(validation)) @for line in summary.split.lines() { " " (message(&line)) "." } }
             @if let Some(figures) = &validation.figures { (ranking(summary, figures)) } @else { (overall(validation)) }
             @if let Some(paired) = &summary.against_serving {
                 p {
@@ -83,8 +83,11 @@ fn three_places(figure: f64) -> String {
 }
 
 fn estimate_tile(title: &str, estimate: Estimate, show: fn(f64) -> String) -> Markup {
-    let interval = estimate.interval.map(|[low, high]| format!("{} to {}", show(low), show(high)));
-    tile(title, show(estimate.value), interval.unwrap_or_else(|| "too few rows for an interval".into()))
+    let interval = estimate
+        .interval
+        .filter(|[low, high]| low < high)
+        .map(|[low, high]| format!("{} to {}", show(low), show(high)));
+    tile(title, show(estimate.value), interval.unwrap_or_else(|| "no interval".into()))
 }
 
 /// The positive class, such as `fraud` = `yes`.
@@ -134,16 +137,16 @@ fn precision_recall(figures: &Figures, base_rate: f64) -> Chart {
     let place = |point: &CurvePoint| [point.positives / figures.positives, point.precision()];
     let mut line: Vec<[f64; 2]> = figures.curve.iter().map(place).collect();
     line.splice(..0, line.first().map(|&[_, precision]| [0.0, precision]));
-    let dot = |(label, tone, positives, negatives)| {
+    let dot = |(decision, positives, negatives): (Decision, f64, f64)| {
         let at = place(&CurvePoint { positives, negatives, ..CurvePoint::default() });
         let hint = format!("catches {}, with a precision of {}", percent(at[0]), percent(at[1]));
-        (positives + negatives > 0.0).then_some(Dot { at, tone, label, hint })
+        (positives + negatives > 0.0).then_some(Dot { at, tone: decision_tone(decision), label: decision.name(), hint })
     };
     let decided = figures.outcome.into_iter().flat_map(|outcome| {
         let (block, review) = (outcome.block, outcome.review);
-        let alerts = ("review", Tone::Warn, block.positives + review.positives, block.negatives + review.negatives);
+        let alerts = (Decision::Review, block.positives + review.positives, block.negatives + review.negatives);
         let alerts = (review.positives + review.negatives > 0.0).then_some(alerts);
-        alerts.into_iter().chain([("block", Tone::Bad, block.positives, block.negatives)])
+        alerts.into_iter().chain([(Decision::Block, block.positives, block.negatives)])
     });
     Chart {
         guide: vec![[0.0, base_rate], [1.0, base_rate]],
