@@ -14,7 +14,7 @@ use jam_table::{Scan, column_names, name_key, site_name};
 use tempfile::TempDir;
 
 use super::ReadFlags;
-use super::evaluate::{ClassFigures, Evaluation, measure};
+use super::evaluate::{Evaluation, measure};
 use super::scoring_flags::bins;
 use crate::cluster::{check_writable, print_text};
 
@@ -104,15 +104,24 @@ pub fn read_rows(
     Ok(rows)
 }
 
-fn labelled(Evaluation { rows, log_loss, accuracy, classes, figures, .. }: Evaluation) -> Labelled {
-    let class = |ClassFigures { name, rows, precision, recall, average_precision, .. }| ClassResult {
-        name,
+fn labelled(evaluation: Evaluation) -> Labelled {
+    let Evaluation { rows, unknown_class_rows, weight, log_loss, accuracy, classes, figures, .. } = evaluation;
+    let classes = classes.into_iter().map(|class| ClassResult {
+        name: class.name,
+        rows: class.rows,
+        precision: class.precision,
+        recall: class.recall,
+        average_precision: class.average_precision,
+    });
+    Labelled {
         rows,
-        precision,
-        recall,
-        average_precision,
-    };
-    Labelled { rows, log_loss, accuracy, classes: classes.into_iter().map(class).collect(), figures }
+        unknown_class_rows,
+        is_weighted: weight.is_some(),
+        log_loss,
+        accuracy,
+        classes: classes.collect(),
+        figures,
+    }
 }
 
 /// A pipe is copied to a folder that joins `copies`, since its header is read before its rows are.

@@ -10,7 +10,8 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use anyhow::{Context, bail};
-use jam_learn::JobSpec;
+use jam_learn::metrics::RuleChange;
+use jam_learn::{JobSpec, RowSpec};
 use jam_model::text::counted;
 use jam_model::{Model, Scorer, write_atomically};
 use jam_proto::scoring::scoring_service_client::ScoringServiceClient;
@@ -18,8 +19,8 @@ use jam_proto::scoring::{Cell, Row, RowScore, ScoreRequest, cell};
 use jam_report::Report;
 use jam_scoring::{Catalog, Listener, ListenerOptions, Service};
 use jam_table::bins::BinMatrix;
-use jam_table::parse_cell;
-use payments::{BANKS, COLUMNS, FRAUD, Generator, LABEL, Month, Payment, to_csv};
+use jam_table::{SideNames, parse_cell};
+use payments::{AMOUNT, BANKS, COLUMNS, FRAUD, Generator, LABEL, Month, Payment, to_csv};
 
 use crate::cluster::{LocalJob, print_text, train_locally};
 use crate::data::{ReadFlags, read_rows};
@@ -28,6 +29,7 @@ const PAST_PAYMENTS: usize = 4_000;
 const NEXT_PAYMENTS: usize = 20_000;
 /// Each bank has staff to look at one payment in this many.
 const REVIEW_ONE_IN: usize = 50;
+const REVIEW_COST: f64 = 5.0;
 const CLASSIC_LEARNERS: [&str; 4] = ["tree", "bayes", "knn", "rules"];
 
 const MODEL_NAME: &str = "fraud";
@@ -139,6 +141,11 @@ impl Arguments {
             positive: Some(FRAUD.into()),
             learners: learners.iter().map(|&name| name.into()).collect(),
             seed: self.seed,
+            rows: RowSpec {
+                side: SideNames { amount: Some(AMOUNT.into()), ..SideNames::default() },
+                ..RowSpec::default()
+            },
+            rules: RuleChange { review_cost: Some(REVIEW_COST), ..RuleChange::default() },
             ..JobSpec::default()
         };
         train_locally(LocalJob { files: files.to_vec(), spec, threads: self.threads, ..LocalJob::default() })

@@ -8,8 +8,9 @@ use rand::{RngExt, SeedableRng};
 
 pub const LABEL: &str = "fraud";
 pub const FRAUD: &str = "yes";
+pub const AMOUNT: &str = "amount";
 pub const COLUMNS: [&str; 9] = [
-    "amount",
+    AMOUNT,
     "merchant",
     "channel",
     "hour",

@@ -6,8 +6,8 @@ use std::time::Instant;
 
 use jam_proto::scoring::RowScore;
 
-use super::payments::{BANKS, COLUMNS, LABEL, Payment};
-use super::{Catch, NEXT_PAYMENTS, PAST_PAYMENTS, REVIEW_ONE_IN};
+use super::payments::{AMOUNT, BANKS, COLUMNS, LABEL, Payment};
+use super::{Catch, NEXT_PAYMENTS, PAST_PAYMENTS, REVIEW_COST, REVIEW_ONE_IN};
 
 pub fn opening(out: &mut impl Write) -> io::Result<()> {
     writeln!(
@@ -68,6 +68,7 @@ pub fn scored_payment(out: &mut impl Write, result: &RowScore) -> io::Result<()>
         let value = Some(value(&reason.column)).filter(|value| !value.is_empty()).unwrap_or("unknown");
         format!("{} = {value} ({:+.1})", reason.column, reason.contribution)
     });
+    writeln!(out, "  decision         {}", result.decision)?;
     writeln!(out, "  main reasons     {}", reasons.collect::<Vec<_>>().join(", "))
 }
 
@@ -86,7 +87,7 @@ pub fn next_steps(
     writeln!(
         out,
         "\nTry next\n  {jam} inspect {model}\n  {jam} evaluate {model} {next_month}\n  {jam} serve {model}\n\
-         Train it again yourself, then put your own files in their place\n  {jam} train {banks} --label {LABEL} --out {model}"
+         Train it again yourself, then put your own files in their place\n  {jam} train {banks} --label {LABEL} --amount {AMOUNT} --review-cost {REVIEW_COST} --out {model}"
     )
 }
 

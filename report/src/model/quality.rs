@@ -14,7 +14,7 @@ pub fn held_out(summary: &Summary) -> Markup {
         h2 { "How good the model is" }
         @if let Some(validation) = &summary.validation {
             p { (method(validation)) @for line in summary.split.lines() { " " (message(&line)) "." } }
-            @if let Some(figures) = &validation.figures { (ranking(summary, figures)) } @else { (overall(validation)) }
+            @if let Some(figures) = &validation.figures { (ranking(summary, figures, !summary.split.class_weights.is_empty())) } @else { (overall(validation)) }
             @if let Some(paired) = &summary.against_serving {
                 p {
                     "On " (counted(paired.rows, "held-out row")) " newer than " (paired.newer_than) ", its log loss was "
@@ -67,9 +67,12 @@ pub fn on_file(summary: &Summary, file: &str, labelled: &Labelled) -> Markup {
         p {
             "These figures come from the " (counted(labelled.rows, "row")) " there that have a class. "
             "They flatter the model if it learned from any of them."
+            @if labelled.unknown_class_rows > 0 {
+                " Rows of a class that it never saw (" (with_commas(labelled.unknown_class_rows)) ") count only against its accuracy."
+            }
         }
         @if let Some(figures) = &labelled.figures {
-            (ranking(summary, figures))
+            (ranking(summary, figures, labelled.is_weighted))
             (decisions::results(figures))
         } @else {
             dl.tiles { (loss_and_accuracy(labelled.log_loss, labelled.accuracy)) }
@@ -95,10 +98,11 @@ fn positive(summary: &Summary) -> Markup {
     term(&format!("{} = {}", summary.label, summary.positive.as_deref().unwrap_or_default()))
 }
 
-fn ranking(summary: &Summary, figures: &Figures) -> Markup {
+fn ranking(summary: &Summary, figures: &Figures, is_weighted: bool) -> Markup {
     let base_rate = figures.positives / (figures.positives + figures.negatives);
     html! {
         p {
+            @if is_weighted { "Counted by their weights, " }
             (whole(figures.positives)) " of them (" (percent(base_rate)) ") are " strong { "cases" } ", with " (positive(summary)) "."
             @if let Some(at) = figures.recall_at.last() {
                 " If it may raise false alarms on " (percent(at.false_positive_rate)) " of the others, the model catches "

@@ -24,6 +24,9 @@ pub struct Rows {
 /// The model's results on the rows that have a class.
 pub struct Labelled {
     pub rows: u64,
+    /// Those of a class that the model never saw, which count only in `accuracy`.
+    pub unknown_class_rows: u64,
+    pub is_weighted: bool,
     pub log_loss: f64,
     pub accuracy: f64,
     pub classes: Vec<ClassResult>,
