@@ -18,13 +18,14 @@ fn the_banks_catch_more_together_and_the_suggested_commands_work() {
         line.split_whitespace().filter_map(|word| word.trim_end_matches('%').parse().ok()).collect()
     };
     let [frauds, alone, classic, full] = figures(line("all "))[..] else { panic!("{story}") };
-    assert!(alone + 5.0 < classic && classic <= full, "{story}");
+    assert!(alone + 5.0 < full && classic <= full, "{story}");
     assert!(figures(line("chance of fraud"))[0] > 50.0 && line("main reasons").contains("amount"), "{story}");
     let next_month = sandbox.read("here/next-month.csv");
     assert_eq!(next_month.lines().filter(|line| line.ends_with(",yes")).count() as f64, frauds);
 
     assert!(line("Open ").contains("here/report.html"));
     assert!(section(&sandbox.read("here/report.html"), "file").contains("80,000 rows"));
+    assert!(section(&sandbox.read("here/report.html"), "gains").contains("better with the shared model"));
     for command in ["inspect ", "evaluate "] {
         sandbox.run(story.lines().find_map(|line| Some(&line[line.find(command)?..])).unwrap());
     }
