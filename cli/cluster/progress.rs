@@ -4,7 +4,7 @@ use std::cell::Cell;
 use std::time::Duration;
 
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
-use jam_learn::{Progress, Stage};
+use jam_learn::Progress;
 
 /// Draws nothing unless standard error is a terminal, and clears itself when dropped.
 pub struct ProgressLine {
@@ -45,13 +45,7 @@ impl ProgressLine {
         if self.has_total.replace(total.is_some()) != total.is_some() {
             self.bar.set_style(style(total.is_some()));
         }
-        self.bar.set_prefix(match stage {
-            Stage::Loading => "Reading rows",
-            Stage::Binning => "Agreeing on bins",
-            Stage::Fitting => "Fitting members",
-            Stage::Stacking => "Stacking",
-            Stage::Refitting => "Refitting on all rows",
-        });
+        self.bar.set_prefix(stage.activity());
         self.bar.update(|state| {
             state.set_len(total.unwrap_or(done));
             state.set_pos(done);

@@ -5,14 +5,15 @@ mod describe;
 mod evaluate;
 mod predict;
 mod read_flags;
+mod report;
 pub mod results;
 mod row_flags;
 mod rule_flags;
 mod scoring_flags;
 mod thresholds;
 
-pub use evaluate::{Evaluation, measure};
 pub use read_flags::ReadFlags;
+pub use report::read_rows;
 pub use row_flags::RowFlags;
 pub use rule_flags::RuleFlags;
 pub use scoring_flags::load_for_site;
@@ -29,6 +30,8 @@ pub enum Command {
     Thresholds(Box<thresholds::Thresholds>),
     /// Find the rows whose labels are probably wrong, and write a file without them
     Clean(clean::Clean),
+    /// Write a report on a model, as one HTML file
+    Report(Box<report::Report>),
 }
 
 impl Command {
@@ -39,6 +42,7 @@ impl Command {
             Self::Evaluate(command) => command.run(),
             Self::Thresholds(command) => command.run(),
             Self::Clean(command) => command.run(),
+            Self::Report(command) => command.run(),
         }
     }
 }

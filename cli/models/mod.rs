@@ -34,7 +34,7 @@ impl Command {
 }
 
 /// Reads a model file, or standard input for `-`, with its name in any error.
-fn load(path: &Path) -> anyhow::Result<Model> {
+pub fn load(path: &Path) -> anyhow::Result<Model> {
     if path != Path::new("-") {
         return Model::load(path).with_context(|| path.display().to_string());
     }

@@ -1,5 +1,6 @@
 //! The commands that serve models and manage their versions.
 
+mod dashboard;
 mod demo;
 mod serve;
 mod service_flags;
@@ -16,11 +17,14 @@ pub enum Command {
     Serve(Box<serve::Arguments>),
     /// Lists, promotes, rolls back and downloads the versions of a coordinator's models
     Models(Box<versions::Arguments>),
+    /// Lets a browser on this machine see a coordinator's dashboard
+    Dashboard(dashboard::Arguments),
 }
 
 impl Command {
     pub fn run(self) -> anyhow::Result<()> {
         match self {
+            Self::Dashboard(arguments) => arguments.run(),
             Self::Demo(arguments) => arguments.run(),
             Self::Models(arguments) => arguments.run(),
             Self::Serve(arguments) => arguments.run(),

@@ -4,6 +4,7 @@
 
 mod attend;
 mod control;
+mod dashboard;
 mod evaluation;
 mod exchange;
 mod history;
@@ -19,6 +20,7 @@ mod sites;
 mod store;
 mod training;
 
+pub use dashboard::DashboardRelay;
 pub use identity::TlsOptions;
 pub use local::LocalCoordinator;
 pub use server::{CoordinatorOptions, serve};

@@ -18,8 +18,8 @@ use tonic::service::Routes;
 
 use crate::attend::Attendance;
 use crate::control::Control;
-use crate::evaluation::Evaluations;
 use crate::dashboard::Dashboard;
+use crate::evaluation::Evaluations;
 use crate::identity::{Access, Enrolment, Identities, ServerCertificates, TlsOptions};
 use crate::jobs::{Jobs, Runner};
 use crate::registry::{Registry, Versions};

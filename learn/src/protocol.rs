@@ -155,6 +155,12 @@ pub struct Description {
     pub notices: Vec<String>,
 }
 
+impl Description {
+    pub fn terms(&self) -> jam_model::Terms {
+        jam_model::Terms { share: self.share.name().into(), cohort: self.cohort, min_peers: self.min_peers }
+    }
+}
+
 #[derive(Clone, Debug, PartialEq)]
 pub struct ColumnDescription {
     pub name: String,

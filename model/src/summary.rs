@@ -232,4 +232,14 @@ pub struct SiteSummary {
     /// `None` if the site has too few positive rows.
     #[serde(default)]
     pub average_precision: Option<SitePrecision>,
+    #[serde(default)]
+    pub terms: Option<Terms>,
+}
+
+/// The `--share`, `--cohort` and `--min-peers` that a site declared.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Terms {
+    pub share: String,
+    pub cohort: u32,
+    pub min_peers: u32,
 }

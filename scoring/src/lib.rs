@@ -14,6 +14,7 @@ mod score_log;
 mod served;
 mod service;
 mod shadow;
+mod traffic;
 mod warnings;
 
 pub use catalog::{Archive, Catalog};
@@ -24,3 +25,4 @@ pub use score_log::ScoreLog;
 pub use service::{Gate, Service, bearer_key};
 pub use shadow::ShadowChoice;
 pub use tokio_rustls::rustls;
+pub use traffic::{Calls, Traffic};

@@ -85,7 +85,7 @@ impl Metrics {
 pub struct VersionMetrics {
     rows: Counter,
     scores: Histogram,
-    decisions: [Counter; Decision::ALL.len()],
+    pub decisions: [Counter; Decision::ALL.len()],
     flagged: Counter,
     /// For each input, a count of each oddity.
     warnings: Vec<[AtomicU64; Oddity::ALL.len()]>,
@@ -96,6 +96,14 @@ impl VersionMetrics {
         let warnings = (0..inputs).map(|_| Default::default()).collect();
         let (rows, decisions, flagged) = Default::default();
         Self { rows, scores: Histogram::new(SCORES), decisions, flagged, warnings }
+    }
+
+    /// Each input and oddity that has been met, with how often.
+    pub fn odd_cells(&self) -> impl Iterator<Item = (usize, Oddity, u64)> {
+        let counts = self.warnings.iter().enumerate().flat_map(|(input, counts)| {
+            Oddity::ALL.into_iter().zip(counts).map(move |(oddity, count)| (input, oddity, count.load(Relaxed)))
+        });
+        counts.filter(|(.., count)| *count > 0)
     }
 
     pub fn count(&self, scores: &Scores) {
@@ -165,12 +173,9 @@ impl Collector for Versions {
         let help = "Cells unlike any in training";
         let mut family = encoder.encode_descriptor("jam_warnings", help, None, MetricType::Counter)?;
         for served in versions() {
-            for (input, counts) in served.metrics.warnings.iter().enumerate() {
-                let counts = Oddity::ALL.into_iter().zip(counts.iter().map(|count| count.load(Relaxed)));
-                for (oddity, count) in counts.filter(|(_, count)| *count > 0) {
-                    let labels = [("column", served.input_name(input)), ("kind", oddity.kind())];
-                    series(&mut family, served, &labels, &ConstCounter::new(count))?;
-                }
+            for (input, oddity, count) in served.metrics.odd_cells() {
+                let labels = [("column", served.input_name(input)), ("kind", oddity.kind())];
+                series(&mut family, served, &labels, &ConstCounter::new(count))?;
             }
         }
 

@@ -8,6 +8,7 @@ use jam_table::name_key;
 use crate::drift::Drift;
 use crate::limits::Cost;
 use crate::metrics::VersionMetrics;
+use crate::traffic::Meter;
 use crate::warnings::Expectation;
 
 pub(crate) struct Served {
@@ -20,6 +21,7 @@ pub(crate) struct Served {
     pub reasons_cost: Cost,
     pub drift: Drift,
     pub metrics: VersionMetrics,
+    pub meter: Meter,
     /// By name as trained, which spares most calls any case folding, and by [`name_key`].
     inputs: HashMap<String, usize>,
 }
@@ -37,6 +39,7 @@ impl Served {
             reasons_cost: Cost::default(),
             drift: Drift::new(encoding),
             metrics: VersionMetrics::new(encoding.inputs.len()),
+            meter: Meter::default(),
             inputs: encoding.inputs.iter().map(|input| &input.name).enumerate().flat_map(spellings).collect(),
         }
     }

@@ -89,6 +89,7 @@ impl Service {
             if !matches!(reply, Err(Refusal::NeedsBatchThread)) {
                 let model = call.model.as_ref().map_or("", |model| &model.name);
                 service.count(api, model, started.elapsed(), reply.as_ref().err());
+                call.model.iter().for_each(|model| model.meter.count_call(started.elapsed(), reply.is_ok()));
             }
             reply
         };
@@ -116,6 +117,7 @@ impl Service {
 
     fn record(&self, scores: &Scores, is_shadow: bool) {
         scores.model.metrics.count(scores);
+        scores.model.meter.count_rows(scores.rows().len());
         if let Some(Err(error)) = self.score_log.as_ref().map(|log| log.write(scores, is_shadow)) {
             self.metrics.score_log_errors.inc();
             if self.fault_lines.is_due() {

@@ -216,17 +216,21 @@ impl Federation {
         self.post("hub/authority.pem", key, &row).unwrap()
     }
 
-    /// Under TLS it trusts only the certificate in the file `trusted`, and checks the host as any client would.
     pub fn post(&self, trusted: &str, key: Option<&str>, body: &Value) -> std::io::Result<(u16, Value)> {
+        let (status, reply) = self.call(trusted, "POST /v1/models/fraud/score", key, &body.to_string())?;
+        Ok((status, serde_json::from_str(&reply).unwrap()))
+    }
+
+    /// Under TLS it trusts only the certificate in the file `trusted`, and checks the host as any client would.
+    pub fn call(&self, trusted: &str, target: &str, key: Option<&str>, body: &str) -> std::io::Result<(u16, String)> {
         use std::io::{Read, Write};
 
         use jam_scoring::rustls::pki_types::pem::PemObject;
         use jam_scoring::rustls::{ClientConfig, ClientConnection, RootCertStore, StreamOwned};
 
-        let (body, key) =
-            (body.to_string(), key.map(|key| format!("Authorization: Bearer {key}\r\n")).unwrap_or_default());
+        let key = key.map(|key| format!("Authorization: Bearer {key}\r\n")).unwrap_or_default();
         let request = format!(
-            "POST /v1/models/fraud/score HTTP/1.1\r\nHost: hub\r\nConnection: close\r\n{key}\
+            "{target} HTTP/1.1\r\nHost: hub\r\nConnection: close\r\n{key}\
              Content-Type: application/json\r\nContent-Length: {}\r\n\r\n{body}",
             body.len()
         );
@@ -244,6 +248,6 @@ impl Federation {
             socket.write_all(request.as_bytes())?;
             socket.read_to_string(&mut reply)?;
         }
-        Ok((reply[9..12].parse().unwrap(), serde_json::from_str(reply.split_once("\r\n\r\n").unwrap().1).unwrap()))
+        Ok((reply[9..12].parse().unwrap(), reply.split_once("\r\n\r\n").unwrap().1.to_owned()))
     }
 }

@@ -1,5 +1,6 @@
 //! Local training, and federations of real processes on loopback.
 
+mod dashboard;
 mod faults;
 pub mod federation;
 mod identity;

@@ -2,6 +2,7 @@
 
 mod export;
 mod inspect;
+pub mod report;
 
 use crate::support::{Sandbox, payments};
 

@@ -13,4 +13,5 @@ mod limits;
 mod operations;
 mod retraining;
 mod swapping;
+mod tutorial;
 mod versions;

@@ -1,5 +1,6 @@
 //! The queue of jobs. Each change of state is on the disk before anyone hears of it.
 
+mod course;
 mod runner;
 
 use std::collections::BTreeMap;
@@ -18,6 +19,7 @@ const MAX_WAITING: usize = 1000;
 
 pub struct Entry {
     pub status: watch::Sender<Job>,
+    pub course: course::Course,
     /// In JSON.
     spec: String,
     min_sites: usize,
@@ -32,7 +34,16 @@ pub struct Entry {
 impl Entry {
     fn new(job: Job, spec: String, min_sites: u32) -> Self {
         let (status, min_sites) = (watch::Sender::new(job), min_sites as usize);
-        Self { status, spec, min_sites, is_inherited: false, roster: None, starts: 0, cancelled: Default::default() }
+        Self {
+            status,
+            course: Default::default(),
+            spec,
+            min_sites,
+            is_inherited: false,
+            roster: None,
+            starts: 0,
+            cancelled: Default::default(),
+        }
     }
 
     fn number(&self) -> u64 {

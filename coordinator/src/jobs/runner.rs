@@ -119,6 +119,7 @@ impl Runner {
         let serving = self.registry.read_serving(&name).ok().flatten();
         let mut shown = None;
         let mut show = |progress: Progress| {
+            entry.course.note(progress);
             if shown
                 .is_none_or(|(stage, time): (_, Instant)| stage != progress.stage || time.elapsed() > PROGRESS_PERIOD)
             {

@@ -70,6 +70,7 @@ pub fn agree(spec: &JobSpec, sites: &mut Sites<'_>) -> Result<Agreement, JobErro
         name: name.clone(),
         rows: description.rows,
         state: if description.rows > 0 { SiteState::TookPart } else { SiteState::LeftOut },
+        terms: Some(description.terms()),
         ..SiteSummary::default()
     };
     let column_summary =

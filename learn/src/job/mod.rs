@@ -67,6 +67,18 @@ pub enum Stage {
     Refitting,
 }
 
+impl Stage {
+    pub fn activity(self) -> &'static str {
+        match self {
+            Self::Loading => "Reading rows",
+            Self::Binning => "Agreeing on bins",
+            Self::Fitting => "Fitting members",
+            Self::Stacking => "Stacking",
+            Self::Refitting => "Refitting on all rows",
+        }
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Progress {
     pub stage: Stage,
