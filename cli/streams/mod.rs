@@ -3,17 +3,21 @@
 mod features;
 mod flags;
 mod stop;
+mod watch;
 
 #[derive(clap::Subcommand)]
 pub enum Command {
     /// Add each card's or terminal's recent history to a raw export of payments
     Features(features::Features),
+    /// Score each row of a stream as it arrives, and raise alarms
+    Watch(watch::Watch),
 }
 
 impl Command {
     pub fn run(self) -> anyhow::Result<()> {
         match self {
             Self::Features(command) => command.run(),
+            Self::Watch(command) => command.run(),
         }
     }
 }

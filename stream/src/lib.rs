@@ -3,6 +3,7 @@
 pub mod features;
 mod keys;
 mod labels;
+pub mod watch;
 
 pub use keys::keys;
 pub use labels::Labels;

@@ -1,6 +1,9 @@
 //! `jam features` and `jam watch`, on files and on pipes that are written slowly.
 
 mod features;
+mod made_up;
+mod methods;
+mod watch;
 
 use std::io::{BufRead, BufReader, Write};
 use std::process::{Command, Stdio};

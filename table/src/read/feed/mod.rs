@@ -92,21 +92,29 @@ impl Feed {
         self.layout.find(names).map_err(|error| self.layout.place(error))
     }
 
-    /// The named columns, apart from `others`, whose first rows hold neither text nor times.
+    /// The named columns, apart from `others`, whose first rows hold numbers. With no rows, all of them.
     pub fn columns_of_numbers(&mut self, others: &[String]) -> Result<Vec<String>, ReadError> {
         let mut is_candidate: Vec<bool> = self.columns().map(|(_, is_unnamed)| !is_unnamed).collect();
         self.positions(others)?.into_iter().for_each(|column| is_candidate[column] = false);
         let is_expected = |name: &str| self.parts.expected.contains(&column_key(name));
         self.rows.wanted = self.columns().zip(&is_candidate).map(|((name, _), &is)| is || is_expected(name)).collect();
         let head = self.rows.head(1).map_err(|error| self.layout.place(error))?;
-        let holds_numbers = |column: usize| {
+        let type_of = |column: usize| {
             let survey = forms::survey(&self.layout, head, column, &self.parts.options.missing);
-            let column_type = self.layout.headings[column].declared.or(survey.column_type());
-            column_type.is_none_or(|column_type| column_type == ColumnType::Number)
+            (
+                &self.layout.headings[column].name,
+                survey.column_type().map(|found| self.layout.headings[column].declared.unwrap_or(found)),
+            )
         };
-        let columns =
-            (0..is_candidate.len()).into_par_iter().filter(|&column| is_candidate[column] && holds_numbers(column));
-        Ok(columns.map(|column| self.layout.headings[column].name.clone()).collect())
+        let types: Vec<_> =
+            (0..is_candidate.len()).into_par_iter().filter(|&column| is_candidate[column]).map(type_of).collect();
+        if let Some((name, _)) = types.iter().find(|(_, found)| found.is_none() && self.has_pipe && !head.is_empty()) {
+            let problem =
+                "the first rows are empty, and a pipe cannot be read ahead for its type; pass --columns or --ignore";
+            return Err(self.layout.place(ReadError::new(problem).in_column(name)));
+        }
+        let numbers = types.into_iter().filter(|(_, found)| *found == Some(ColumnType::Number) || head.is_empty());
+        Ok(numbers.map(|(name, _)| name.clone()).collect())
     }
 
     pub fn start(self, wanted: Wanted) -> Result<Flow, ReadError> {

@@ -1,0 +1,100 @@
+//! `jam watch`: a score and an alarm for each row, as it arrives.
+
+mod prepare;
+mod run;
+
+use std::fmt::Write;
+use std::num::NonZeroUsize;
+use std::path::PathBuf;
+
+use clap::builder::{PossibleValue, PossibleValuesParser};
+use jam_stream::watch::METHODS;
+
+use super::flags::StreamFlags;
+use crate::WrongCall;
+use crate::data::{ReadFlags, results, use_threads};
+
+const EXAMPLES: &str = "Examples:
+  tail -n +1 -f gauges.csv | jam watch - --method fado --key gauge --keep at,gauge --state gauges.state
+  jam watch today.csv --method account --key card --time at --columns amount --normal may.csv --label fraud";
+
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLES, after_long_help = format!("{}\n{EXAMPLES}", settings_help()))]
+pub struct Watch {
+    /// How rows are judged [default: fado, or that of --state]
+    #[arg(long, env = "JAM_METHOD", value_name = "NAME", value_parser = method_names())]
+    method: Option<String>,
+    /// A setting of the method, such as fado.radius=1 (repeatable; --help lists them)
+    #[arg(long, value_name = "METHOD.KEY=VALUE")]
+    set: Vec<String>,
+    /// The columns to watch [default: those of numbers that no other flag names]
+    #[arg(long, env = "JAM_COLUMNS", value_name = "A,B", value_delimiter = ',')]
+    columns: Vec<String>,
+    /// Columns not to watch
+    #[arg(long, env = "JAM_IGNORE", value_name = "A,B", value_delimiter = ',', conflicts_with = "columns")]
+    ignore: Vec<String>,
+    /// Columns that foom sets against each episode's matrix
+    #[arg(long, env = "JAM_AUXILIARY", value_name = "A,B", value_delimiter = ',')]
+    auxiliary: Vec<String>,
+    /// The column whose values each have a state of their own, such as the card
+    #[arg(long, env = "JAM_KEY", value_name = "COLUMN")]
+    key: Option<String>,
+    /// The column of times, which must not go back within a key
+    #[arg(long, env = "JAM_TIME", value_name = "COLUMN")]
+    time: Option<String>,
+    /// Columns to copy to the output as they are written, such as an id
+    #[arg(long, env = "JAM_KEEP", value_name = "A,B", value_delimiter = ',')]
+    keep: Vec<String>,
+    /// Earlier rows to fit on, all known to be good unless --label says otherwise
+    #[arg(long, env = "JAM_NORMAL", value_name = "FILE")]
+    normal: Option<PathBuf>,
+    /// The column that marks confirmed faults, in --normal and, for fado, in the stream
+    #[arg(long, env = "JAM_LABEL", value_name = "COLUMN")]
+    label: Option<String>,
+    /// A file to resume from if it exists, and to save to at the end, on SIGINT or SIGTERM, and every minute
+    #[arg(long, env = "JAM_WATCH_STATE", value_name = "FILE")]
+    state: Option<PathBuf>,
+    /// Past this many keys, the longest quiet are forgotten [default: a million, or what fits in 1 GiB]
+    #[arg(long, env = "JAM_MAX_KEYS", value_name = "N")]
+    max_keys: Option<NonZeroUsize>,
+    #[command(flatten)]
+    stream: StreamFlags,
+    /// Seeds the fitting
+    #[arg(long, env = "JAM_SEED", value_name = "N", default_value_t = 0)]
+    seed: u64,
+    #[command(flatten)]
+    read: ReadFlags,
+}
+
+fn method_names() -> PossibleValuesParser {
+    PossibleValuesParser::new(METHODS.iter().map(|method| PossibleValue::new(method.name).help(method.about)))
+}
+
+fn settings_help() -> String {
+    let mut help = String::from("Settings:\n");
+    for (method, setting) in
+        METHODS.iter().flat_map(|method| method.settings.iter().map(move |setting| (method, setting)))
+    {
+        let _ = writeln!(help, "  {:20}{}", format!("{}.{}", method.name, setting.key), setting.about);
+    }
+    help
+}
+
+impl Watch {
+    pub fn run(self) -> anyhow::Result<()> {
+        use_threads(self.stream.threads)?;
+        let out = self.stream.out.as_deref();
+        let place = |path: &std::path::Path| std::path::absolute(path).ok();
+        if self.state.as_deref().is_some_and(|state| out.is_some_and(|out| place(out) == place(state))) {
+            anyhow::bail!(WrongCall("--out and --state name the same file; give each its own".into()));
+        }
+        let inputs: Vec<PathBuf> = self.stream.files.iter().chain(&self.normal).chain(&self.state).cloned().collect();
+        let mut ending = None;
+        results::write_to(out, &inputs, |format, out| {
+            ending = Some(run::follow(&self, format, out)?);
+            Ok(())
+        })?;
+        // Only now is a file of scores in its place, and the state must never be ahead of the scores.
+        ending.map_or(Ok(()), |ending| ending.finish(&self))
+    }
+}

@@ -1,0 +1,94 @@
+use super::{Live, made_up};
+use crate::support::Sandbox;
+
+const GAUGES: &str = "at,gauge,x,y\n1,a,3,4\n1,b,0,0.5\n2,a,0.6,0.8\n3,,9,9\n4,b,,2\n5,a,0.6,0.3\n";
+const FLAGS: &str = "--key gauge --time at --keep gauge --set fado.radius=1";
+
+/// The first alarm moves the centre of `a` one radius towards (3, 4), to (0.6, 0.8).
+const SCORES: [(f32, &str); 6] = [(5.0, "1"), (0.5, "0"), (0.0, "0"), (-1.0, "0"), (2.0, "1"), (0.5, "0")];
+
+#[test]
+fn each_key_has_its_own_state() {
+    let sandbox = Sandbox::new();
+    sandbox.write("gauges.csv", GAUGES);
+    let scores = sandbox.run(&format!("watch gauges.csv {FLAGS}"));
+    assert_eq!(scores.lines().next(), Some("gauge,score,alarm,radius"));
+    for (row, (score, alarm)) in (1..).zip(SCORES) {
+        let cells: Vec<&str> = scores.lines().nth(row).unwrap().split(',').collect();
+        assert!((cells[1].parse::<f32>().unwrap_or(-1.0) - score).abs() < 1e-6 && cells[2] == alarm, "{scores}");
+    }
+}
+
+#[test]
+fn a_signal_or_a_bad_row_saves_the_state_of_the_rows_that_were_answered() {
+    let lines: Vec<&str> = GAUGES.split_inclusive('\n').collect();
+    for (ending, status) in [("-INT", 0), ("-TERM", 0), ("0,a,1,1", 1), ("2,a,wet,1", 1)] {
+        let sandbox = Sandbox::new();
+        sandbox.write("gauges.csv", GAUGES);
+        sandbox.write("rest.csv", [&lines[..1], &lines[3..]].concat().concat());
+        let mut live = Live::start(&sandbox, &format!("watch - {FLAGS} --state gauges.state"));
+        let first = live.converse(&lines[..3].concat());
+        if status == 0 {
+            live.signal(ending)
+        } else {
+            live.send(ending)
+        }
+        assert_eq!(live.status(), Some(status));
+        assert_eq!(sandbox.read("errors").contains("stdin, line 4, column"), status == 1);
+        let rest = sandbox.run(&format!("watch rest.csv {FLAGS} --state gauges.state"));
+        assert_eq!(first + rest.split_once('\n').unwrap().1, sandbox.run(&format!("watch gauges.csv {FLAGS}")));
+    }
+}
+
+#[test]
+fn scores_that_are_not_written_leave_the_state_alone() {
+    let sandbox = Sandbox::new();
+    sandbox.write("bad.csv", format!("{GAUGES}0,a,1,1\n"));
+    sandbox.write("gauges.csv", GAUGES);
+    sandbox.refused(&format!("watch bad.csv {FLAGS} --state s --out scores.csv"), 1, &["line 8", "oldest first"]);
+    assert!(!sandbox.path("scores.csv").exists());
+    let resumed = sandbox.run(&format!("watch gauges.csv {FLAGS} --state s"));
+    assert_eq!(resumed, sandbox.run(&format!("watch gauges.csv {FLAGS}")));
+}
+
+/// Each state in `stored` was saved by the first release of its format. Never write them again.
+#[test]
+fn stored_states_still_open_and_score_the_same() {
+    let (sandbox, stored) = (Sandbox::new(), concat!(env!("CARGO_MANIFEST_DIR"), "/tests/streams/stored"));
+    sandbox.write("rows.csv", std::fs::read(format!("{stored}/rows.csv")).unwrap());
+    for method in ["fado", "smooth", "account", "signature", "foom"] {
+        sandbox.write("state", std::fs::read(format!("{stored}/format-1-{method}.state")).unwrap());
+        let expected = std::fs::read_to_string(format!("{stored}/format-1-{method}.csv")).unwrap();
+        let found = sandbox.run("watch rows.csv --state state");
+        let is_close =
+            |(a, b): (&str, &str)| a == b || (a.parse::<f64>().unwrap() / b.parse::<f64>().unwrap() - 1.0).abs() < 1e-5;
+        assert_eq!(found.lines().count(), expected.lines().count());
+        assert!(found.split([',', '\n']).zip(expected.split([',', '\n'])).all(is_close), "{method}: {found}");
+    }
+}
+
+#[test]
+fn mistakes_are_named() {
+    let sandbox = Sandbox::new();
+    sandbox.write("gauges.csv", GAUGES);
+    sandbox.write("engines.csv", made_up::engines(0, 5, &[]));
+    sandbox.run("watch gauges.csv --key gauge --state saved");
+    let cases = [
+        ("--set fado.radios=1", 2, "did you mean `radius`"),
+        ("--set fado.radius=0", 2, "fado.radius must be"),
+        ("--set smooth.stay=5", 2, "no effect on fado"),
+        ("--method signature", 2, "--normal FILE"),
+        ("--method smooth", 2, "--columns"),
+        ("--method smooth --columns x", 1, "line 2, column `x`: 3 is not a probability"),
+        ("--columns x,z", 1, "no column `z`"),
+        ("--method signature --normal engines.csv", 1, "engines.csv: there are 5 normal curves"),
+        ("--state saved --key at", 2, "another --key"),
+        ("--state saved --method smooth", 2, "another --method"),
+        ("--state engines.csv", 1, "not a state"),
+        ("--state nowhere/state", 1, "cannot save the state"),
+        ("--out gauges.csv", 2, "replace an input"),
+    ];
+    for (flags, status, words) in cases {
+        sandbox.refused(&format!("watch gauges.csv {flags}"), status, &[words]);
+    }
+}
