@@ -107,7 +107,7 @@ def time_watch(folder: Path, repeats: int) -> None:
     cases = {
         "fado, by card": "payments.csv --method fado --key card --columns amount",
         "fado, 160,000 columns": "clip.csv --ignore frame,fault --set fado.radius=8000 --set fado.step=1e6",
-        "smooth": "pump.csv --method smooth",
+        "smooth": "pump.csv --method smooth --set smooth.prior=0.04",
         "account": "payments.csv --method account --key card --time at --columns amount --normal cards-may.csv",
         "signature, 64 columns": "engines.csv --method signature --normal engines-normal.csv",
         "foom": "flights.csv --method foom --columns mean,range --auxiliary vertical --normal flights-normal.csv",

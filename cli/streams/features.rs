@@ -16,7 +16,8 @@ use crate::data::results::{self, Encoded, Format, Kind, Out, Writer};
 use crate::data::{ReadFlags, print_notices, use_threads};
 
 const EXAMPLES: &str = "Examples:
-  jam features export.csv --time at --key card,terminal --amount amount --label fraud --label-delay 7d --out rows.csv
+  jam features export.csv --time at --key card,terminal --amount amount \\
+      --label fraud --label-delay 7d --out rows.csv
   tail -n +1 -f payments.csv | jam features - --time at --key card --amount amount --windows 10m,1h";
 const OUT_OF_ORDER: &str = "the time is earlier than one above it, and a pipe cannot be sorted; \
                             send the rows oldest first, or give them as a file, which may be in any order";

@@ -20,6 +20,17 @@ fn each_key_has_its_own_state() {
 }
 
 #[test]
+fn only_columns_of_numbers_are_watched_unless_others_are_named() {
+    let (sandbox, rows) = (Sandbox::new(), "at,note,kind,x\n2024-03-01,,a,3\n2024-03-02,,b,1\n");
+    sandbox.write("rows.csv", rows);
+    assert_eq!(sandbox.run("watch rows.csv --set fado.radius=1"), "score,alarm,radius\n3.0,1,1.0\n0.0,0,1.0\n");
+    let mut live = Live::start(&sandbox, "watch -");
+    live.send(rows.trim_end());
+    assert_eq!(live.status(), Some(1));
+    assert!(sandbox.read("errors").contains("column `note`: the first rows are empty"));
+}
+
+#[test]
 fn a_signal_or_a_bad_row_saves_the_state_of_the_rows_that_were_answered() {
     let lines: Vec<&str> = GAUGES.split_inclusive('\n').collect();
     for (ending, status) in [("-INT", 0), ("-TERM", 0), ("0,a,1,1", 1), ("2,a,wet,1", 1)] {
@@ -79,7 +90,8 @@ fn mistakes_are_named() {
         ("--set smooth.stay=5", 2, "no effect on fado"),
         ("--method signature", 2, "--normal FILE"),
         ("--method smooth", 2, "--columns"),
-        ("--method smooth --columns x", 1, "line 2, column `x`: 3 is not a probability"),
+        ("--method smooth --columns x", 2, "--set smooth.prior"),
+        ("--method smooth --columns x --set smooth.prior=0.1", 1, "line 2, column `x`: 3 is not a probability"),
         ("--columns x,z", 1, "no column `z`"),
         ("--method signature --normal engines.csv", 1, "engines.csv: there are 5 normal curves"),
         ("--state saved --key at", 2, "another --key"),

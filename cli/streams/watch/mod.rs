@@ -15,8 +15,8 @@ use crate::WrongCall;
 use crate::data::{ReadFlags, results, use_threads};
 
 const EXAMPLES: &str = "Examples:
-  tail -n +1 -f gauges.csv | jam watch - --method fado --key gauge --keep at,gauge --state gauges.state
-  jam watch today.csv --method account --key card --time at --columns amount --normal may.csv --label fraud";
+  tail -n +1 -f gauges.csv | jam watch - --key gauge --keep at,gauge --state gauges.state
+  jam watch today.csv --method account --key card --time at --normal may.csv --label fraud";
 
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES, after_long_help = format!("{}\n{EXAMPLES}", settings_help()))]

@@ -13,7 +13,7 @@ pub(super) const THRESHOLD: Setting =
 const SETTINGS: &[Setting] = &[
     Setting {
         key: "prior",
-        about: "the share of faults in the rows that the model was trained on (equal classes)",
+        about: "the share of faults in the rows that the model was trained on",
         least: 1e-9,
         most: 0.999_999,
         whole: false,
@@ -81,9 +81,15 @@ impl Detector for Smooth {
             return call(format!("smooth takes a column for each of at most {} classes", jam_model::MAX_CLASSES));
         }
         let faults = (states - 1) as f64;
-        let [prior, calm, stay] = setup.normal.map_or(Ok([faults / states as f64, 500.0, 20.0]), count_stretches)?;
+        let [prior, calm, stay] = setup.normal.map_or(Ok([f64::NAN, 500.0, 20.0]), count_stretches)?;
         let [prior, calm, stay] =
             [("prior", prior), ("calm", calm), ("stay", stay)].map(|(key, usual)| setup.setting(key).unwrap_or(usual));
+        if prior.is_nan() {
+            return call(
+                "smooth needs the share of faults in the rows that the model was trained on, as in \
+                 --set smooth.prior=0.02; or let it count them, with --normal FILE and --label",
+            );
+        }
         let shares =
             |faulty: f64| (0..states).map(|state| if state == 0 { 1.0 - faulty } else { faulty / faults }).collect();
         let chain = Chain::new(states, |from, to| {
@@ -144,7 +150,7 @@ mod tests {
     /// From even odds 0.8 stays 0.8, and a step with no output then gives 0.8 × 0.9 + 0.2 × 0.1.
     #[test]
     fn a_missing_output_only_lets_time_pass() {
-        let found = scores(&["calm=10", "stay=10"], &[0.8, f64::NAN]);
+        let found = scores(&["prior=0.5", "calm=10", "stay=10"], &[0.8, f64::NAN]);
         assert!((found[0] - 0.8).abs() < 1e-12 && (found[1] - 0.74).abs() < 1e-12, "{found:?}");
     }
 
