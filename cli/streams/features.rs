@@ -21,6 +21,8 @@ const EXAMPLES: &str = "Examples:
   tail -n +1 -f payments.csv | jam features - --time at --key card --amount amount --windows 10m,1h";
 const OUT_OF_ORDER: &str = "the time is earlier than one above it, and a pipe cannot be sorted; \
                             send the rows oldest first, or give them as a file, which may be in any order";
+/// In 1973. Smaller times are counted from some other moment, perhaps in another unit.
+const EARLIEST_UNIX_TIME: f64 = 1e8;
 /// How many batches are encoded at a time, when a whole file is in memory.
 const ENCODED_AT_ONCE: usize = 64;
 
@@ -144,6 +146,7 @@ impl Features {
             encoder: Encoder { format, texts: texts.len(), features: plan.columns() },
             writer: Writer::new(out, format, &columns)?,
             without_features: 0,
+            latest: f64::NAN,
         };
         let is_live = feed.has_pipe();
         let mut flow =
@@ -169,6 +172,11 @@ impl Features {
             let (count, time) = (job.without_features, printable(&self.time));
             print_notices(&[format!("{count} row(s) have no time in `{time}`, so their features are empty")]);
         }
+        if job.latest < EARLIEST_UNIX_TIME && self.stream.time_unit().is_none() {
+            print_notices(
+                &["the times were read as seconds; if they count hours or days, pass --time-unit".to_owned()],
+            );
+        }
         job.writer.finish()
     }
 }
@@ -181,6 +189,7 @@ struct Job<'a> {
     encoder: Encoder,
     writer: Writer<'a>,
     without_features: usize,
+    latest: f64,
 }
 
 impl Job<'_> {
@@ -197,6 +206,7 @@ impl Job<'_> {
                 let payment = Payment::new(time, rows.numbers(row)[0], labels.as_ref().and_then(|labels| labels[row]));
                 check(rows, row, &payment)?;
                 self.without_features += usize::from(!payment.has_time());
+                self.latest = self.latest.max(time);
                 payments.push(payment);
             }
         }

@@ -13,6 +13,9 @@ use crate::read::reading::{CellReader, Reading};
 use crate::read::{ReadError, ReadOptions};
 use crate::{canonical_category, epoch_seconds, name_key, parse_category};
 
+const NOT_COMPACT: &str = "is not a date like those above it; if they are counts, pass --time-unit";
+const DAYS_OR_SECONDS: &str = "may be a spreadsheet's date; pass --time-unit 1d if it is, or --time-unit 1s";
+
 /// Where the wanted columns are in one part.
 pub(super) struct Selection {
     pub layout: Layout,
@@ -71,7 +74,7 @@ impl Selection {
     fn times(&self, block: &Block, column: usize, clock: Clock) -> Result<Vec<f64>, ReadError> {
         let reading = match clock {
             Clock::Written(reading) => reading,
-            Clock::Compact => Reading::Number(NumberForm::LikelyPoint),
+            Clock::Compact | Clock::DaysOrSeconds => Reading::Number(NumberForm::Unknown),
             Clock::Unseen => Reading::Text,
         };
         if let Some(times) = self.layout.headings[column].constant.is_none().then(|| block.times(column)).flatten() {
@@ -81,14 +84,15 @@ impl Selection {
         let cells = self.layout.cells(block, column, usize::MAX);
         for (row, time) in times.iter_mut().enumerate().filter(|(_, time)| !time.is_nan()) {
             let text = cells.get(row);
-            let misfit = || {
-                ReadError::about_cell(text, "is not a date like those above it; if they are counts, pass --time-unit")
+            let misfit = |problem| {
+                ReadError::about_cell(text, problem)
                     .at_line(cells.line(row))
                     .in_column(&self.layout.headings[column].name)
             };
             *time = match clock {
                 Clock::Written(Reading::Time(_)) => *time - zone_offset(text),
-                Clock::Compact => compact_time(trim(text)).ok_or_else(misfit)?,
+                Clock::Compact => compact_time(trim(text)).ok_or_else(|| misfit(NOT_COMPACT))?,
+                Clock::DaysOrSeconds => return Err(misfit(DAYS_OR_SECONDS)),
                 _ => self.time_unit.map_or_else(|| epoch_seconds(*time), |unit| *time * unit),
             };
         }

@@ -12,7 +12,7 @@ use crate::read::part::Layout;
 use crate::read::reading::Reading;
 use crate::read::scan::SAMPLE_ROWS;
 use crate::read::survey::{Habits, Survey};
-use crate::{ColumnType, DecimalMark};
+use crate::{ColumnType, DecimalMark, parse_number};
 
 fn survey_rows(
     layout: &Layout,
@@ -52,6 +52,8 @@ pub(super) enum Clock {
     Written(Reading),
     /// Digits such as `20240325`.
     Compact,
+    /// Numbers that may be a spreadsheet's dates, which only the user can tell.
+    DaysOrSeconds,
 }
 
 pub(super) struct Forms {
@@ -71,11 +73,11 @@ impl Forms {
             (selection.time.as_ref().map(survey), Vec::from_par_iter(selection.numbers.par_iter().map(survey)));
         let mut habits = Habits::default();
         time.iter().chain(&numbers).for_each(|survey| habits.observe(survey, layout.locale));
+        let all_are = |column, fits| selection.time_unit.is_none() && first_cells_fit(layout, blocks, column, fits);
         let clock = |(column, survey): (usize, Survey)| match survey.column_type() {
             None => Clock::Unseen,
-            Some(ColumnType::Number) if selection.time_unit.is_none() && is_compact(layout, blocks, column) => {
-                Clock::Compact
-            }
+            Some(ColumnType::Number) if all_are(column, is_compact as fn(&str) -> bool) => Clock::Compact,
+            Some(ColumnType::Number) if all_are(column, is_serial_date) => Clock::DaysOrSeconds,
             Some(ColumnType::Number) => Clock::Written(survey.reading(ColumnType::Number, &habits, options)),
             Some(_) => Clock::Written(survey.reading(ColumnType::Time, &habits, options)),
         };
@@ -106,10 +108,18 @@ fn settled(earlier: Reading, later: Reading) -> Reading {
     }
 }
 
-fn is_compact(layout: &Layout, blocks: &[impl Borrow<Block>], column: usize) -> bool {
+fn is_compact(text: &str) -> bool {
+    compact_time(text).is_some()
+}
+
+/// A spreadsheet counts days from 1900, so these are 1982 to 2064.
+fn is_serial_date(text: &str) -> bool {
+    parse_number(text).is_some_and(|days| (30_000.0..60_000.0).contains(&days))
+}
+
+fn first_cells_fit(layout: &Layout, blocks: &[impl Borrow<Block>], column: usize, fits: fn(&str) -> bool) -> bool {
     blocks.iter().all(|block| {
         let cells = layout.cells(block.borrow(), column, SAMPLE_ROWS);
-        let mut texts = (0..cells.rows().min(SAMPLE_ROWS)).map(|row| trim(cells.get(row)));
-        texts.all(|text| is_gap(text) || compact_time(text).is_some())
+        (0..cells.rows().min(SAMPLE_ROWS)).map(|row| trim(cells.get(row))).all(|text| is_gap(text) || fits(text))
     })
 }

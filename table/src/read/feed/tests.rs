@@ -79,6 +79,7 @@ fn a_count_is_a_unix_time_in_any_unit_and_keeps_its_digits() {
     for time in ["1711375501", "1711375501000", "1711375501000000", "1711375501000000000", "20240325140501"] {
         assert_eq!(from_file(format!("at,amount,city\n{time},1234567.89,x\n")).unwrap(), ["1711375501 1234567.89 x"]);
     }
+    assert!(from_file("at,amount,city\n45376.587,1,x\n").unwrap_err().to_string().contains("--time-unit 1d"));
 }
 
 #[test]
