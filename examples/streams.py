@@ -56,7 +56,7 @@ def cards(folder: Path, random: Random) -> None:
 
 
 def engines(folder: Path, random: Random) -> None:
-    """Vibration at 64 speeds, from two kinds of engine. Ten curves have a smooth second peak, and ten one small jump."""
+    """Vibration at 64 speeds, from two kinds of engine. Ten curves have a second peak, and ten one small jump."""
     speed = np.linspace(0, 1, 64)
 
     def peak(at: float) -> np.ndarray:

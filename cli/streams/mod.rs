@@ -8,9 +8,9 @@ mod watch;
 #[derive(clap::Subcommand)]
 pub enum Command {
     /// Add each card's or terminal's recent history to a raw export of payments
-    Features(features::Features),
+    Features(Box<features::Features>),
     /// Score each row of a stream as it arrives, and raise alarms
-    Watch(watch::Watch),
+    Watch(Box<watch::Watch>),
 }
 
 impl Command {

@@ -40,3 +40,4 @@ pub use meta::Meta;
 pub use row_spec::RowSpec;
 pub use site::{Site, SiteError};
 pub use spec::{JobSpec, Policy, Settings, Share, SpecError};
+pub use stepped::dense::fit_regression;

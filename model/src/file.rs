@@ -58,9 +58,7 @@ impl Model {
         let summary = serde_json::to_string(&self.summary).expect("a summary is plain data");
         let header = [MAGIC.as_slice(), &VERSION.to_le_bytes()].concat();
         let body = (summary, &self.encoding, &self.stack, &self.detector);
-        let mut bytes = postcard::to_extend(&body, header).expect("a vector grows");
-        bytes.extend(crc32fast::hash(&bytes).to_le_bytes());
-        bytes
+        seal(postcard::to_extend(&body, header).expect("a vector grows"))
     }
 
     /// A checksum of all that decides a score, so a site's copy has the same one.
@@ -76,13 +74,10 @@ impl Model {
     }
 
     pub fn from_bytes(bytes: &[u8]) -> Result<Self, ModelError> {
-        let after_magic = bytes.strip_prefix(MAGIC).ok_or(ModelError::NotAModel)?;
-        let (version, rest) = after_magic.split_first_chunk().ok_or(ModelError::Damaged)?;
-        let (body, checksum) = rest.split_last_chunk().ok_or(ModelError::Damaged)?;
-        if crc32fast::hash(&bytes[..bytes.len() - 4]) != u32::from_le_bytes(*checksum) {
-            return Err(ModelError::Damaged);
+        if !bytes.starts_with(MAGIC) {
+            return Err(ModelError::NotAModel);
         }
-        let version = u32::from_le_bytes(*version);
+        let (version, body) = unseal(bytes).ok_or(ModelError::Damaged)?;
         if version > VERSION {
             return Err(ModelError::Newer(version));
         }
@@ -117,6 +112,19 @@ impl Model {
     pub fn save(&self, path: &Path) -> io::Result<()> {
         write_atomically(path, |out| out.write_all(&self.to_bytes()))
     }
+}
+
+/// Ends a file's bytes with their checksum.
+pub fn seal(mut bytes: Vec<u8>) -> Vec<u8> {
+    bytes.extend(crc32fast::hash(&bytes).to_le_bytes());
+    bytes
+}
+
+/// The version and the body that follow eight magic bytes, unless the checksum is wrong.
+pub fn unseal(bytes: &[u8]) -> Option<(u32, &[u8])> {
+    let (sealed, checksum) = bytes.split_last_chunk()?;
+    let (version, body) = sealed.get(MAGIC.len()..)?.split_first_chunk()?;
+    (crc32fast::hash(sealed) == u32::from_le_bytes(*checksum)).then_some((u32::from_le_bytes(*version), body))
 }
 
 /// Replaces `path` with what `write` writes, or leaves it as it was.

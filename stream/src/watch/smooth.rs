@@ -113,7 +113,7 @@ impl Detector for Smooth {
     }
 
     fn step(&self, belief: &mut Vec<f64>, row: Row<'_>, _: f64, details: &mut [f32]) -> Result<Verdict, RowFault> {
-        if let Some(place) = row.numbers.iter().position(|&output| output < 0.0 || output > 1.0 + LEAST_OUTPUT) {
+        if let Some(place) = row.numbers.iter().position(|&output| (output - 0.5).abs() > 0.5 + LEAST_OUTPUT) {
             let problem = format!("{} is not a probability; name a model's outputs with --columns", row.numbers[place]);
             return Err(RowFault::Number(place, problem));
         }

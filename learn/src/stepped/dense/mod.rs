@@ -5,6 +5,7 @@ mod backward;
 mod lbfgs;
 mod logistic;
 mod mlp;
+mod regression;
 mod responder;
 mod sums;
 
@@ -14,6 +15,7 @@ use jam_model::forms::{Layer, Scale, View};
 use jam_table::bins::Feature;
 pub(crate) use lbfgs::Lbfgs;
 pub(crate) use logistic::as_table;
+pub use regression::fit_regression;
 pub use responder::{Responder, answer};
 use serde::{Deserialize, Serialize};
 pub(crate) use sums::BatchSums;

@@ -16,7 +16,8 @@ pub fn fit_regression(inputs: &Points, targets: &[f32], hidden: usize, seed: u64
     let (mut adam, mut random) = (Adam::new(widths, vec![0.0], seed), Xoshiro256PlusPlus::seed_from_u64(!seed));
     for step in 1..=STEPS {
         let rows: Vec<usize> = (0..BATCH_ROWS).map(|_| random.random_range(0..targets.len())).collect();
-        let runs: Vec<f32> = (0..inputs.width).flat_map(|input| rows.iter().map(move |&row| inputs.row(row)[input])).collect();
+        let runs: Vec<f32> =
+            (0..inputs.width).flat_map(|input| rows.iter().map(move |&row| inputs.row(row)[input])).collect();
         let layers = layers_from(&adam.parameters, &widths);
         let activations = Network::activations(&layers, &runs, BATCH_ROWS);
         let errors = activations[1].iter().zip(&rows).map(|(output, &row)| (output - targets[row]) / BATCH_ROWS as f32);
