@@ -8,7 +8,7 @@ mod streams;
 
 use std::process::ExitCode;
 
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
 
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
@@ -33,12 +33,23 @@ enum Command {
     Serving(serving::Command),
     #[command(flatten)]
     Streams(streams::Command),
+    /// Prints a script that makes a shell complete jam's commands and flags
+    #[command(after_help = "Examples:\n  jam completions bash > ~/.local/share/bash-completion/completions/jam\n  \
+        jam completions fish > ~/.config/fish/completions/jam.fish")]
+    Completions { shell: clap_complete::Shell },
 }
 
 /// A mistake in the call that clap cannot see. It ends the program with status 2.
 #[derive(Debug, thiserror::Error)]
 #[error("{0}")]
 pub struct WrongCall(pub String);
+
+fn print_completions(shell: clap_complete::Shell) -> anyhow::Result<()> {
+    // The generator panics if a write fails, as it does on a closed pipe.
+    let mut script = Vec::new();
+    clap_complete::generate(shell, &mut Arguments::command(), "jam", &mut script);
+    cluster::print_text(&String::from_utf8(script)?)
+}
 
 fn main() -> ExitCode {
     let outcome = match Arguments::parse().command {
@@ -47,6 +58,7 @@ fn main() -> ExitCode {
         Command::Models(command) => command.run(),
         Command::Serving(command) => command.run(),
         Command::Streams(command) => command.run(),
+        Command::Completions { shell } => print_completions(shell),
     };
     let Err(error) = outcome else { return ExitCode::SUCCESS };
     // A reader such as `head` has all that it wanted.

@@ -34,7 +34,7 @@ pub use ensembles::Scheme;
 pub use examples::{Context, Examples};
 pub use job::evaluation::{Evaluation, EvaluationSpec, SiteEvaluation, Trained, evaluate};
 pub use job::leaderboard::{Entry, EntryKind, Leaderboard, compare};
-pub use job::{Federation, JobError, Progress, Stage, run_job, run_job_against, survey};
+pub use job::{Federation, InProcess, JobError, Progress, Stage, run_job, run_job_against, survey};
 pub use learner::{Learner, Setting};
 pub use meta::Meta;
 pub use row_spec::RowSpec;

@@ -1,13 +1,13 @@
 //! The coordinator's side of a job.
 
 mod agree;
-mod alone;
 mod combine;
 mod combiners;
 mod dating;
 mod detect;
 pub mod evaluation;
 mod groups;
+mod in_process;
 mod judge;
 mod latest;
 pub mod leaderboard;
@@ -22,7 +22,8 @@ use jam_model::{Model, Summary};
 use serde::{Deserialize, Serialize};
 
 use self::agree::Agreement;
-pub(crate) use self::alone::agree_alone;
+pub use self::in_process::InProcess;
+pub(crate) use self::in_process::agree_alone;
 use self::plan::Plan;
 use self::sites::Sites;
 use crate::JobSpec;
