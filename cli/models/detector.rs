@@ -1,8 +1,8 @@
 //! A detector in words.
 
 use jam_model::detect::DetectorSummary;
-use jam_model::text::{counted, printable};
-use jam_model::{SiteState, Summary};
+use jam_model::text::{counted, printable, with_commas};
+use jam_model::{SiteState, SiteSummary, Summary};
 
 /// The opening lines of an outlier detector's summary, or `None` for a classifier.
 pub fn overview(summary: &Summary) -> Option<String> {
@@ -17,6 +17,22 @@ pub fn overview(summary: &Summary) -> Option<String> {
         detector.threshold,
         percentage(detector.rate),
     ))
+}
+
+/// A detector's sites, which have no losses to show, or `None` for a classifier.
+pub fn sites(summary: &Summary, most: usize) -> Option<String> {
+    let row = |site: &SiteSummary| {
+        let rows = match site.state {
+            SiteState::TookPart => with_commas(site.rows),
+            SiteState::Lost => "lost".into(),
+            SiteState::LeftOut => "left out".into(),
+        };
+        [printable(&site.name), rows, indicatif::DecimalBytes(site.bytes_sent).to_string()]
+    };
+    let listed = super::summary::table(["Site", "Rows", "Sent"], summary.sites.iter().take(most).map(row));
+    let hidden = summary.sites.len().saturating_sub(most);
+    let more = if hidden == 0 { String::new() } else { format!("\nand {hidden} more, which `jam inspect` lists") };
+    summary.classes.is_empty().then(|| listed + &more)
 }
 
 /// The line about a classifier's novelty.
@@ -36,7 +52,7 @@ fn method(DetectorSummary { method, members, reference_points, cohort, .. }: &De
     let points = match (*reference_points, *cohort) {
         (0, _) => String::new(),
         (points, 1) => format!(", holding {}", counted(points, "reference row")),
-        (points, cohort) => format!(", holding {} of at least {cohort} rows", counted(points, "mean")),
+        (points, cohort) => format!(", holding {}, each a mean of {cohort} rows or more", counted(points, "point")),
     };
     format!("{}{members}{points}", printable(method))
 }

@@ -22,7 +22,10 @@ fn rows_that_are_odd_in_a_number_a_category_or_a_time_are_flagged_with_that_colu
     assert!(rows.iter().all(|row| (row["flagged"] == "1") != row["reason_1"].is_empty()));
     assert_eq!(ones(&sandbox.run("outliers sales.csv --rate 0.07"), "flagged"), 42);
 
-    let piped = sandbox.command("outliers - --keep receipt --threads 1").stdin(File::open(sandbox.path("sales.csv")).unwrap()).output();
+    let piped = sandbox
+        .command("outliers - --keep receipt --threads 1")
+        .stdin(File::open(sandbox.path("sales.csv")).unwrap())
+        .output();
     assert_eq!(String::from_utf8(piped.unwrap().stdout).unwrap(), listing);
     assert_ne!(cells(&sandbox.run("outliers sales.csv --seed 1"), "score"), cells(&listing, "score"));
 }
@@ -62,12 +65,16 @@ fn known_good_rows_show_a_fault_that_is_too_common_to_stand_out() {
 }
 
 #[test]
-fn numbered_rows_are_not_odd_for_being_first_or_last() {
+fn neither_row_numbers_nor_the_order_of_columns_change_a_score() {
     let sandbox = with_odd_rows();
     let plain = sandbox.read("sales.csv");
-    let number = |(row, line): (usize, &str)| format!("{line},{}\n", if row == 0 { "id".into() } else { row.to_string() });
+    let number =
+        |(row, line): (usize, &str)| format!("{line},{}\n", if row == 0 { "id".into() } else { row.to_string() });
     sandbox.write("numbered.csv", plain.lines().enumerate().map(number).collect::<String>());
-    assert_eq!(sandbox.run("outliers numbered.csv"), sandbox.run("outliers sales.csv"));
+    let reversed = |line: &str| line.rsplit(',').collect::<Vec<_>>().join(",") + "\n";
+    sandbox.write("reversed.csv", plain.lines().map(reversed).collect::<String>());
+    let scores = |file| cells(&sandbox.run(&format!("outliers {file}.csv")), "score");
+    assert_eq!(["numbered", "reversed"].map(scores), ["sales", "sales"].map(scores));
 }
 
 #[test]

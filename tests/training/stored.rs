@@ -21,6 +21,21 @@ fn models_of_format_1_score_as_they_did() {
 }
 
 #[test]
+fn detectors_of_format_2_score_as_they_did() {
+    let sandbox = Sandbox::new();
+    sandbox.write("rows.csv", include_bytes!("stored/rows.csv"));
+    // The first has a member of every form, with every lens and output.
+    let cases: [(&[u8], _); 2] = [
+        (include_bytes!("stored/format-2-detector.jam"), include_str!("stored/format-2-detector.csv")),
+        (include_bytes!("stored/format-2-novelty.jam"), include_str!("stored/format-2-novelty.csv")),
+    ];
+    for (model, scores) in cases {
+        sandbox.write("model.jam", model);
+        assert_eq!(sandbox.run("predict model.jam rows.csv"), scores);
+    }
+}
+
+#[test]
 fn a_damaged_model_is_refused_by_name() {
     let (sandbox, whole) = (Sandbox::new(), TRAINED);
     sandbox.write("rows.csv", payments(3, 1));

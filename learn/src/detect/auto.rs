@@ -1,16 +1,17 @@
-//! The default detector: the mean of three z-scores that fail in different ways.
+//! The default detector: the mean of four z-scores that fail in different ways.
 //!
 //! An isolation forest needs no scale, but misses rows that are odd only in how their columns combine. Distances find
-//! those, but depend on the scale, so two scales are used. And outliers that come in groups are each other's neighbours,
-//! so distances are measured to samples of only those rows that a first, rough detector finds ordinary.
+//! those, but depend on the scale, so three scales are used. Outliers that come in groups are each other's neighbours,
+//! so two of them measure to samples of only those rows that a first, rough detector finds ordinary. The third is left
+//! plain, so that a wild value always shows, and a small group of rows still counts as a group.
 
-use jam_model::detect::{Ensemble, Form, Lens, Measure, Output, Part};
+use jam_model::detect::{Coordinates, Ensemble, Form, Lens, Measure, Output, Part};
 use jam_model::points::{Metric, Points, Standard};
 
 use super::columns::by_dimension;
 use super::ensembles::{members_of, raw_scores};
 use super::{Fitting, Purpose, forest, least_odd, part, scores_of, sum_of};
-use crate::points::{median, sample_of, standard};
+use crate::points::{extremes, median, sample_of, standard};
 
 /// The rows from which reference rows are drawn, and on which scores are put on one scale.
 const POOL_ROWS: usize = 8192;
@@ -29,7 +30,9 @@ const ROUGH: Distances =
 const COARSE: Distances =
     Distances { purpose: "coarse", members: 16, sizes: [32.0, 256.0], k: 3, metric: Metric::Manhattan };
 const FINE: Distances =
-    Distances { purpose: "fine", members: 4, sizes: [512.0, 1024.0], k: 5, metric: Metric::Euclidean };
+    Distances { purpose: "fine", members: 3, sizes: [512.0, 1024.0], k: 5, metric: Metric::Euclidean };
+
+const PLAIN: Distances = Distances { purpose: "plain", members: 2, sizes: [1024.0; 2], ..FINE };
 
 pub(super) fn fit(fitting: &Fitting<'_>) -> Ensemble {
     let pool = fitting.sample(POOL_ROWS, "pool", 0);
@@ -43,10 +46,10 @@ pub(super) fn fit(fitting: &Fitting<'_>) -> Ensemble {
         shares.map(|share| least_odd(&pool, &scores, share))
     };
     let [most, core] = ordinary([0.9, 0.8]);
-    let coarse = view(COARSE, Lens::Rescaled(by_dimension(&pool, by_range)), &most);
-    let fine = view(FINE, Lens::Compressed(by_dimension(&pool, by_deviation)), &core);
-    let mut parts = [forest, coarse, fine].concat();
-    members_of(&mut parts).for_each(|member| member.weight /= 3.0);
+    let coarse = view(COARSE, Lens::Rescaled(standards(fitting, &pool, by_range, 8.0)), &most);
+    let fine = view(FINE, Lens::Compressed(standards(fitting, &pool, by_deviation, 1.0)), &core);
+    let mut parts = [forest, coarse, fine, view(PLAIN, Lens::Plain, &pool)].concat();
+    members_of(&mut parts).for_each(|member| member.weight /= 4.0);
     sum_of(parts)
 }
 
@@ -79,19 +82,32 @@ fn as_z_score(mut parts: Vec<Part>, rows: &Points) -> Vec<Part> {
     parts
 }
 
-/// Each dimension's range becomes 1, or less for a one-hot, which would otherwise outweigh any number.
+/// What `of_numbers` gives for each dimension of numbers. The others mark categories and gaps, and get a fixed `spread`:
+/// by their own, each rare category would outweigh any number.
+fn standards(fitting: &Fitting<'_>, rows: &Points, of_numbers: fn(Vec<f32>) -> Standard, spread: f32) -> Vec<Standard> {
+    let mut standards = by_dimension(rows, of_numbers);
+    for coding in &fitting.scaling.codings {
+        let numbers = if let Coordinates::Numbers(numbers) = &coding.coordinates { numbers.len() } else { 0 };
+        standards[coding.dimensions()][numbers..].fill(Standard { mean: 0.0, spread });
+    }
+    standards
+}
+
+/// The range becomes 1, or less if it is under 4 standard deviations, as that of a column of two values is.
 fn by_range(numbers: Vec<f32>) -> Standard {
-    let (low, high) = numbers.iter().fold((f32::MAX, f32::MIN), |(low, high), &x| (low.min(x), high.max(x)));
+    let (low, high) = extremes(numbers);
     Standard { mean: 0.0, spread: (high - low).max(4.0) }
 }
 
-/// The median, and the mean distance from it. The farthest hundredth are drawn in first, unless no others differ, so
-/// that a few wild values do not hide the rest of their column.
+/// The median, and the mean distance from it. The farthest hundredth are drawn in first, so that a few wild values do
+/// not hide the rest of their column. In a column of mostly one value, a quarter of the root mean square counts.
 fn by_deviation(mut numbers: Vec<f32>) -> Standard {
     let mean = median(&mut numbers);
     numbers.iter_mut().for_each(|number| *number = (*number - mean).abs());
     let place = (numbers.len() - 1) * 99 / 100;
     let limit = *numbers.select_nth_unstable_by(place, f32::total_cmp).1;
-    let spreads = [limit, f32::MAX].map(|limit| standard(numbers.iter().map(|number| number.min(limit))).mean);
-    Standard { mean, spread: spreads.into_iter().find(|&spread| spread > 0.0).unwrap_or(1.0) }
+    let limit = if limit > 0.0 { limit } else { f32::MAX };
+    let gaps = standard(numbers.iter().map(|gap| gap.min(limit)));
+    let spread = gaps.mean.max((gaps.mean * gaps.mean + gaps.spread * gaps.spread).sqrt() / 4.0);
+    Standard { mean, spread: if spread > 0.0 { spread } else { 1.0 } }
 }

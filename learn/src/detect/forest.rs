@@ -1,12 +1,15 @@
 //! Growing isolation trees, after Liu, Ting and Zhou (2008).
 
+use std::ops::Range;
+
 use jam_model::detect::{Ensemble, Forest, Form, IsolationTree, Lens, Part};
 use jam_model::points::Points;
+use rand::seq::IndexedRandom;
 use rand::{RngExt, SeedableRng, rngs::Xoshiro256PlusPlus};
 use rayon::prelude::*;
 
-use super::{Fitting, bare_part, every_dimension, sum_of};
-use crate::points::sample;
+use super::{Fitting, bare_part, sum_of};
+use crate::points::{extremes, sample};
 
 pub(super) const USUAL_ROWS: usize = 256;
 
@@ -20,7 +23,7 @@ pub(super) fn grow(fitting: &Fitting<'_>, trees: usize, rows: usize) -> Part {
     let tree = |index| {
         let mut grower = Grower {
             points,
-            dimensions: every_dimension(points),
+            columns: fitting.scaling.ranges(),
             random: Xoshiro256PlusPlus::seed_from_u64(fitting.seed_for("cuts", index)),
             // No row passes these cuts, so below an early leaf every row keeps left.
             tree: IsolationTree { splits: vec![(0, f32::MAX); leaves - 1], lengths: vec![0.0; leaves] },
@@ -41,8 +44,8 @@ pub(super) fn usual_length(rows: usize) -> f32 {
 
 struct Grower<'a> {
     points: &'a Points,
-    /// In whatever order the draws have left them.
-    dimensions: Vec<u32>,
+    /// The dimensions of each, in whatever order the draws have left the columns.
+    columns: Vec<Range<usize>>,
     random: Xoshiro256PlusPlus,
     tree: IsolationTree,
 }
@@ -63,15 +66,17 @@ impl Grower<'_> {
         self.tree.lengths[leftmost_leaf - inner_nodes] = depth as f32 + usual_length(rows.len());
     }
 
-    /// A random one of the dimensions in which the rows differ, cut at a random place between them.
+    /// A random one of the columns in which the rows differ, so that a column of many categories counts as one.
     fn draw_split(&mut self, rows: &[u32]) -> Option<(u32, f32)> {
-        for tried in (0..self.dimensions.len()).take_while(|_| rows.len() > 1) {
-            let drawn = self.random.random_range(tried..self.dimensions.len());
-            self.dimensions.swap(tried, drawn);
-            let dimension = self.dimensions[tried];
-            let values = rows.iter().map(|&row| self.points.row(row as usize)[dimension as usize]);
-            let (low, high) = values.fold((f32::MAX, f32::MIN), |(low, high), value| (low.min(value), high.max(value)));
-            if low < high {
+        for tried in (0..self.columns.len()).take_while(|_| rows.len() > 1) {
+            let drawn = self.random.random_range(tried..self.columns.len());
+            self.columns.swap(tried, drawn);
+            let span = |dimension: usize| {
+                let (low, high) = extremes(rows.iter().map(|&row| self.points.row(row as usize)[dimension]));
+                (low < high).then_some((dimension as u32, low, high))
+            };
+            let spans: Vec<_> = self.columns[tried].clone().filter_map(span).collect();
+            if let Some(&(dimension, low, high)) = spans.choose(&mut self.random) {
                 return Some((dimension, (low + (high - low) * self.random.random::<f32>()).min(high.next_down())));
             }
         }

@@ -11,7 +11,7 @@ use smartcore::linalg::traits::cholesky::CholeskyDecomposable;
 
 use super::columns::by_dimension;
 use super::{Fitting, bare_part, sum_of};
-use crate::points::standards;
+use crate::points::{extremes, standards};
 
 pub(super) const MOST_DIMENSIONS: usize = 1000;
 
@@ -78,7 +78,7 @@ pub(super) fn likelihood(fitting: &Fitting<'_>) -> Ensemble {
     let of_all = Gaussian::of(&points);
     // In a constant dimension the two parts are equally dense, so it favours neither.
     let log_side = |numbers: Vec<f32>| {
-        let (low, high) = numbers.iter().fold((f32::MAX, f32::MIN), |(low, high), &x| (low.min(x), high.max(x)));
+        let (low, high) = extremes(numbers);
         f64::from(high - low).max((TAU * of_all.ridge).sqrt()).ln()
     };
     let log_odds = (share / (1.0 - share)).ln() - by_dimension(&points, log_side).iter().sum::<f64>();

@@ -41,10 +41,10 @@ pub fn detect_in(mut table: Table, job: &JobSpec) -> Result<Detected, JobError> 
         return Err(JobError::Data(format!("no column is left to look at, as all are empty or left out{reasons}")));
     }
     let lent: Vec<&Values> = columns.iter().collect();
-    let scaling = scaling::of_columns(&lent, rows);
+    let scaling = scaling::of_columns(&inputs, &lent, rows);
     let drawn = sample(spec.most_rows(), rows, derive_seed(job.seed, "detector rows"));
     let points = scaling.points(&lent, drawn.iter().map(|&row| row as usize));
-    let fitting = Fitting { points: &points, rows, spec, seed: job.seed };
+    let fitting = Fitting { points: &points, scaling: &scaling, rows, spec, seed: job.seed };
     notices.extend(sampling_notice(&fitting));
 
     let Fitted { ensemble, scores } = fitting.fit().map_err(JobError::Data)?;
@@ -54,7 +54,7 @@ pub fn detect_in(mut table: Table, job: &JobSpec) -> Result<Detected, JobError> 
         _ => Vec::new(),
     };
     let for_threshold = if scores.is_empty() { held_out_scores(&fitting)? } else { scores.clone() };
-    let detector = fitting.finish(scaling, ensemble, &ladders::exact(for_threshold));
+    let detector = fitting.finish(ensemble, &ladders::exact(for_threshold));
     let column = |input: &Input| ColumnSummary { name: input.name.clone(), column_type: input.column_type };
     let summary = Summary {
         rows: rows as u64,

@@ -37,6 +37,8 @@ pub(crate) const LEAST_ROWS: usize = 3;
 pub(crate) struct Fitting<'a> {
     /// At least [`LEAST_ROWS`].
     pub points: &'a Points,
+    /// What made them.
+    pub scaling: &'a Scaling,
     /// How many rows they stand for. The detector is to score about as many, so defaults follow from it.
     pub rows: usize,
     pub spec: &'a DetectorSpec,
@@ -81,11 +83,11 @@ impl Fitting<'_> {
     }
 
     /// Completes a detector, given how its ensemble scores the rows that set its threshold.
-    pub fn finish(&self, scaling: Scaling, ensemble: Ensemble, scores: &Ladder) -> Detector {
+    pub fn finish(&self, ensemble: Ensemble, scores: &Ladder) -> Detector {
         let mut threshold = ladders::threshold(scores, self.spec.rows_to_flag(scores.count()));
         let held_out = (self.spec.purpose == Purpose::Novelty).then(|| ladders::without_its_count(scores));
         held_out.iter().for_each(|held_out| threshold = held_out.share_below(threshold));
-        Detector { landmarks: self.landmarks(&ensemble), scaling, ensemble, held_out, threshold }
+        Detector { landmarks: self.landmarks(&ensemble), scaling: self.scaling.clone(), ensemble, held_out, threshold }
     }
 
     /// The centres of clusters of the rows that are not among the oddest tenth.

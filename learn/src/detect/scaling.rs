@@ -1,8 +1,8 @@
 //! How columns become coordinates, from the columns themselves or from the bins that sites agreed on.
 
 use jam_model::detect::{Category, Coding, Coordinates, Number, Scaling};
-use jam_table::Values;
-use jam_table::bins::{Bins, Encoding, FIRST_CATEGORY_BIN, Feature, MISSING_BIN, OTHER_BIN, TimePart};
+use jam_table::bins::{Bins, Encoding, FIRST_CATEGORY_BIN, Feature, Input, MISSING_BIN, TimePart};
+use jam_table::{Values, name_key};
 use rayon::prelude::*;
 
 use crate::points::{median, standard, weighted_standard};
@@ -12,8 +12,8 @@ const TIME_PARTS: [TimePart; 2] = [TimePart::Hour, TimePart::Weekday];
 /// Rarer categories are told apart only by their rarity.
 const MOST_ONE_HOTS: usize = 24;
 
-/// No column may be empty.
-pub fn of_columns(columns: &[&Values], rows: usize) -> Scaling {
+/// From one column for each input.
+pub fn of_columns(inputs: &[Input], columns: &[&Values], rows: usize) -> Scaling {
     let number = |part, values: &[f32]| {
         let mut known: Vec<f32> = values.iter().copied().filter(|value| value.is_finite()).collect();
         (Number { part, standard: standard(known.iter().copied()), median: median(&mut known) }, known.len() < rows)
@@ -28,7 +28,7 @@ pub fn of_columns(columns: &[&Values], rows: usize) -> Scaling {
             (categories(shares.collect(), 0.5 / rows as f32), counts.iter().sum::<u64>() < rows as u64)
         }
     };
-    laid_out(columns.par_iter().map(code).collect())
+    laid_out(inputs, columns.par_iter().map(code).collect())
 }
 
 /// Each bin stands for its rows by its median, so no one row shapes this.
@@ -55,12 +55,10 @@ pub fn of_encoding(encoding: &Encoding, rows: u64) -> Scaling {
             let names = if let Bins::Categories { names } = &feature.bins { names.as_slice() } else { &[] };
             names.iter().zip(feature.shares[usize::from(FIRST_CATEGORY_BIN)..].iter().copied())
         });
-        // A name that stayed home is as rare as one that is unseen, unless most names did.
-        let unnamed = if first.shares[usize::from(OTHER_BIN)] > 0.5 && features.len() == 1 { 1.0 } else { 0.0 };
         // Rounded, since the exact share would give away the number of rows.
-        (categories(named.collect(), (0.5 / rows.next_power_of_two() as f32).max(unnamed)), has_gaps(first))
+        (categories(named.collect(), 0.5 / rows.next_power_of_two() as f32), has_gaps(first))
     };
-    laid_out((0..encoding.inputs.len()).map(code).collect())
+    laid_out(&encoding.inputs, (0..encoding.inputs.len()).map(code).collect())
 }
 
 /// For each dimension, the coordinates of its lowest and highest bins, each of which holds at least a cohort of rows.
@@ -103,10 +101,16 @@ fn categories(mut shares: Vec<(&String, f32)>, unseen_share: f32) -> Coordinates
     }
 }
 
-fn laid_out(columns: Vec<(Coordinates, bool)>) -> Scaling {
-    let mut scaling = Scaling { codings: Vec::new() };
-    for (coordinates, marks_missing) in columns {
-        scaling.codings.push(Coding { first_dimension: scaling.width() as u32, coordinates, marks_missing });
+/// Dimensions go by their columns' names, so that the order of the columns changes no random draw and no sum.
+fn laid_out(inputs: &[Input], columns: Vec<(Coordinates, bool)>) -> Scaling {
+    let coding = |(coordinates, marks_missing)| Coding { first_dimension: 0, coordinates, marks_missing };
+    let mut codings: Vec<Coding> = columns.into_iter().map(coding).collect();
+    let mut by_name: Vec<_> = codings.iter_mut().zip(inputs).collect();
+    by_name.sort_by_cached_key(|(_, input)| name_key(&input.name));
+    let mut width = 0;
+    for (coding, _) in by_name {
+        coding.first_dimension = width as u32;
+        width = coding.dimensions().end;
     }
-    scaling
+    Scaling { codings }
 }

@@ -3,7 +3,8 @@
 use jam_model::Model;
 use jam_model::detect::Lens;
 use jam_model::points::Points;
-use jam_table::{Column, Table, Values};
+use jam_table::bins::Input;
+use jam_table::{Column, ColumnType, Table, Values};
 use rand::{RngExt, SeedableRng, rngs::Xoshiro256PlusPlus};
 
 use super::cohorts::Means;
@@ -19,8 +20,18 @@ fn spec(line: &str) -> DetectorSpec {
     spec.check().map(|()| spec).unwrap()
 }
 
+fn numbered(count: usize) -> Vec<Input> {
+    (0..count).map(|at| Input { name: format!("x{at}"), column_type: ColumnType::Number }).collect()
+}
+
+/// The scaling of so many columns of numbers.
+fn as_numbers(width: usize) -> Scaling {
+    scaling::of_columns(&numbered(width), &vec![&Values::Numbers(vec![-1.0, 1.0]); width], 2)
+}
+
 fn own_scores(line: &str, points: &Points) -> Vec<f32> {
-    let fitted = Fitting { points, rows: points.rows(), spec: &spec(line), seed: 0 }.fit().unwrap();
+    let scaling = &as_numbers(points.width);
+    let fitted = Fitting { points, scaling, rows: points.rows(), spec: &spec(line), seed: 0 }.fit().unwrap();
     let scores = fitted.ensemble.scores(points);
     assert!(fitted.scores.is_none_or(|known| known == scores), "{line}: fitting and scoring disagree");
     scores
@@ -138,6 +149,19 @@ fn a_clump_of_outliers_hides_from_knn_but_not_from_auto() {
 }
 
 #[test]
+fn many_rare_categories_do_not_drown_a_wild_number() {
+    let mut random = Xoshiro256PlusPlus::seed_from_u64(11);
+    let names = Vec::from_iter((0..30).map(|name| format!("v{name}")));
+    let mut text = || (0..1500).map(|_| Some(&*names[(30.0 * random.random::<f32>().powi(4)) as usize])).collect();
+    let mut amounts = cloud(1500, 1, 12).values;
+    amounts[7] = 25.0;
+    let values = (0..8).map(|_| Values::Categories(text())).chain([Values::Numbers(amounts)]);
+    let columns = values.zip(0..).map(|(values, at): (_, u8)| Column { name: format!("x{at}"), values }).collect();
+    let job = JobSpec { detector: Some(spec("auto")), ..JobSpec::default() };
+    assert_eq!(oddest(&detect_in(Table { rows: 1500, columns, ..Table::default() }, &job).unwrap().scores), 7);
+}
+
+#[test]
 fn an_ensemble_of_one_member_on_all_rows_is_its_detector_standardised() {
     let points = cloud(200, 3, 5);
     let (alone, standard) = (own_scores("lof", &points), crate::points::standard);
@@ -147,7 +171,13 @@ fn an_ensemble_of_one_member_on_all_rows_is_its_detector_standardised() {
 
 #[test]
 fn a_rotation_is_orthonormal() {
-    let fitting = Fitting { points: &cloud(3, 30, 0), rows: 3, spec: &spec("rotated-bagging"), seed: 0 };
+    let fitting = Fitting {
+        points: &cloud(3, 30, 0),
+        scaling: &as_numbers(30),
+        rows: 3,
+        spec: &spec("rotated-bagging"),
+        seed: 0,
+    };
     let Lens::Projected { directions, .. } = ensembles::rotation(&fitting, 0) else { panic!("another lens") };
     assert_eq!(directions.rows(), 5);
     for (a, b) in (0..5).flat_map(|a| (0..5).map(move |b| (a, b))) {
@@ -195,7 +225,7 @@ fn every_method_finds_a_far_row_names_its_columns_and_scores_it_alike_in_any_bat
         assert_eq!(detector.scores(&of_rows(&[299, 77, 0])), [299, 77, 0].map(|row| scores[row]), "{line}");
         let reasons = detector.reasons(of_rows(&[77]).row(0));
         let total = reasons.baseline + reasons.contributions.iter().sum::<f32>();
-        assert!(reasons.strongest(1)[0].0 < 3 && (total / scores[77] - 1.0).abs() < 1e-3, "{line}: {reasons:?}");
+        assert!(reasons.strongest(1)[0].0 < 3 && (total - scores[77]).abs() < 1e-3, "{line}: {reasons:?}");
 
         let one_thread = rayon::ThreadPoolBuilder::new().num_threads(1).build().unwrap();
         assert!(one_thread.install(|| detected(&line, &points)).model == model, "{line} depends on the threads");
@@ -247,7 +277,7 @@ fn each_mean_is_of_a_cohort_of_different_rows_and_hides_a_lone_number() {
     let mut amounts = cloud(103, 1, 10).values;
     amounts[53..].fill(0.25);
     let columns = [&Values::Numbers(amounts), &Values::Numbers(lone)];
-    let scaling = scaling::of_columns(&columns, 103);
+    let scaling = scaling::of_columns(&numbered(2), &columns, 103);
     let points = scaling.points(&columns, 0..103);
     let means = Means::of(&points, &scaling, 5);
     assert_eq!((means.rows.len(), means.rows.iter().sum::<u32>()), (10, 103));

@@ -53,6 +53,11 @@ pub(crate) fn median(numbers: &mut [f32]) -> f32 {
     if numbers.is_empty() { 0.0 } else { *numbers.select_nth_unstable_by(numbers.len() / 2, f32::total_cmp).1 }
 }
 
+/// The lowest and the highest number.
+pub(crate) fn extremes(numbers: impl IntoIterator<Item = f32>) -> (f32, f32) {
+    numbers.into_iter().fold((f32::MAX, f32::MIN), |(low, high), number| (low.min(number), high.max(number)))
+}
+
 /// The first row of each set of equal points, in ascending order, and for each row the position of its set in that list.
 pub(crate) fn distinct(points: &Points) -> (Vec<u32>, Vec<u32>) {
     let (mut positions, mut firsts) = (std::collections::HashMap::new(), Vec::new());

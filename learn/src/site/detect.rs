@@ -1,10 +1,12 @@
 //! A site's part in fitting a detector: the means that stand in for its reference rows, and counts of its scores.
 
-use jam_model::detect::{Ensemble, Scaling};
+use std::collections::HashSet;
+
+use jam_model::detect::{Coding, Coordinates, Ensemble, Scaling};
 use jam_model::points::Points;
 use jam_model::{Unsound, require};
-use jam_table::bins::Input;
-use jam_table::{Categories, Column, Table, Values};
+use jam_table::bins::{Input, TimePart};
+use jam_table::{Categories, Column, Table, Values, name_key};
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
@@ -101,6 +103,15 @@ impl Detecting {
 impl View {
     fn check(&self) -> Result<(), Unsound> {
         require((0.0..=1.0).contains(&self.share), "its share of the rows is not from 0 to 1")?;
+        // Means of one column on many scales would together give away each row's value.
+        let mut seen = HashSet::new();
+        let is_read_once = |(input, coding): (&Input, &Coding)| match &coding.coordinates {
+            Coordinates::Numbers(numbers) => {
+                numbers.iter().all(|number| seen.insert((name_key(&input.name), number.part.map(TimePart::name))))
+            }
+            Coordinates::Categories { .. } => seen.insert((name_key(&input.name), None)),
+        };
+        require(self.inputs.iter().zip(&self.scaling.codings).all(is_read_once), "it reads a column twice")?;
         self.scaling.check(&self.inputs)
     }
 
@@ -134,7 +145,8 @@ fn means(view: &View, limits: &[[f32; 2]], raw: &RawRows, spec: &DetectorSpec, t
     let mut points = view.points(raw, &rows.collect::<Vec<_>>());
     if spec.purpose == Purpose::Outliers && points.rows() >= LEAST_ROWS {
         // What the site's own detector flags is no reference for anyone.
-        let own = Fitting { points: &points, rows: points.rows(), spec, seed: terms.spec.seed }.fit()?;
+        let own = Fitting { points: &points, scaling: &view.scaling, rows: points.rows(), spec, seed: terms.spec.seed }
+            .fit()?;
         let scores = own.scores.unwrap_or_else(|| scores_of(&own.ensemble, &points));
         points = least_odd(&points, &scores, 1.0 - spec.rate);
     }
@@ -142,4 +154,38 @@ fn means(view: &View, limits: &[[f32; 2]], raw: &RawRows, spec: &DetectorSpec, t
     let limited = points.values.iter_mut().zip(limits.iter().cycle());
     limited.for_each(|(value, &[low, high])| *value = value.clamp(low, high));
     Ok(Means::of(&points, &view.scaling, cohort))
+}
+
+#[cfg(test)]
+mod tests {
+    use jam_table::ColumnType;
+
+    use super::*;
+    use crate::detect::scaling::of_columns;
+    use crate::protocol::{Question, Step};
+    use crate::{JobSpec, Policy, Share, Site};
+
+    /// What a site says to being asked for its means `times` times, with its one column read `readings` times.
+    fn last_answer(share: Share, readings: usize, times: usize) -> Result<Answer, SiteError> {
+        let values = Values::Numbers((0..50).map(|row| row as f32 + 0.5).collect());
+        let inputs = vec![Input { name: "amount".into(), column_type: ColumnType::Number }; readings];
+        let view = View { scaling: of_columns(&inputs, &vec![&values; readings], 50), inputs, share: 1.0 };
+        let question = Question::Step(Step::Detect(DetectAsk::Means { view, limits: vec![[-9.0, 9.0]; readings] }));
+        let table = Table { rows: 50, columns: vec![Column { name: "amount".into(), values }], ..Table::default() };
+        let detector = Some(DetectorSpec::new(Purpose::Outliers, "knn"));
+        let spec = JobSpec { label: JobSpec::NO_LABEL.into(), detector, ..JobSpec::default() };
+        let mut site = Site::open("north", table, &spec, &Policy { share, ..Policy::default() })?;
+        (1..times).try_for_each(|_| site.answer(&question).map(drop))?;
+        site.answer(&question)
+    }
+
+    #[test]
+    fn a_site_sends_its_means_once_on_one_scale_and_only_if_it_shares_models() {
+        assert!(matches!(last_answer(Share::Models, 1, 1), Ok(Answer::Means(means)) if means.rows == [5; 10]));
+        for (share, readings, times, words) in
+            [(Share::Sums, 1, 1, "--share sums"), (Share::All, 2, 1, "twice"), (Share::All, 1, 2, "again")]
+        {
+            assert!(last_answer(share, readings, times).unwrap_err().to_string().contains(words), "{words}");
+        }
+    }
 }

@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use crate::points::{FARTHEST, Points, Standard};
 use crate::{Unsound, require};
 
-/// One coding for each input, whose dimensions follow one another.
+/// One coding for each input. Each dimension belongs to one of them.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Scaling {
     pub codings: Vec<Coding>,
@@ -130,12 +130,20 @@ impl Coding {
 
 impl Scaling {
     pub fn width(&self) -> usize {
-        self.codings.last().map_or(0, |coding| coding.dimensions().end)
+        self.codings.iter().map(|coding| coding.dimensions().len()).sum()
+    }
+
+    /// The dimensions of each input, in the order of the dimensions.
+    pub fn ranges(&self) -> Vec<Range<usize>> {
+        let mut ranges: Vec<_> = self.codings.iter().map(Coding::dimensions).collect();
+        ranges.sort_by_key(|range| range.start);
+        ranges
     }
 
     /// Rows whose every cell is missing.
     pub fn blank(&self, rows: usize) -> Points {
-        let row: Vec<f32> = self.codings.iter().flat_map(|coding| coding.written(Cell::Missing)).collect();
+        let mut row = vec![0.0; self.width()];
+        self.codings.iter().for_each(|coding| coding.write(Cell::Missing, &mut row[coding.dimensions()]));
         Points { width: row.len(), values: row.repeat(rows) }
     }
 
@@ -177,11 +185,9 @@ impl Scaling {
 
     pub fn check(&self, inputs: &[Input]) -> Result<(), Unsound> {
         let mut width = 0;
-        let follows = |(coding, input): (&Coding, &Input)| {
-            std::mem::replace(&mut width, coding.dimensions().end) == coding.dimensions().start
-                && coding.fits(input.column_type)
-        };
-        let fits = self.codings.len() == inputs.len() && self.codings.iter().zip(inputs).all(follows);
+        let follow = self.ranges().iter().all(|range| std::mem::replace(&mut width, range.end) == range.start);
+        let fit = self.codings.iter().zip(inputs).all(|(coding, input)| coding.fits(input.column_type));
+        let fits = follow && fit && self.codings.len() == inputs.len();
         require(fits && width > 0, "its detector's scaling does not fit its columns")
     }
 }
