@@ -4,6 +4,7 @@ mod cluster;
 mod data;
 mod learners;
 mod models;
+mod outliers;
 mod serving;
 mod streams;
 mod support;

@@ -62,6 +62,7 @@ fn in_words(model: &Model, member: &Member) -> String {
 
 /// The member of this name, or the only one of this learner.
 fn find<'a>(model: &'a Model, name: &str) -> anyhow::Result<&'a Member> {
+    anyhow::ensure!(!model.is_detector(), "an outlier detector has no members to read; leave out --member");
     let (kept, shown) = (model.stack.named_members(), printable(name));
     if let Some(member) = kept.iter().copied().find(|member| member.name == name) {
         return Ok(member);

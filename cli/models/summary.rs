@@ -27,7 +27,7 @@ fn paragraphs(summary: &Summary, in_full: bool) -> String {
         summary.figures().map(|found| figures::table(figures::lines(found))).unwrap_or_default(),
         decisions.map(|decisions| figures::decisions(&decisions.common, summary.figures())).unwrap_or_default(),
         decisions.and_then(|decisions| figures::own_thresholds(decisions, most)).unwrap_or_default(),
-        sites(&summary.sites, most),
+        super::detector::sites(summary, most).unwrap_or_else(|| sites(&summary.sites, most)),
         members(&summary.members, in_full),
         if in_full { columns(summary) } else { String::new() },
         shortened(notices.collect(), most).join("\n"),
