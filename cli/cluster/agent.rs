@@ -24,6 +24,9 @@ const EXAMPLES: &str = "Examples:
   jam agent --data payments.csv --state north --invite TOKEN
   jam agent --data s3://lake/payments/ --shard 3/16 --state shard --invite TOKEN";
 
+const POOLED_NOTE: &str = "\nIn a job with no other owner, a shard sends rare names too, and the coordinator applies --cohort to \
+                           all shares together. --min-peers 1 keeps them home.\n";
+
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub struct AgentCommand {
@@ -101,7 +104,9 @@ impl AgentCommand {
         let is_insecure = self.coordinator.as_ref().is_some_and(|address| !address.is_secure());
         kept.amend(self.terms, &rows, !is_insecure && share.is_none())?;
         if self.dry_run {
-            return print_text(&survey::render_offer(&kept.terms, &rows.preview(&kept.terms)?));
+            kept.terms.policy.pools_shares = share.is_some() && kept.terms.min_peers == 0;
+            let offer = survey::render_offer(&kept.terms, &rows.preview(&kept.terms)?);
+            return print_text(&(offer + if kept.terms.policy.pools_shares { POOLED_NOTE } else { "" }));
         }
 
         crate::serving::start_logs();

@@ -139,6 +139,21 @@ fn a_shard_that_comes_back_to_other_rows_starts_the_job_again() {
 }
 
 #[test]
+fn a_coordinator_that_restarts_still_knows_which_sites_it_must_wait_for() {
+    let mut federation = Federation::sharded("--site-wait 2s", &payments(3000, 2), 1);
+    federation.await_sites(&["lake"]);
+    let job = federation.train_until_stalled("lake-0", "");
+    federation.kill_coordinator();
+    federation.agents.clear();
+    federation.release("lake-0");
+    federation.start_coordinator();
+    std::thread::sleep(std::time::Duration::from_millis(2500));
+    federation.await_detail("waits for lake");
+    federation.start_shard(0, 1, "--data lake.csv");
+    assert_eq!(federation.finish(job)["rows"], 3000);
+}
+
+#[test]
 fn beside_a_real_site_shards_mask_and_count_as_one_peer() {
     let mut federation = Federation::sharded("", &payments(900, 2), 3);
     federation.start_agent("north", "--min-peers 2");

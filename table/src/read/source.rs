@@ -121,7 +121,14 @@ impl Source {
     pub fn blob(&self) -> io::Result<Option<Blob>> {
         Ok(match &self.location {
             _ if self.is_compressed => None,
-            Location::Path(_) => Some(Blob::of_file(self.file()?)?),
+            Location::Path(_) => {
+                let blob = Blob::of_file(self.file()?)?;
+                // Shares cut from a file at two sizes would not meet.
+                if self.portion.is_some() && blob.size() != self.listed.bytes {
+                    return Err(io::Error::other(ReadError::changed_while_read()));
+                }
+                Some(blob)
+            }
             Location::Object(object) => Some(Blob::Object(object.clone())),
             Location::Pipe(_) | Location::Copy(_) | Location::Database(_) => None,
         })

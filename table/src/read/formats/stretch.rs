@@ -25,8 +25,9 @@ pub(super) fn find(blob: &Blob, portion: Portion, has_quoted_lines: bool) -> io:
     if first_bytes.contains(&0) || !first_bytes.contains(&b'\n') {
         return Ok(None);
     }
-    let Range { start, end } = portion.of(blob.size() - HEAD_BYTES);
-    let cut = |place| next_row(blob, HEAD_BYTES + place, has_quoted_lines);
+    let Range { start, end } = portion.of(blob.size());
+    // Cuts near the start are pushed past the head, and stay apart.
+    let cut = |place: u64| next_row(blob, place.max(HEAD_BYTES + place / 2), has_quoted_lines);
     let start = if portion.is_first() { 0 } else { cut(start)? };
     let end = if portion.is_last() { blob.size() } else { cut(end)? };
     if start > end {

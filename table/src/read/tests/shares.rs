@@ -117,6 +117,13 @@ fn a_share_of_a_large_file_reads_no_other_and_says_where_its_own_faults_are() {
 }
 
 #[test]
+fn a_cut_inside_a_huge_quoted_cell_is_an_error_and_never_extra_rows() {
+    let folder = Folder::new();
+    folder.write("big.csv", format!("id,note\n1,a\n2,\"{}\"\n", "3,like a row\n".repeat(100_000)));
+    assert_refused(folder.read(&share(0, 2)), &["line 3", "quote"]);
+}
+
+#[test]
 fn a_share_is_cut_only_from_the_listing_that_was_agreed() {
     let folder = Folder::new();
     folder.write("a.csv", csv(0..10, 0));

@@ -5,6 +5,7 @@ mod dictionary;
 mod window;
 
 use std::ops::Range;
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
 
@@ -124,7 +125,7 @@ impl Chunks for Parquet {
         };
         let columns =
             self.readers.par_iter_mut().zip(&self.leaves).zip(wanted).map(|((open, (leaf, column)), wanted)| {
-                let stored = if *wanted { read(open, *leaf, column) } else { Ok(Stored::Unread) };
+                let stored = if *wanted { unless_damaged(|| read(open, *leaf, column)) } else { Ok(Stored::Unread) };
                 stored.map_err(|error| error.in_column(&name_of(column)))
             });
         // In two steps, so that the error is that of the first column whatever the threads.
@@ -132,6 +133,12 @@ impl Chunks for Parquet {
         self.unread.start += rows as u64;
         Ok(Some(Box::new(move || Ok(Block::Columns { first_row, rows, columns }))))
     }
+}
+
+/// The library panics on some damaged pages.
+fn unless_damaged(decode: impl FnOnce() -> Result<Stored, ReadError>) -> Result<Stored, ReadError> {
+    let damaged = |_| Err(ParquetError::General("a page is damaged".to_owned()).into());
+    catch_unwind(AssertUnwindSafe(decode)).unwrap_or_else(damaged)
 }
 
 impl Column {
