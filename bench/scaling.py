@@ -115,8 +115,8 @@ def table_row(*cells: object) -> str:
 
 
 def measure_agents(files: list[Path], counts: list[int]) -> None:
-    coordinator_rows = ["| Agents | Time (ms) | Received (kB) | Sent (kB) | Round trips | Peak memory (MB) |"]
-    agent_rows = [f"| Agents | Rows each | Loading (s) | A round (ms) | Busiest, {TREES} trees (s) | Peak memory (MB) |"]
+    coordinator_rows = ["| Agents | Time (ms) | Received (kB) | Sent (kB) | Round trips | Peak (MB) |"]
+    agent_rows = [f"| Agents | Rows each | One tree (s) | A round (ms) | Busiest, {TREES} trees (s) | Peak (MB) |"]
     for count in counts:
         trees = min(TREES, 1 + MOST_AGENT_ROUNDS // count)
         with running(files, count) as cluster:
@@ -148,7 +148,7 @@ def measure_agents(files: list[Path], counts: list[int]) -> None:
 
 
 def measure_rows(files: list[Path]) -> None:
-    print("\nThe coordinator of 4 agents, over 20 trees:\n| Rows | Peak memory (MB) |")
+    print("\nThe coordinator of 4 agents, over 20 trees:\n| Rows | Peak (MB) |")
     for count in (1, 4, FILES):
         with running(files[:count], 4) as cluster:
             print(table_row(f"{cluster.train(20).rows:,}", f"{peak_megabytes(cluster.coordinator):.0f}"), flush=True)

@@ -24,8 +24,10 @@ const EXAMPLES: &str = "Examples:
   jam agent --data payments.csv --state north --invite TOKEN
   jam agent --data s3://lake/payments/ --shard 3/16 --state shard --invite TOKEN";
 
-const POOLED_NOTE: &str = "\nIn a job with no other owner, a shard sends rare names too, and the coordinator applies --cohort to \
-                           all shares together. --min-peers 1 keeps them home.\n";
+const POOLED_NOTE: &str = "
+In a job with no other owner, a shard sends rare names too, and the coordinator applies --cohort to all shares
+together. --min-peers 1 keeps them home.
+";
 
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]

@@ -46,7 +46,7 @@ impl Secrets {
                     api.put(secret, "Opaque", json!({"token": invite.token()}), json!({AUTHORITY: issuer})).await?;
                 }
             }
-            // Not from the coordinator's authority, since agents take any server that it vouches for to be the coordinator.
+            // Not from the coordinator's authority, since agents take any server with that for the coordinator.
             if api.get("jam-scoring-tls").await?.is_none() {
                 let service = format!("jam-scoring.{}", api.namespace);
                 let hosts = [format!("{service}.svc.cluster.local"), format!("{service}.svc"), service];

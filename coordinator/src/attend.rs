@@ -77,7 +77,8 @@ impl Attendance {
             self.access.0.iter().filter(|_| hello.site != holder).flat_map(|identities| identities.holders());
         match others.find(|other| other.name == hello.site) {
             Some(Holder { name, .. }) => Err(Status::already_exists(format!(
-                "this shard would be called {name}, which holds credentials of its own; invite one of them under another name"
+                "this shard would be called {name}, which holds credentials of its own; \
+                 invite one of them under another name"
             ))),
             None => Ok(()),
         }

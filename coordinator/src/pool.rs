@@ -69,14 +69,15 @@ impl<'a> Pool<'a> {
         self.columns.values().filter_map(dispute).collect()
     }
 
-    /// The descriptions, in order. `disputes` are those of an earlier reading, whose columns have since been read as text.
+    /// The descriptions, in order. The columns of `disputes` have since been read again, as text.
     pub fn settle(mut self, disputes: &[Dispute]) -> Result<Vec<Description>, String> {
         let mut notices = Vec::new();
         for Dispute { column, problem } in disputes {
             // Dropping it could lose a column of amounts over a few words.
             if self.columns.get(&name_key(column)).is_some_and(Pooled::is_identifier) {
                 return Err(format!(
-                    "{problem}, with too many values for categories; fix the data, blank its words with --missing TEXT, or --ignore it"
+                    "{problem}, with too many values for categories; \
+                     fix the data, blank its words with --missing TEXT, or --ignore it"
                 ));
             }
             notices.push(format!("{problem}, so all shards read it as categories"));
@@ -103,7 +104,8 @@ impl<'a> Pool<'a> {
                     pooled.types.values().next().map(|(_, _, kind)| *kind).filter(|_| !pooled.is_identifier());
                 if pooled.is_identifier() {
                     description.notices.push(format!(
-                        "column `{}` looks like an identifier, so it is left out; the shards can declare it --categorical",
+                        "column `{}` looks like an identifier, so it is left out; \
+                         the shards can declare it --categorical",
                         printable(&column.name)
                     ));
                 } else {

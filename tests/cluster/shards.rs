@@ -9,7 +9,7 @@ use super::relay::Relay;
 use crate::support::{payments, wait_for};
 
 impl Federation {
-    /// The arguments of a shard of the owner `lake`, which is invited if it needs to be. It keeps nothing between starts.
+    /// The arguments of a shard of the owner `lake`, which is invited if need be. It keeps nothing between starts.
     pub fn shard_line(&mut self, index: u32, count: u32, flags: &str) -> String {
         let name = format!("lake-{index}");
         if !self.sandbox.path("lake.token").exists() {
@@ -20,7 +20,8 @@ impl Federation {
         self.links.entry(name.clone()).or_insert_with(|| Relay::new(self.address));
         let url = self.url(&self.links[&name]);
         format!(
-            "agent --coordinator {url} --invite-file lake.token --state {name} --threads 1 --shard {index}/{count} {flags}"
+            "agent --coordinator {url} --invite-file lake.token --state {name} --threads 1 \
+             --shard {index}/{count} {flags}"
         )
     }
 

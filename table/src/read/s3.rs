@@ -50,7 +50,8 @@ fn explain(error: Error) -> ReadError {
         }
         // The library does not tell the failures of a listing apart.
         _ => {
-            "the store cannot be read; check the bucket's name, AWS_ENDPOINT_URL, AWS_REGION, AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY"
+            "the store cannot be read; check the bucket's name, AWS_ENDPOINT_URL, AWS_REGION, \
+             AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY"
         }
     };
     let causes = std::iter::successors(Some(&error as &dyn std::error::Error), |&error| error.source());

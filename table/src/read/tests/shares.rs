@@ -1,5 +1,4 @@
-use std::fmt::Write;
-use std::io::Write as _;
+use std::io::Write;
 use std::sync::Arc;
 
 use parquet::data_type::{ByteArray, ByteArrayType, Int32Type};
@@ -81,13 +80,13 @@ proptest! {
                     folder.write(&format!("{number}.csv.gz"), packed.finish().unwrap())
                 }
                 _ => {
-                    let mut lines = String::new();
-                    ids.for_each(|id| writeln!(lines, "{}", serde_json::json!({"id": id, "note": note(id, kind)})).unwrap());
-                    folder.write(&format!("{number}.jsonl"), lines)
+                    let line = |id| serde_json::json!({"id": id, "note": note(id, kind)}).to_string() + "\n";
+                    folder.write(&format!("{number}.jsonl"), ids.map(line).collect::<String>())
                 }
             };
         }
-        let mut found: Vec<_> = (0..count).flat_map(|index| rows_of(&folder.read(&share(index, count)).unwrap().table)).collect();
+        let rows_in = |index| rows_of(&folder.read(&share(index, count)).unwrap().table);
+        let mut found: Vec<_> = (0..count).flat_map(rows_in).collect();
         found.sort();
         prop_assert!(found == expected, "{} rows of {}", found.len(), expected.len());
     }
