@@ -1,12 +1,13 @@
 //! One attempt at a job: its round trips to a fixed set of sites.
 
 use std::cell::Cell;
+use std::collections::HashSet;
 use std::sync::Arc;
 
 use futures_util::StreamExt;
 use futures_util::stream::FuturesUnordered;
 use jam_learn::protocol::{Answer, Question};
-use jam_learn::{Federation, JobError, JobSpec};
+use jam_learn::{Federation, JobError};
 use jam_proto::federation::wire::{Begin, Peers, Ready, Reply, Request, Sum, Ticket, ToSite, reply, request, to_site};
 use jam_proto::federation::{Envelope, Malformed, printable};
 use prost::Message;
@@ -58,6 +59,8 @@ pub struct Exchange<'a> {
     ticket: Ticket,
     masked: bool,
     bytes_sent: Vec<u64>,
+    /// The columns that the shards' first descriptions showed to be identifiers.
+    identifiers: HashSet<String>,
     pub setback: Option<Setback>,
 }
 
@@ -113,7 +116,8 @@ impl<'a> Exchange<'a> {
     ) -> Self {
         let (bytes_sent, instances) = (vec![0; roster.names.len()], vec![Cell::new(None); roster.names.len()]);
         let callees = Callees { sites, roster, history: None, instances };
-        Self { runtime, callees, min_sites, cancelled, ticket, masked: false, bytes_sent, setback: None }
+        let identifiers = HashSet::new();
+        Self { runtime, callees, min_sites, cancelled, ticket, masked: false, bytes_sent, identifiers, setback: None }
     }
 
     /// Starts the attempt at every site, and passes round their keys if any of them wants masks.
@@ -155,26 +159,28 @@ impl<'a> Exchange<'a> {
     }
 
     /// The descriptions of one owner's shards, brought into line with what one agent would say of all their rows.
-    fn describe_shares(&mut self, sites: &[usize], spec: &JobSpec) -> Result<Vec<Answer>, JobError> {
-        let (names, mut spec, mut disputes) = (&self.callees.roster.names, spec.clone(), Vec::new());
-        loop {
-            let mut pool = Pool::default();
-            let question = request::Content::Ask(Request::encode_question(&Question::Open(spec.clone())));
-            self.round_trip(sites, question, true, |position, content| match content {
-                reply::Content::Description(description) => {
-                    pool.add(&names[sites[position]], position, description.try_into()?)
-                }
-                _ => Err(Malformed("its reply does not answer the question")),
-            })?;
-            if disputes.is_empty() {
-                disputes = pool.disputes();
-                if !disputes.is_empty() {
-                    spec.categorical.extend(disputes.iter().map(|dispute| dispute.column.clone()));
-                    continue;
-                }
-            }
-            return Ok(pool.settle(&disputes).map_err(JobError::Data)?.into_iter().map(Answer::Description).collect());
+    fn describe_shares(&mut self, sites: &[usize], question: &Question) -> Result<Vec<Answer>, JobError> {
+        let mut pool = self.pool(sites, question)?;
+        let disputes = pool.disputes();
+        if let (Question::Open(spec), [_, ..]) = (question, &disputes[..]) {
+            let mut spec = spec.clone();
+            spec.categorical.extend(disputes.iter().map(|dispute| dispute.column.clone()));
+            pool = self.pool(sites, &Question::Open(spec))?;
         }
+        if let Question::Open(_) = question {
+            self.identifiers = pool.judge(&disputes).map_err(JobError::Data)?;
+        }
+        Ok(pool.settle(&self.identifiers).into_iter().map(Answer::Description).collect())
+    }
+
+    fn pool(&mut self, sites: &[usize], question: &Question) -> Result<Pool<'a>, JobError> {
+        let (roster, mut pool) = (self.callees.roster, Pool::default());
+        let question = request::Content::Ask(Request::encode_question(question));
+        self.round_trip(sites, question, true, |position, content| match content {
+            reply::Content::Description(own) => pool.add(&roster.names[sites[position]], position, own.try_into()?),
+            _ => Err(Malformed("its reply does not answer the question")),
+        })?;
+        Ok(pool)
     }
 
     /// Fails if the sites that describe no rows leave too few. If none has rows, the job itself says why.
@@ -255,8 +261,8 @@ impl<'a> Exchange<'a> {
 
 impl Federation for Exchange<'_> {
     fn ask(&mut self, sites: &[usize], question: &Question) -> Result<Vec<Answer>, JobError> {
-        if let (Question::Open(spec), Some(_)) = (question, &self.callees.history) {
-            return self.describe_shares(sites, spec);
+        if self.callees.history.is_some() && question.kind() == "describe" {
+            return self.describe_shares(sites, question);
         }
         let mut answers = vec![None; sites.len()];
         self.round_trip(

@@ -13,6 +13,7 @@ pub struct Pool<'a> {
     descriptions: BTreeMap<usize, Description>,
     /// By [`name_key`].
     columns: BTreeMap<String, Pooled<'a>>,
+    notices: Vec<String>,
 }
 
 #[derive(Default)]
@@ -69,20 +70,31 @@ impl<'a> Pool<'a> {
         self.columns.values().filter_map(dispute).collect()
     }
 
-    /// The descriptions, in order. The columns of `disputes` have since been read again, as text.
-    pub fn settle(mut self, disputes: &[Dispute]) -> Result<Vec<Description>, String> {
-        let mut notices = Vec::new();
-        for Dispute { column, problem } in disputes {
-            // Dropping it could lose a column of amounts over a few words.
-            if self.columns.get(&name_key(column)).is_some_and(Pooled::is_identifier) {
-                return Err(format!(
-                    "{problem}, with too many values for categories; \
-                     fix the data, blank its words with --missing TEXT, or --ignore it"
-                ));
-            }
-            notices.push(format!("{problem}, so all shards read it as categories"));
+    /// The keys of the columns that are identifiers. Those of `disputes` have since been read again, as text.
+    pub fn judge(&mut self, disputes: &[Dispute]) -> Result<HashSet<String>, String> {
+        let mut identifiers = HashSet::new();
+        for (key, pooled) in self.columns.iter().filter(|(_, pooled)| pooled.is_identifier()) {
+            identifiers.insert(key.clone());
+            self.notices.extend(pooled.types.values().next().map(|(_, column, _)| {
+                let remedy = "the shards can declare it --categorical";
+                format!("column `{}` looks like an identifier, so it is left out; {remedy}", printable(column))
+            }));
         }
-        let mut descriptions: Vec<Description> = std::mem::take(&mut self.descriptions).into_values().collect();
+        for Dispute { column, problem } in disputes {
+            // Leaving it out could lose a column of amounts over a few words.
+            if identifiers.contains(&name_key(column)) {
+                let remedy = "fix the data, blank its words with --missing TEXT, or --ignore it";
+                return Err(format!("{problem}, with too many values for categories; {remedy}"));
+            }
+            self.notices.push(format!("{problem}, so all shards read it as categories"));
+        }
+        Ok(identifiers)
+    }
+
+    /// The descriptions, in order. The first shard that lists a column speaks for all.
+    pub fn settle(mut self, identifiers: &HashSet<String>) -> Vec<Description> {
+        self.columns.retain(|key, _| !identifiers.contains(key));
+        let mut descriptions: Vec<Description> = self.descriptions.into_values().collect();
         let cohort = u64::from(descriptions.iter().map(|description| description.cohort).max().unwrap_or(1));
         if descriptions.iter().map(|description| description.rows).sum::<u64>() < cohort {
             descriptions.iter_mut().for_each(|description| description.rows = 0);
@@ -93,28 +105,13 @@ impl<'a> Pool<'a> {
             spellings.into_iter().filter(|class| seen.insert(category_key(class))).cloned().collect();
         for description in descriptions.iter_mut().filter(|description| description.rows > 0) {
             description.classes.clone_from(&classes);
-            description.notices.append(&mut notices);
+            description.notices.append(&mut self.notices);
             for column in &mut description.columns {
-                // The first shard that lists a column speaks for all.
-                let Some(pooled) = self.columns.remove(&name_key(&column.name)) else {
-                    column.column_type = None;
-                    continue;
-                };
-                column.column_type =
-                    pooled.types.values().next().map(|(_, _, kind)| *kind).filter(|_| !pooled.is_identifier());
-                if pooled.is_identifier() {
-                    description.notices.push(format!(
-                        "column `{}` looks like an identifier, so it is left out; \
-                         the shards can declare it --categorical",
-                        printable(&column.name)
-                    ));
-                } else {
-                    column
-                        .categories
-                        .extend(pooled.rows.into_iter().filter(|(_, rows)| *rows >= cohort).map(|(name, _)| name));
-                }
+                let Pooled { types, rows, .. } = self.columns.remove(&name_key(&column.name)).unwrap_or_default();
+                column.column_type = types.values().next().map(|(_, _, kind)| *kind);
+                column.categories.extend(rows.into_iter().filter(|(_, rows)| *rows >= cohort).map(|(name, _)| name));
             }
         }
-        Ok(descriptions)
+        descriptions
     }
 }

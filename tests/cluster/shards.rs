@@ -71,23 +71,26 @@ fn shares_that_would_each_judge_the_columns_differently_give_the_model_of_the_wh
     let all = payments(1800, 3);
     let lines: Vec<&str> = all.lines().collect();
     for (part, rows) in lines[1..].chunks(450).enumerate() {
-        let mut csv = format!("late,zip,shop,token,{}\n", lines[0]);
+        let mut csv = format!("at,late,zip,shop,token,{}\n", lines[0]);
         for (row, line) in rows.iter().enumerate() {
             // Empty at first; numbers but in one share; too rare in any one; few enough in any one.
             let late = if part == 0 { String::new() } else { (row % 9).to_string() };
             let zip = if part == 2 { format!("K{}", row % 5) } else { (row % 5 + 10).to_string() };
-            writeln!(csv, "{late},{zip},shop-{},t{part}-{},{line}", row % 300, row % 290).unwrap();
+            let at = format!("2024-0{}-{:02}", part + 1, row / 17 + 1);
+            writeln!(csv, "{at},{late},{zip},shop-{},t{part}-{},{line}", row % 300, row % 290).unwrap();
         }
         // Of one size, so that each shard takes one.
-        federation.sandbox.write(&format!("lake/{part}.csv"), format!("{csv}{}", "\n".repeat(30_000 - csv.len())));
+        federation.sandbox.write(&format!("lake/{part}.csv"), format!("{csv}{}", "\n".repeat(40_000 - csv.len())));
     }
     (0..4).for_each(|index| federation.start_shard(index, 4, "--data lake"));
-    let joint = "--label fraud --learners joint-booster --set joint-booster.trees=12";
-    let summary =
-        federation.sandbox.json(&format!("train {} {joint} --name fraud --out remote.jam", federation.admin()));
-    assert!(summary["notices"].to_string().contains("`zip` is a number at lake-0 but a category at lake-2"));
-    federation.sandbox.run(&format!("train lake {joint} --out local.jam"));
-    assert!(are_alike(&federation.sandbox, "remote.jam", "local.jam"));
+    for flags in ["--no-time", "", "--since 2024-02-10 --sample-negatives 0.5"] {
+        let (sandbox, admin) = (&federation.sandbox, federation.admin());
+        let job = format!("--label fraud --learners joint-booster --set joint-booster.trees=12 {flags}");
+        let summary = sandbox.json(&format!("train {admin} {job} --name fraud --min-sites 4 --out remote.jam"));
+        assert!(summary["notices"].to_string().contains("`zip` is a number at lake-0 but a category at lake-2"));
+        sandbox.run(&format!("train lake {job} --out local.jam"));
+        assert!(are_alike(sandbox, "remote.jam", "local.jam"), "{flags}");
+    }
 }
 
 #[test]
