@@ -76,6 +76,11 @@ impl Summary {
         self.thresholds.as_ref()?.common.rules.cost.as_ref()
     }
 
+    /// Whether rules for one model's scores make sense for the other's.
+    pub fn scores_the_same_class(&self, other: &Self) -> bool {
+        self.positive == other.positive && jam_table::name_key(&self.label) == jam_table::name_key(&other.label)
+    }
+
     /// Only such a site may hold the model.
     pub fn took_part(&self, site: &str) -> bool {
         self.sites.iter().any(|other| other.name == site && other.state == SiteState::TookPart)

@@ -85,6 +85,8 @@ fn a_rule_that_cannot_be_followed_is_refused() {
     sandbox.refused(&format!("{train} --review-fpr 1% --review-score 0.2"), 2, &["cannot be used with"]);
     sandbox.refused(&format!("{train} --review-fpr 1%"), 1, &["no held-out rows"]);
     sandbox.refused("train rows.csv --label city --review-fpr 1% --out other.jam", 1, &["--positive"]);
+    sandbox.refused("train rows.csv --label fraud --review-budget 9/day --out other.jam", 1, &["--time"]);
+    sandbox.refused("thresholds model.jam --amount amuont --review-cost 5", 1, &["--amount is not"]);
     sandbox.refused("thresholds model.jam --block-fpr 1%", 1, &["--on FILE"]);
     sandbox.refused("thresholds model.jam --no-block --on rows.csv --out rows.csv", 2, &["reads"]);
 }

@@ -56,7 +56,7 @@ impl Registry {
 /// The new model with the serving one's rules, if those were changed while it was being trained.
 pub fn with_later_rules(model: &Model, serving: &Model) -> Option<Model> {
     let (inherited, current) = (model.summary.thresholds.as_ref()?, serving.summary.thresholds.as_ref()?);
-    if current.revision <= inherited.revision || model.summary.positive != serving.summary.positive {
+    if current.revision <= inherited.revision || !model.summary.scores_the_same_class(&serving.summary) {
         return None;
     }
     let mut model = model.clone();

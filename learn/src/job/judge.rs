@@ -1,7 +1,6 @@
 //! The figures of the held-out rows, and the thresholds that are chosen on them.
 
 use jam_model::{Decisions, Model, Rule, Rules, Summary, Thresholds, Validation};
-use jam_table::name_key;
 
 use super::JobError;
 use super::agree::Agreement;
@@ -34,8 +33,7 @@ pub fn agree_on_rules(
     holds_out: bool,
     summary: &mut Summary,
 ) -> Result<(), JobError> {
-    let is_alike =
-        |old: &&Summary| old.positive == summary.positive && name_key(&old.label) == name_key(&summary.label);
+    let is_alike = |old: &&Summary| old.scores_the_same_class(summary);
     let inherited = serving.map(|model| &model.summary).filter(is_alike).and_then(|old| old.thresholds.clone());
     if spec.rules.is_empty() && inherited.is_none() && summary.classes.len() != 2 {
         return Ok(());
@@ -49,13 +47,17 @@ pub fn agree_on_rules(
     if amount.is_some() && rules.cost.is_none() {
         summary.notices.push("--amount gives figures of money only with --review-cost".into());
     }
-    if holds_out {
+    if matches!(spec.rules.review, Some(Rule::DailyBudget(_))) && summary.split.latest.is_none() {
+        return Err(data(
+            "a budget for each day needs rows that are held out by time; give --time, or a share such as 2%",
+        ));
+    } else if holds_out {
         summary.thresholds = Some(decisions);
         return Ok(());
     }
     let asked = spec.rules.applied_to(&Rules::default(), amount.as_deref()).map_err(data)?;
     let unmet = |problem| data(&format!("the thresholds' rule cannot be applied, as {problem}; give --review-score"));
-    Curve::default().cutoffs(&asked).map_err(unmet)?;
+    Curve::default().choose(asked, summary).map_err(unmet)?;
     let notices = adopt_rules(summary, decisions);
     summary.notices.extend(notices);
     Ok(())
@@ -85,8 +87,7 @@ pub fn judge(
     let mut source = Summed { sum: |step, length| sites.sum(active, step, length), weight_unit };
     let mut weight = 0.0;
     if let Some(ranking) = Ranking::of(&mut source, positive.is_some(), &request)? {
-        let choose = |rules| Some(thresholds_at(ranking.curve().cutoffs(&rules).ok()?, rules, summary));
-        request.thresholds = rules.and_then(choose);
+        request.thresholds = rules.and_then(|rules| ranking.curve().choose(rules, summary).ok());
         let measured = ranking.measure(&mut source, &request)?;
         weight = measured.weight / weight_unit;
         summary.validation = Some(Validation {

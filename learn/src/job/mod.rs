@@ -143,8 +143,8 @@ fn prepare(spec: &JobSpec, serving: Option<&Model>, sites: &mut Sites<'_>) -> Re
     spec.check().map_err(|error| JobError::Data(error.to_string()))?;
     let mut agreement = agree::agree(spec, sites)?;
     let mut plan = Plan::new(spec, &agreement, &sites.owners, &mut sites.notices).map_err(JobError::Data)?;
-    judge::agree_on_rules(spec, serving, plan.holdout.folds > 0, &mut agreement.summary)?;
     latest::hold_out(&spec.rows, &mut agreement, &mut plan.holdout, sites)?;
+    judge::agree_on_rules(spec, serving, plan.holdout.folds > 0, &mut agreement.summary)?;
     if let Some(serving) = serving.filter(|_| plan.holdout.folds > 0) {
         agreement.pairing = rival::send(serving, &agreement, plan.holdout, sites)?;
     }

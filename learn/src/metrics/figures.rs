@@ -60,6 +60,7 @@ pub struct Ranking {
     accuracy: f64,
     /// Those that have rows.
     days: Vec<u16>,
+    full_days: Option<f64>,
     /// Empty unless there are rows of both kinds.
     groups: Vec<Group>,
     curve: Vec<CurvePoint>,
@@ -86,6 +87,7 @@ impl Ranking {
         if roc_auc(&groups).is_none() {
             groups.clear();
         }
+        let full_days = full_days(source, &days)?;
         let curve = curve::compact(&groups, request.cohort);
         Ok(Some(Self {
             rows: rows as u64,
@@ -93,18 +95,15 @@ impl Ranking {
             log_loss: loss / weight,
             accuracy: right / weight,
             days,
+            full_days,
             groups,
             curve,
         }))
     }
 
-    fn day_count(&self) -> Option<u32> {
-        Some(self.days.len() as u32).filter(|&days| days > 0)
-    }
-
     /// The compact curve, which is all that a model keeps.
     pub fn curve(&self) -> Curve {
-        Curve { points: self.curve.clone(), days: self.day_count().map(f64::from) }
+        Curve { points: self.curve.clone(), days: self.full_days }
     }
 
     pub fn measure<S: Source>(self, source: &mut S, request: &Request) -> Result<Measured, S::Error> {
@@ -140,7 +139,8 @@ impl Ranking {
             figures = Some(Figures {
                 positives: all.positives,
                 negatives: all.negatives,
-                days: self.day_count(),
+                days: self.full_days.map(|_| self.days.len() as u32),
+                full_days: self.full_days,
                 log_loss,
                 average_precision,
                 roc_auc,
@@ -166,6 +166,7 @@ impl Ranking {
             log_loss,
             accuracy: self.accuracy,
             days: self.days,
+            full_days: self.full_days,
             figures,
             shifts,
         })
@@ -174,6 +175,20 @@ impl Ranking {
 
 fn occupied<T>(places: impl Iterator<Item = T>, counts: &[f64]) -> Vec<T> {
     places.zip(counts).filter(|(_, count)| **count > 0.0).map(|(place, _)| place).collect()
+}
+
+/// The days, less the hours before the first row and after the last.
+fn full_days<S: Source>(source: &mut S, days: &[u16]) -> Result<Option<f64>, S::Error> {
+    let Some((&first, &last)) = days.first().zip(days.last()) else { return Ok(None) };
+    let counts = source.totals(Ask::Hours([first, last]))?;
+    let [early, late] = [&counts[..24], &counts[24..]].map(|counts| occupied(0..24u8, counts));
+    let idle_hours = match (early.as_slice(), late.as_slice()) {
+        // Dates without a time of day.
+        ([0], [0]) => 0,
+        ([start, ..], [.., end]) => start + (23 - end),
+        _ => 0,
+    };
+    Ok(Some((days.len() as f64 - f64::from(idle_hours) / 24.0).max(1.0 / 24.0)))
 }
 
 /// Its interval is from resamples of the days.
@@ -203,6 +218,8 @@ pub struct Measured {
     /// Those that have rows, since 1970.
     #[serde(skip)]
     pub days: Vec<u16>,
+    #[serde(skip)]
+    pub(super) full_days: Option<f64>,
     /// In the order of a [`Difference`].
     #[serde(skip)]
     shifts: [Shifts; 4],

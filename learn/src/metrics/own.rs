@@ -44,8 +44,7 @@ pub fn compare(
     let loss =
         |measured: &Measured| Some(Loss { log_loss: measured.log_loss.value, interval: measured.log_loss.interval? });
     let choose = |(rules, groups): (&Rules, &Vec<Group>)| {
-        let days = Some(together.days.len() as f64).filter(|&days| days > 0.0);
-        Curve { points: curve::compact(groups, cohort), days }.cutoffs(rules).ok()
+        Curve { points: curve::compact(groups, cohort), days: together.full_days }.cutoffs(rules).ok()
     };
     Some(Comparison {
         together: loss(&together)?,

@@ -1,8 +1,10 @@
 //! Gives a trained model other thresholds.
 
 use jam_model::{Count, CurvePoint, Decisions, Estimate, Figures, Outcome, Rule, Rules, Summary, Thresholds};
+use jam_table::name_key;
 use serde::{Deserialize, Serialize};
 
+use super::thresholds::UNKNOWN_AMOUNT;
 use super::{Curve, Cutoffs, RuleChange, thresholds_at};
 
 pub(crate) const NO_POSITIVE: &str = "thresholds need a positive class; name one in training, with --positive";
@@ -41,6 +43,14 @@ impl Revision {
         let unmet = |problem| format!("the rule cannot be applied, as {problem}; give labelled rows with --on FILE");
         let cutoffs = self.cutoffs.map_or_else(|| self.choose(&rules, &curve, summary), Ok).map_err(unmet)?;
         let chosen = thresholds_at(cutoffs, rules, summary);
+        let money = summary.figures().and_then(|figures| figures.money.as_ref()).filter(|_| may_see_held_out);
+        let summed = money.map(|money| name_key(&money.cost.amount));
+        let is_known =
+            chosen.by_amount.is_some() || chosen.rules.cost.as_ref().map(|cost| name_key(&cost.amount)) == summed;
+        let is_new = self.change.review_cost.is_some() || self.amount.is_some();
+        if chosen.rules.review == Rule::Cost && is_new && !is_known && self.cutoffs.is_none() {
+            return Err(unmet(UNKNOWN_AMOUNT));
+        }
 
         if summary.thresholds.is_none() {
             adopt_rules(summary, Decisions::new(Thresholds::default()));
@@ -76,14 +86,14 @@ pub fn adopt_rules(summary: &mut Summary, mut decisions: Decisions) -> Vec<Strin
     let mut notices = Vec::new();
     let sites = decisions.sites.iter_mut().map(|(site, own)| (Some(site.as_str()), own));
     for (site, thresholds) in sites.chain([(None, &mut decisions.common)]) {
-        let (curve, mut rules) = (Curve::held_out(summary, site), thresholds.rules.clone());
-        let cutoffs = curve.cutoffs(&rules).unwrap_or_else(|problem| {
+        let (curve, rules) = (Curve::held_out(summary, site), thresholds.rules.clone());
+        *thresholds = curve.choose(rules.clone(), summary).unwrap_or_else(|problem| {
             let whose = site.map(|site| format!(" of site {site}")).unwrap_or_default();
             notices.push(format!("the thresholds{whose} follow the default rule, as {problem}"));
-            rules = Rules { cost: rules.cost.take(), ..Rules::default() };
-            curve.cutoffs(&rules).expect("the default rules need no rows")
+            curve
+                .choose(Rules { cost: rules.cost, ..Rules::default() }, summary)
+                .expect("the default rules need no rows")
         });
-        *thresholds = thresholds_at(cutoffs, rules, summary);
     }
     install(summary, decisions);
     notices

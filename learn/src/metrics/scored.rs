@@ -25,6 +25,8 @@ pub struct ScoredRow {
     pub amount: f32,
     /// Since 1970.
     pub day: Option<u16>,
+    /// Of that day.
+    pub hour: u8,
     /// Rows with the same one are linked, as a card's are, and are resampled together.
     pub unit: u64,
 }
@@ -40,6 +42,7 @@ impl ScoredRow {
             weight: 1.0,
             amount: f32::NAN,
             day: None,
+            hour: 0,
             unit,
         }
     }
@@ -50,6 +53,7 @@ impl ScoredRow {
             weight: side.weights.get(row).map_or(self.weight, |&weight| weight as f32),
             amount: side.amounts.get(row).map_or(self.amount, |&amount| amount as f32),
             day: side.times.get(row).and_then(|&time| LastDay::day_of(time)),
+            hour: side.times.get(row).map_or(0, |time| (time / 3600.0).rem_euclid(24.0) as u8),
             unit: side.groups.get(row).copied().filter(|&group| group != SideColumns::NO_GROUP).unwrap_or(self.unit),
             ..self
         }
@@ -79,6 +83,8 @@ pub enum Ask {
     Overall,
     /// The rows on each day of these runs.
     Days(Vec<u8>),
+    /// The rows in each hour of these two days.
+    Hours([u16; 2]),
     /// The rows in each cell of scores.
     Cells { with_money: bool, review_cost: Option<f64> },
     /// The cards of one day in each cell of scores.
@@ -92,6 +98,7 @@ impl Ask {
         match self {
             Self::Overall => 4 + 256,
             Self::Days(runs) => 256 * runs.len(),
+            Self::Hours(_) => 2 * 24,
             Self::Cells { with_money, .. } => cells::length(*with_money),
             Self::Cards { .. } => cells::length(false),
             Self::Buckets { cuts, .. } => BUCKETS * (Totals::LEADING + 2 * cuts.len()) + 2 * Decision::ALL.len(),
@@ -151,6 +158,12 @@ impl Scored {
             Ask::Days(runs) => {
                 let place = |[run, day]: [u8; 2]| Some(256 * runs.binary_search(&run).ok()? + usize::from(day));
                 days().filter_map(place).for_each(|place| totals[place] += 1.0);
+            }
+            Ask::Hours(days) => {
+                for (hours, day) in totals.chunks_mut(24).zip(days) {
+                    let rows = self.rows.iter().filter(|row| row.day == Some(*day));
+                    rows.for_each(|row| hours[usize::from(row.hour.min(23))] += 1.0);
+                }
             }
             Ask::Cells { with_money, review_cost } => {
                 return cells::count(self.rows.iter().map(|row| row.group(*review_cost)), *with_money);

@@ -223,3 +223,12 @@ fn each_rule_finds_its_threshold() {
     assert_eq!(cutoffs(Rule::Cost, Rule::Never), [Some(0.6), None]);
     assert!(Curve::default().cutoffs(&Rules { review: Rule::Budget(0.1), ..Rules::default() }).is_err());
 }
+
+#[test]
+fn a_daily_budget_counts_part_of_a_day_as_part() {
+    let days = |times: [(u16, u8); 2]| {
+        let dated = times.into_iter().map(|(day, hour)| ScoredRow { day: Some(day), hour, ..row(0.5, hour > 9, 0) });
+        curve_of(dated.collect()).days.unwrap()
+    };
+    assert_eq!([[(7, 6), (7, 11)], [(7, 12), (8, 23)], [(7, 0), (8, 0)]].map(days), [0.25, 1.5, 2.0]);
+}

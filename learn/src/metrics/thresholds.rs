@@ -11,6 +11,9 @@ const DEFAULT_REVIEW: (f64, f32) = (0.01, 0.5);
 /// Where classes separate well, few false positives alone would block rows that are almost surely negative.
 const DEFAULT_BLOCK: (f64, f32) = (0.001, 0.9);
 
+pub(super) const UNKNOWN_AMOUNT: &str =
+    "--amount is not a number column that the model reads, nor one of held-out rows";
+
 /// What thresholds are chosen on.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Curve {
@@ -29,7 +32,7 @@ impl Curve {
         let Some(figures) = summary.figures() else { return Self::default() };
         let own = summary.sites.iter().find(|other| Some(other.name.as_str()) == site);
         let share = own.map_or(1.0, |own| own.rows.max(1) as f64 / summary.rows.max(1) as f64);
-        Self { points: figures.curve.clone(), days: figures.days.map(|days| f64::from(days) / share) }
+        Self { points: figures.curve.clone(), days: figures.full_days.map(|days| days / share) }
     }
 
     pub fn cutoffs(&self, rules: &Rules) -> Result<Cutoffs, &'static str> {
@@ -42,11 +45,23 @@ impl Curve {
         let blocked = self.points.iter().rfind(|point| block.is_some_and(|block| point.threshold >= block));
         let default = || self.at_rate(DEFAULT_REVIEW.0).ok().flatten().unwrap_or(1.0).min(DEFAULT_REVIEW.1);
         let review = match (rules.review, &rules.cost) {
-            (Rule::Cost, Some(cost)) if self.points.last().is_some_and(|all| all.amount > 0.0) => self.best_for(cost),
+            (Rule::Cost, Some(cost)) if self.has_amounts() => self.best_for(cost),
             (Rule::Default | Rule::Cost, _) => Some(default()),
             (rule, _) => self.cutoff(rule, blocked.map_or(0.0, CurvePoint::weight))?,
         };
         Ok([review, block])
+    }
+
+    pub(crate) fn choose(&self, rules: Rules, summary: &Summary) -> Result<Thresholds, &'static str> {
+        let thresholds = thresholds_at(self.cutoffs(&rules)?, rules, summary);
+        match thresholds.rules.review {
+            Rule::Cost if thresholds.by_amount.is_none() && !self.has_amounts() => Err(UNKNOWN_AMOUNT),
+            _ => Ok(thresholds),
+        }
+    }
+
+    fn has_amounts(&self) -> bool {
+        self.points.last().is_some_and(|all| all.amount > 0.0)
     }
 
     fn all(&self) -> Result<&CurvePoint, &'static str> {

@@ -18,6 +18,9 @@ pub struct Figures {
     pub negatives: f64,
     /// How many days have rows, if rows have times.
     pub days: Option<u32>,
+    /// The same, with the first and last counted in part. A budget for each day goes by this.
+    #[serde(default)]
+    pub full_days: Option<f64>,
     pub log_loss: Estimate,
     pub average_precision: Estimate,
     pub roc_auc: Estimate,
