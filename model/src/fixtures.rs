@@ -113,6 +113,7 @@ impl Fixture {
         let forms = self.simple_forms(size);
         let mut members = self.members(forms);
         members.iter_mut().for_each(|member| member.name.clear());
+        members[2].classifier.log_prior[1] = None;
         let (view, classes, count) = (self.view(), self.classes, members.len());
         let layer =
             Layer { weights: self.numbers(view.width() * count, -1.0..1.0), biases: self.numbers(count, -1.0..1.0) };

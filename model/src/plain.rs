@@ -120,7 +120,8 @@ fn sum_of(voices: &[Voice], part: impl Fn(&[f64], usize) -> f64) -> Vec<f64> {
 fn pooled(form: &Committee, row: &[u8], classes: usize) -> Vec<f64> {
     let voice = |member: &Member| -> Voice {
         let moved = evidence(member, row).into_iter().zip(widened(&form.procedure.prior)).map(|(a, b)| a + b);
-        (member.weight.into(), softmax(&moved.collect::<Vec<_>>()))
+        let doubted = moved.zip(&member.classifier.log_prior).map(|(logit, seen)| seen.map_or(logit - 10.0, |_| logit));
+        (member.weight.into(), softmax(&doubted.collect::<Vec<_>>()))
     };
     let mean = |voices: &[Voice]| sum_of(voices, |chances, class| chances[class]);
     let tally = |voices: &[Voice]| sum_of(voices, |chances, class| f64::from(favourite(chances) == class));

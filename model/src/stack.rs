@@ -23,6 +23,12 @@ impl Classifier {
         self.form.check(shape)
     }
 
+    /// What a committee adds to its evidence for each class. In a stack, a member has nothing to say of a class that it
+    /// never saw. An opinion must add up to 1, so there it all but rules that class out.
+    pub fn doubts(&self) -> Vec<f32> {
+        self.log_prior.iter().map(|log_prior| if log_prior.is_some() { 0.0 } else { -EVIDENCE_LIMIT }).collect()
+    }
+
     pub fn compile(&self) -> Evidence {
         Evidence { plan: self.form.compile(), log_prior: self.log_prior.clone() }
     }

@@ -104,6 +104,17 @@ fn a_gate_learns_which_site_s_member_to_trust_where() {
 }
 
 #[test]
+fn an_expert_gives_no_chance_to_the_classes_that_its_site_lacks() {
+    let sandbox = Sandbox::new();
+    sandbox.write("east.csv", one_side(1.0, 1_000, 1));
+    sandbox.write("west.csv", one_side(-1.0, 1_000, 2).replace(",yes", ",maybe"));
+    let summary = sandbox.json(&format!("{TRAIN} east.csv west.csv --learners tree --meta experts"));
+    let on_its_rows = sandbox.json("evaluate model.jam west.csv")["log_loss"].as_f64().unwrap();
+    // The noise alone costs 0.2.
+    assert!(figure(&summary, "log_loss") < 0.27 && on_its_rows < 0.27, "{on_its_rows}, {}", summary["validation"]);
+}
+
+#[test]
 fn an_arbiter_settles_what_two_members_dispute_and_obeys_its_site_s_terms() {
     let sandbox = Sandbox::new();
     // Only the larger site has rows of both sides, and its naive Bayes follows the side that it has more of.

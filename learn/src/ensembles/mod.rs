@@ -6,6 +6,7 @@
 mod bagging;
 mod boosting;
 mod calibration;
+mod spreading;
 #[cfg(test)]
 mod tests;
 
@@ -117,7 +118,10 @@ impl Trainer<'_> {
 
     fn member(&self, examples: &Examples<'_>, number: usize) -> Member {
         let context = Context { seed: derive_seed(self.context.seed, &number.to_string()), ..self.context };
-        let classifier = speak_for(self.base.fit(examples, &context), examples.class_weights(), &self.prior);
+        let spread = spreading::spread_weights(examples, context.cohort as usize);
+        let spread = spread.map(|weights| Examples { weights, ..examples.clone() });
+        let classifier = self.base.fit(spread.as_ref().unwrap_or(examples), &context);
+        let classifier = speak_for(classifier, examples.class_weights(), &self.prior);
         Member { name: String::new(), weight: 1.0, classifier }
     }
 
@@ -126,7 +130,7 @@ impl Trainer<'_> {
         let evidence = member.classifier.compile();
         Scores::new(bins, self.prior.len(), |block, lanes| {
             evidence.write(block, lanes);
-            Chair::evidence_to_opinion(&self.prior, lanes, block.rows);
+            Chair::form_opinion(&self.prior, lanes, block.rows);
         })
     }
 

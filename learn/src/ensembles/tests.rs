@@ -114,6 +114,18 @@ fn every_leaf_of_every_member_holds_a_cohort_of_real_rows() {
 }
 
 #[test]
+fn no_row_keeps_more_than_its_share_of_a_cohort() {
+    let features = features();
+    let mut examples = examples(&features, 7, 0.05, 1);
+    (examples.labels, examples.weights) = (vec![0, 0, 0, 0, 0, 1, 1], vec![1.0, 90.0, 1.0, 7.0, 1.0, 3.0, 1.0]);
+    assert_eq!(spreading::spread_weights(&examples, 1), None);
+    // Capped at 3, the two heavy rows have a third each. A class of two can only be even.
+    let (found, ninth) = (spreading::spread_weights(&examples, 3).unwrap(), 100.0 / 9.0);
+    let expected = [ninth, 3.0 * ninth, ninth, 3.0 * ninth, ninth, 2.0, 2.0];
+    assert!(found.iter().zip(expected).all(|(found, expected)| (found - expected).abs() < 1e-4), "{found:?}");
+}
+
+#[test]
 fn every_ensemble_copes_with_a_handful_of_rows() {
     let features = features();
     for (rows, cohort) in [(1, 1), (3, 1), (7, 5), (14, 1)] {

@@ -135,7 +135,7 @@ fn mistakes(held_out: &HeldOut, prior: &[f32]) -> Result<Vec<i64>, Unsound> {
         sums[0] = to_fixed(sum(&piece.weights).into());
         for (total, candidate) in sums[1..length].iter_mut().zip(0..) {
             piece.testify(candidate, &mut lanes);
-            Chair::evidence_to_opinion(prior, &mut lanes, piece.labels.len());
+            Chair::form_opinion(prior, &mut lanes, piece.labels.len());
             *total = differing_weight(piece, &favourites(&lanes, piece.labels.len()), &piece.labels);
         }
     }))

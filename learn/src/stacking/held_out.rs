@@ -1,5 +1,8 @@
 //! A site's held-out rows as the stack sees them: each scored only by members that did not learn from it.
 
+use std::sync::Arc;
+
+use jam_model::forms::Chair;
 use jam_model::{Evidence, ScoreLane, Unsound, math, require, vectorised};
 use jam_table::bins::BLOCK_ROWS;
 use rayon::prelude::*;
@@ -18,6 +21,8 @@ pub(super) struct Piece {
     pub weights: Vec<f32>,
     /// For each candidate and each class after the first, a run of its evidence less the first class's.
     evidence: Vec<f32>,
+    /// For each scored candidate, the [doubts](jam_model::Classifier::doubts) of its first member in this fold.
+    doubts: Arc<[Vec<f32>]>,
 }
 
 pub struct HeldOut {
@@ -40,11 +45,15 @@ impl HeldOut {
                 candidate.members.iter().map(|(share, classifiers)| (*share, classifiers[fold].compile())).collect()
             };
             let compiled: Vec<Vec<(f32, Evidence)>> = candidates.iter().map(compile).collect();
+            let doubts_of = |candidate: &Candidate| candidate.members.first().map(|(_, folds)| folds[fold].doubts());
+            let doubts: Arc<[Vec<f32>]> = candidates.iter().map(|own| doubts_of(own).unwrap_or_default()).collect();
             let blocks = halves.iter().zip(0..).flat_map(|(part, half)| {
                 part.clone().step_by(BLOCK_ROWS).map(move |start| (half, start..part.end.min(start + BLOCK_ROWS)))
             });
             let blocks: Vec<_> = blocks.collect();
-            pieces.par_extend(blocks.into_par_iter().map(|(half, rows)| Piece::score(shard, &compiled, half, rows)));
+            pieces.par_extend(
+                blocks.into_par_iter().map(|(half, rows)| Piece::score(shard, &compiled, doubts.clone(), half, rows)),
+            );
         }
         Ok(Self { classes: shard.classes, candidates: candidates.len(), pieces })
     }
@@ -107,7 +116,13 @@ fn added(mut totals: Vec<i64>, more: Vec<i64>) -> Vec<i64> {
 }
 
 impl Piece {
-    fn score(shard: &Shard, candidates: &[Vec<(f32, Evidence)>], half: u8, rows: std::ops::Range<usize>) -> Self {
+    fn score(
+        shard: &Shard,
+        candidates: &[Vec<(f32, Evidence)>],
+        doubts: Arc<[Vec<f32>]>,
+        half: u8,
+        rows: std::ops::Range<usize>,
+    ) -> Self {
         let length = rows.len().next_multiple_of(RUN_STEP);
         let bins = shard.bins.slice(rows.clone());
         let mut evidence = vec![0.0; candidates.len() * (shard.classes - 1) * length];
@@ -125,7 +140,7 @@ impl Piece {
         let (mut labels, mut weights) = (shard.labels[rows.clone()].to_vec(), shard.weights[rows.clone()].to_vec());
         labels.resize(length, 0);
         weights.resize(length, 0.0);
-        Self { half, rows, labels, weights, evidence }
+        Self { half, rows, labels, weights, evidence, doubts }
     }
 
     #[inline(always)]
@@ -133,13 +148,14 @@ impl Piece {
         &self.evidence[(candidate as usize * outputs + output) * self.labels.len()..][..self.labels.len()]
     }
 
-    /// Fills one lane for each class with a candidate's evidence, less the first class's.
+    /// Fills one lane for each class with a candidate's [testimony](jam_model::forms::Testimony), up to a constant per row.
     pub fn testify(&self, candidate: u32, lanes: &mut [ScoreLane]) {
         let (length, outputs) = (self.labels.len(), lanes.len() - 1);
         lanes[0][..length].fill(0.0);
         for (output, lane) in lanes[1..].iter_mut().enumerate() {
             lane[..length].copy_from_slice(self.evidence(candidate, output, outputs));
         }
+        Chair::add(self.doubts.get(candidate as usize).map_or(&[], Vec::as_slice), lanes, length);
     }
 
     /// Given its evidence for each class.
@@ -250,6 +266,7 @@ mod tests {
         pub(in crate::stacking) fn random(random: &mut Xoshiro256PlusPlus) -> Self {
             Self {
                 half: 0,
+                doubts: Arc::new([]),
                 rows: 0..32,
                 labels: (0..32).map(|_| random.random_range(0..3)).collect(),
                 weights: (0..32).map(|_| random.random_range(0.0..2.0)).collect(),

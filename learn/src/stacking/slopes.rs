@@ -115,7 +115,7 @@ fn chances_of_labels(piece: &Piece, candidates: &[u32], prior: &[f32]) -> Vec<Sc
     let mut opinion = vec![[0.0; BLOCK_ROWS]; prior.len()];
     let of_candidate = |&candidate: &u32| {
         piece.testify(candidate, &mut opinion);
-        Chair::evidence_to_opinion(prior, &mut opinion, piece.labels.len());
+        Chair::form_opinion(prior, &mut opinion, piece.labels.len());
         std::array::from_fn(|row| piece.labels.get(row).map_or(0.0, |&label| opinion[usize::from(label)][row]))
     };
     candidates.iter().map(of_candidate).collect()

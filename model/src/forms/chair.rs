@@ -4,10 +4,27 @@
 use jam_table::bins::{BLOCK_ROWS, Block, Lane};
 
 use super::{Ballot, Link, Plan, Pooling, Procedure};
-use crate::{Evidence, ScoreLane, math, vectorised};
+use crate::{Classifier, Evidence, ScoreLane, math, vectorised};
 
-/// Writes the evidence of the member with this number.
+/// Writes the evidence and [doubts](Classifier::doubts) of the member with this number.
 pub type Testimony<'a> = &'a dyn Fn(usize, &mut [ScoreLane]);
+
+/// A classifier laid out to give its [`Testimony`].
+pub(super) struct Witness {
+    evidence: Evidence,
+    doubts: Vec<f32>,
+}
+
+impl Witness {
+    pub fn new(classifier: &Classifier) -> Self {
+        Self { evidence: classifier.compile(), doubts: classifier.doubts() }
+    }
+
+    pub fn testify(&self, block: Block<'_>, out: &mut [ScoreLane]) {
+        self.evidence.write(block, out);
+        Chair::add(&self.doubts, out, block.rows);
+    }
+}
 
 pub struct Chair {
     procedure: Procedure,
@@ -15,7 +32,7 @@ pub struct Chair {
     /// Of the members, and then of the ballots.
     weights: Vec<f32>,
     /// One for each ballot.
-    arbiters: Vec<Option<(f32, Evidence)>>,
+    arbiters: Vec<Option<(f32, Witness)>>,
 }
 
 struct Outcome {
@@ -34,8 +51,9 @@ impl Chair {
 
     /// The procedure must have been [checked](Procedure::check) with these weights.
     pub fn new(procedure: &Procedure, weights: Vec<f32>) -> Self {
-        let arbiter =
-            |ballot: &Ballot| ballot.arbiter.as_ref().map(|arbiter| (arbiter.weight, arbiter.classifier.compile()));
+        let arbiter = |ballot: &Ballot| {
+            ballot.arbiter.as_ref().map(|arbiter| (arbiter.weight, Witness::new(&arbiter.classifier)))
+        };
         Self {
             members: weights.len(),
             weights: Ballot::weights(procedure.ballots(), weights),
@@ -44,11 +62,16 @@ impl Chair {
         }
     }
 
-    /// Turns a member's evidence into its probability of each class.
-    pub fn evidence_to_opinion(prior: &[f32], lanes: &mut [ScoreLane], rows: usize) {
-        for (lane, prior) in lanes.iter_mut().zip(prior) {
-            lane[..rows].iter_mut().for_each(|evidence| *evidence += prior);
+    /// Adds one logit to each class's lane.
+    pub fn add(logits: &[f32], lanes: &mut [ScoreLane], rows: usize) {
+        for (lane, logit) in lanes.iter_mut().zip(logits).filter(|(_, logit)| **logit != 0.0) {
+            lane[..rows].iter_mut().for_each(|value| *value += logit);
         }
+    }
+
+    /// Turns a member's testimony into its probability of each class.
+    pub fn form_opinion(prior: &[f32], lanes: &mut [ScoreLane], rows: usize) {
+        Self::add(prior, lanes, rows);
         math::softmax(lanes, rows);
     }
 
@@ -87,7 +110,7 @@ impl Chair {
         }
         for (member, &weight) in self.weights.iter().enumerate() {
             testimony(member, &mut opinion);
-            Self::evidence_to_opinion(&self.procedure.prior, &mut opinion, rows);
+            Self::form_opinion(&self.procedure.prior, &mut opinion, rows);
             let even = [weight; BLOCK_ROWS];
             let weights = &gates.get(member).unwrap_or(&even)[..rows];
             match self.procedure.pooling {
@@ -113,7 +136,7 @@ impl Chair {
             for voter in voters.iter().map(|&voter| voter as usize) {
                 if voter < self.members {
                     testimony(voter, &mut own);
-                    Self::evidence_to_opinion(prior, &mut own, rows);
+                    Self::form_opinion(prior, &mut own, rows);
                 }
                 let opinion = voter.checked_sub(self.members).map_or(&own, |ballot| &outcomes[ballot].opinion);
                 let choices = cast(opinion, &[self.weights[voter]; BLOCK_ROWS]);
@@ -124,8 +147,8 @@ impl Chair {
                 }
             }
             if let Some((weight, arbiter)) = arbiter.as_ref().filter(|_| disputed[..rows].contains(&1.0)) {
-                arbiter.write(block, &mut own);
-                Self::evidence_to_opinion(prior, &mut own, rows);
+                arbiter.testify(block, &mut own);
+                Self::form_opinion(prior, &mut own, rows);
                 cast(&own, &disputed.map(|disputed| disputed * weight));
             }
             declare_winner(&mut tally, &mut sums, rows);

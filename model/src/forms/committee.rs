@@ -5,8 +5,9 @@ use std::cell::Cell;
 use jam_table::bins::Block;
 use serde::{Deserialize, Deserializer, Serialize, de};
 
+use super::chair::Witness;
 use super::{Chair, Fitted, Form, Network, Plan};
-use crate::{Evidence, Member, ScoreLane, Shape, Unsound, require, require_finite};
+use crate::{Member, ScoreLane, Shape, Unsound, require, require_finite};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Committee {
@@ -18,7 +19,8 @@ pub struct Committee {
 /// The logits are `sharpness` × what the pooling gives + `bias`.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Procedure {
-    /// A member's opinion is the softmax of these logits and its evidence, so all speak of one mix of classes.
+    /// A member's opinion is the softmax of these logits and its [`Testimony`](super::Testimony), so all speak of one
+    /// mix of classes.
     pub prior: Vec<f32>,
     pub pooling: Pooling,
     pub sharpness: f32,
@@ -158,20 +160,20 @@ impl Fitted for Committee {
 
     fn compile(&self) -> Box<dyn Plan> {
         Box::new(CommitteePlan {
-            members: self.members.iter().map(|member| member.classifier.compile()).collect(),
+            members: self.members.iter().map(|member| Witness::new(&member.classifier)).collect(),
             chair: Chair::new(&self.procedure, self.weights()),
         })
     }
 }
 
 struct CommitteePlan {
-    members: Vec<Evidence>,
+    members: Vec<Witness>,
     chair: Chair,
 }
 
 impl Plan for CommitteePlan {
     fn logits(&self, block: Block<'_>, out: &mut [ScoreLane]) {
-        self.chair.logits(block, &|member, lanes| self.members[member].write(block, lanes), out);
+        self.chair.logits(block, &|member, lanes| self.members[member].testify(block, lanes), out);
     }
 }
 

@@ -12,7 +12,7 @@ pub(super) fn logits(committee: &Committee, binned: &Binned<'_>) -> Wire {
     let classes = prior.len();
     let sitting = Sitting {
         binned,
-        prior: graph.vector(prior),
+        prior,
         handicaps: graph.vector(&(0..classes).map(|class| Chair::HANDICAP * class as f32).collect::<Vec<_>>()),
         one_hots: graph.matrix(classes, (0..classes * classes).map(|at| f32::from(at % (classes + 1) == 0)).collect()),
     };
@@ -39,7 +39,7 @@ fn weighted_sum(graph: &Graph, terms: impl Iterator<Item = (Wire, Wire)>) -> Wir
 
 struct Sitting<'a> {
     binned: &'a Binned<'a>,
-    prior: Wire,
+    prior: &'a [f32],
     handicaps: Wire,
     /// The identity matrix.
     one_hots: Wire,
@@ -48,7 +48,9 @@ struct Sitting<'a> {
 impl Sitting<'_> {
     fn opinion(&self, member: &Member) -> Wire {
         let graph = self.binned.graph;
-        graph.op("Softmax", &[graph.op("Add", &[evidence(&member.classifier, 1.0, self.binned), self.prior])])
+        let start: Vec<f32> =
+            member.classifier.doubts().iter().zip(self.prior).map(|(doubt, prior)| doubt + prior).collect();
+        graph.op("Softmax", &[graph.op("Add", &[evidence(&member.classifier, 1.0, self.binned), graph.vector(&start)])])
     }
 
     /// 1 for each row's likeliest class, and 0 for the others.
