@@ -12,6 +12,7 @@ use crate::models::summary::table;
 #[command(
     mut_arg("out", |out| out.hide(true)),
     mut_arg("name", |name| name.hide(true)),
+    mut_arg("novelty", |novelty| novelty.hide(true)),
     mut_arg("json", |json| json.help("Print the leaderboard as JSON")),
     mut_arg("meta", |meta| meta.help("The combiner to mark, as the one in use; all are compared")),
     after_help = "Examples:\n  jam compare north.csv south.csv --label fraud\n  \
