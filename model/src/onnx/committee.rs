@@ -9,13 +9,7 @@ use crate::forms::{Ballot, Chair, Committee, Form, Link, Pooling, Procedure};
 
 pub(super) fn logits(committee: &Committee, binned: &Binned<'_>) -> Wire {
     let (graph, Procedure { prior, pooling, sharpness, bias }) = (binned.graph, &committee.procedure);
-    let classes = prior.len();
-    let sitting = Sitting {
-        binned,
-        prior,
-        handicaps: graph.vector(&(0..classes).map(|class| Chair::HANDICAP * class as f32).collect::<Vec<_>>()),
-        one_hots: graph.matrix(classes, (0..classes * classes).map(|at| f32::from(at % (classes + 1) == 0)).collect()),
-    };
+    let sitting = Sitting { binned, prior };
     let opinions: Vec<Wire> = committee.members.iter().map(|member| sitting.opinion(member)).collect();
     let weights = committee.members.iter().map(|member| graph.scalar(member.weight));
     let log = |shares| graph.op("Log", &[graph.op("Max", &[shares, graph.scalar(Link::LEAST_SHARE)])]);
@@ -40,9 +34,6 @@ fn weighted_sum(graph: &Graph, terms: impl Iterator<Item = (Wire, Wire)>) -> Wir
 struct Sitting<'a> {
     binned: &'a Binned<'a>,
     prior: &'a [f32],
-    handicaps: Wire,
-    /// The identity matrix.
-    one_hots: Wire,
 }
 
 impl Sitting<'_> {
@@ -55,9 +46,11 @@ impl Sitting<'_> {
 
     /// 1 for each row's likeliest class, and 0 for the others.
     fn favourite(&self, opinion: Wire) -> Wire {
-        let (graph, attributes) = (self.binned.graph, [Attribute::int("axis", 1), Attribute::int("keepdims", 0)]);
-        let choice = graph.op_with("ArgMax", &[graph.op("Sub", &[opinion, self.handicaps])], attributes);
-        graph.op("Gather", &[self.one_hots, choice])
+        let (graph, classes) = (self.binned.graph, Vec::from_iter(0..self.prior.len() as i64));
+        let handicaps: Vec<f32> = classes.iter().map(|&class| Chair::HANDICAP * class as f32).collect();
+        let handicapped = graph.op("Sub", &[opinion, graph.vector(&handicaps)]);
+        let choice = graph.op_with("ArgMax", &[handicapped], [Attribute::int("axis", 1)]);
+        graph.cast(graph.op("Equal", &[choice, graph.integers(&classes)]), Element::Float)
     }
 
     /// The last ballot's result.

@@ -5,7 +5,7 @@ use jam_table::bins::{BinMatrix, Cell};
 use super::*;
 use crate::Scorer;
 use crate::fixtures::Fixture;
-use crate::forms::{AdditiveTable, Form, Link, Trees};
+use crate::forms::{AdditiveTable, Form, Link, Split, Trees};
 
 #[test]
 fn a_column_named_as_the_output_is_refused() {
@@ -26,6 +26,11 @@ fn onnx_runtime_gives_the_same_scores_for_every_form() {
         let trees = |trees| Form::Trees(Trees { link: Link::Logits, base: base.clone(), trees });
         forms.extend([trees(vec![stump]), trees(Vec::new()), Form::Additive(AdditiveTable::constant(base.clone()))]);
         forms.extend([0, 1].map(|class| trees(vec![fixture.tree(5, Some(class), -1.0..1.0)])));
+        let mut alike_in_the_first_class = fixture.tree(2, None, -1.0..1.0);
+        alike_in_the_first_class.splits =
+            [2, 3].map(|bin| Split { leaf: 0, feature: 2, moves: [bin].into_iter().collect() }).into();
+        alike_in_the_first_class.values.iter_mut().step_by(fixture.classes).for_each(|value| *value = 0.5);
+        forms.push(trees(vec![alike_in_the_first_class]));
         let mut model = fixture.model(forms);
         model.summary.missing = vec!["-3".into(), "d1".into()];
         model.stack.members[seed as usize].classifier.log_prior[0] = None;
