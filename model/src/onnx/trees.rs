@@ -17,6 +17,9 @@ const MISSING_LAST: f32 = 256.0;
 struct Column {
     feature: u32,
     missing_last: bool,
+    /// ONNX Runtime merges a test for equality with the next on the same column if their leaves agree in the first
+    /// class alone. So a split and its children read different copies.
+    is_copy: bool,
 }
 
 /// A split as comparisons, of which the first that holds sends a row to one side.
@@ -28,18 +31,23 @@ struct Comparisons {
 }
 
 impl Comparisons {
-    fn of(split: &Split, bin_count: usize) -> Self {
+    fn of(split: &Split, bin_count: usize, is_at_odd_depth: bool) -> Self {
         let moves = |bin: &usize| split.moves.contains(*bin as u8);
         let top_moves = moves(&(bin_count - 1));
         let threshold = (1..bin_count).rfind(|bin| moves(bin) != top_moves).map_or(1, |bin| bin + 1);
         if (1..threshold).all(|bin| moves(&bin) != top_moves) {
-            let column =
-                Column { feature: split.feature, missing_last: split.moves.contains(MISSING_BIN) == top_moves };
+            let column = Column {
+                feature: split.feature,
+                missing_last: split.moves.contains(MISSING_BIN) == top_moves,
+                is_copy: false,
+            };
             return Self { column, mode: "BRANCH_GTE", bins: vec![threshold], moves_if_true: top_moves };
         }
         let (moving, staying): (Vec<usize>, Vec<usize>) = (0..bin_count).partition(moves);
-        let (column, moves_if_true) =
-            (Column { feature: split.feature, missing_last: false }, moving.len() < staying.len());
+        let (column, moves_if_true) = (
+            Column { feature: split.feature, missing_last: false, is_copy: is_at_odd_depth },
+            moving.len() < staying.len(),
+        );
         Self { column, mode: "BRANCH_EQ", bins: if moves_if_true { moving } else { staying }, moves_if_true }
     }
 }
@@ -66,7 +74,13 @@ struct Ensemble {
 
 impl Ensemble {
     fn add(&mut self, number: usize, tree: &Tree, binned: &Binned<'_>) {
-        let of_split = |split: &Split| Comparisons::of(split, binned.features[split.feature as usize].bin_count());
+        let mut odd_leaves = vec![false];
+        let of_split = |split: &Split| {
+            let is_odd = odd_leaves[split.leaf as usize];
+            odd_leaves[split.leaf as usize] = !is_odd;
+            odd_leaves.push(!is_odd);
+            Comparisons::of(split, binned.features[split.feature as usize].bin_count(), is_odd)
+        };
         let splits: Vec<Comparisons> = tree.splits.iter().map(of_split).collect();
         let mut firsts = vec![0];
         splits.iter().for_each(|split| firsts.push(firsts[firsts.len() - 1] + split.bins.len()));
@@ -121,7 +135,7 @@ pub(super) fn logits(form: &Trees, binned: &Binned<'_>) -> Wire {
     let (graph, mut ensemble) = (binned.graph, Ensemble::default());
     form.trees.iter().enumerate().for_each(|(number, tree)| ensemble.add(number, tree, binned));
     let mut columns = vec![binned.zeros; ensemble.columns.len() + 1];
-    for (&Column { feature, missing_last }, &position) in &ensemble.columns {
+    for (&Column { feature, missing_last, .. }, &position) in &ensemble.columns {
         let place = |bin, _| if missing_last && bin == usize::from(MISSING_BIN) { MISSING_LAST } else { bin as f32 };
         columns[position] = binned.look_up(feature, 1, place);
     }
