@@ -15,6 +15,7 @@ use tempfile::TempDir;
 
 use super::ReadFlags;
 use super::evaluate::{Evaluation, measure};
+use super::results::check_not_an_input;
 use super::scoring_flags::bins;
 use crate::cluster::{check_writable, print_text};
 
@@ -51,7 +52,8 @@ impl Report {
         super::use_threads(self.threads)?;
         let is_printed = self.out == Path::new("-");
         if !is_printed {
-            check_writable(&self.out, &[std::slice::from_ref(&self.model), &self.files].concat())?;
+            check_not_an_input("--out", &self.out, &self.files)?;
+            check_writable(&self.out, std::slice::from_ref(&self.model))?;
         }
         let model = crate::models::load(&self.model)?;
         model.require_classifier().with_context(|| self.model.display().to_string())?;

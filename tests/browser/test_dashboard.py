@@ -58,7 +58,9 @@ class Hub:
         key = self.run("invite", "checkout", "--role", "scorer")
         body, headers = json.dumps({"rows": rows}).encode(), {"Authorization": f"Bearer {key}"}
         trust = ssl.create_default_context(cafile=self.folder / "hub/authority.pem")
-        opener = urllib.request.build_opener(urllib.request.ProxyHandler({}), urllib.request.HTTPSHandler(context=trust))
+        opener = urllib.request.build_opener(
+            urllib.request.ProxyHandler({}), urllib.request.HTTPSHandler(context=trust)
+        )
         opener.open(urllib.request.Request(f"{self.url}/v1/models/fraud/score", body, headers)).close()
 
 

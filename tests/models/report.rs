@@ -48,7 +48,10 @@ fn rows_without_the_label_show_their_drift_from_a_pipe_too() {
     let page = String::from_utf8(output.stdout).unwrap();
     assert!(section(&page, "drift").contains("1 of 4 columns has shifted since training: channel"), "{page}");
     assert!(!page.contains("id=\"file\""));
-    assert!(section(&sandbox.run("report model.jam moved.csv --label other --out -"), "file").contains("1,000 rows"));
+    assert!(
+        section(&sandbox.run("report model.jam moved.csv --label other --out -"), "file")
+            .contains("1,000 labelled rows")
+    );
 
     sandbox.refused("report model.jam moved.csv --label absent --out report.html", 1, &["moved.csv", "absent"]);
     sandbox.refused("report model.jam moved.csv --out moved.csv", 2, &["--out"]);

@@ -24,7 +24,7 @@ fn the_banks_catch_more_together_and_the_suggested_commands_work() {
     assert_eq!(next_month.lines().filter(|line| line.ends_with(",yes")).count() as f64, frauds);
 
     assert!(line("Open ").contains("here/report.html"));
-    assert!(section(&sandbox.read("here/report.html"), "file").contains("80,000 rows"));
+    assert!(section(&sandbox.read("here/report.html"), "file").contains("80,000 labelled rows"));
     assert!(section(&sandbox.read("here/report.html"), "gains").contains("better with the shared model"));
     for command in ["inspect ", "evaluate "] {
         sandbox.run(story.lines().find_map(|line| Some(&line[line.find(command)?..])).unwrap());

@@ -27,7 +27,7 @@ fn the_tutorials_commands_go_from_raw_exports_to_served_decisions() {
     assert!(usual == "allow" && ["review", "block"].contains(&stolen), "{reply}");
     let page = sandbox.read("report.html");
     assert!(section(&page, "held-out").contains("Held out by time"));
+    assert!(!section(&page, "gains").contains("Too small to tell"));
     assert!(section(&page, "decisions").contains("decisions save"));
-    // Without its window features, the same job stays under 0.2.
     assert!(sandbox.json("inspect fraud.jam")["validation"]["average_precision"].as_f64() > Some(0.5), "{printed}");
 }

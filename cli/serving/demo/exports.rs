@@ -6,7 +6,7 @@ use std::fmt::Write;
 use super::payments::{FRAUD, Generator, LABEL};
 
 /// Each bank with its number of cards.
-pub const BANKS: [(&str, usize); 3] = [("north", 900), ("east", 450), ("south", 200)];
+pub const BANKS: [(&str, usize); 3] = [("north", 800), ("east", 500), ("south", 350)];
 
 /// 2026-01-01.
 const START: i64 = 1_767_225_600;
@@ -16,7 +16,7 @@ const DAY: f64 = 86_400.0;
 const REPORTING_DAYS: f64 = 7.0;
 const CARDS_PER_TERMINAL: usize = 2;
 /// The chances, over the whole period, that a card is stolen and that a terminal is tampered with.
-const THEFT: f64 = 0.09;
+const THEFT: f64 = 0.16;
 const TAMPERING: f64 = 0.03;
 const TAMPERED_DAYS: f64 = 28.0;
 

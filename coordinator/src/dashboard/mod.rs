@@ -88,6 +88,9 @@ fn with_report(
     let absent = || Status::not_found("there is no such version of a model");
     let number = version.parse().map_err(|_| absent())?;
     let model = dashboard.runner.registry.read(name, number)?.ok_or_else(absent)?;
+    if model.is_detector() {
+        return Err(Status::not_found("an outlier detector has no report; `jam fetch` it, and run `jam inspect`"));
+    }
     Ok(render(number, &Report { title: &format!("{name}, version {number}"), model: &model, rows: None }))
 }
 

@@ -1,6 +1,6 @@
 //! Whether a score can be read as a chance.
 
-use jam_model::{CalibrationBin, Figures};
+use jam_model::{CurvePoint, Figures};
 use maud::{Markup, html};
 
 use crate::chart::{Axis, Chart, Dot};
@@ -9,65 +9,85 @@ use crate::words::{percent, short, whole};
 
 /// A dot that stands for fewer cases, expected or found, would show mostly chance.
 const FEWEST_CASES: f64 = 10.0;
+/// A dot takes in odds down to this share of its highest, which spreads the dots along the axis.
+const ODDS_STEP: f64 = 0.4;
 /// Under this share of cases, the axes are logarithmic.
 const RARE: f64 = 0.1;
 
-/// `a` with `b` added, or for a `sign` of −1 taken out.
-fn joined(a: CalibrationBin, b: CalibrationBin, sign: f64) -> CalibrationBin {
-    let weight = a.weight + sign * b.weight;
-    let mean = |of_a: f64, of_b: f64| ((a.weight * of_a + sign * b.weight * of_b) / weight).clamp(0.0, 1.0);
-    CalibrationBin { weight, score: mean(a.score, b.score), observed: mean(a.observed, b.observed) }
+/// Rows with neighbouring scores.
+#[derive(Clone, Copy, Default)]
+struct Group {
+    rows: f64,
+    expected: f64,
+    found: f64,
 }
 
-/// Groups that share no rows, highest scores first: the bins of `all`, with those of `top` cut out of its first.
-fn groups(all: &[CalibrationBin], top: &[CalibrationBin]) -> Vec<CalibrationBin> {
-    let mut bins = all.to_vec();
-    let whole_top = top.iter().copied().reduce(|a, b| joined(a, b, 1.0));
-    if let Some((&first, whole_top)) =
-        all.first().zip(whole_top).filter(|(first, top)| first.weight >= top.weight + 1.0)
-    {
-        bins.splice(..1, top.iter().copied().chain([joined(first, whole_top, -1.0)]));
+impl Group {
+    fn add(&mut self, other: Self) {
+        *self = Self {
+            rows: self.rows + other.rows,
+            expected: self.expected + other.expected,
+            found: self.found + other.found,
+        };
     }
-    let is_thin = |bin: &CalibrationBin| bin.weight * bin.score.max(bin.observed) < FEWEST_CASES;
-    let mut groups: Vec<CalibrationBin> = Vec::new();
-    for bin in bins.into_iter().filter(|bin| bin.weight > 0.0) {
+
+    fn is_thin(&self) -> bool {
+        self.expected.max(self.found) < FEWEST_CASES
+    }
+
+    /// Its mean score, and its share of cases.
+    fn point(&self) -> [f64; 2] {
+        [self.expected / self.rows, self.found / self.rows]
+    }
+}
+
+fn odds(score: f32) -> f64 {
+    let score = f64::from(score).clamp(1e-9, 1.0 - 1e-9);
+    score / (1.0 - score)
+}
+
+/// Highest scores first. They come from the curve, since tenths of the rows would put all rare cases in one dot.
+/// The rows between two of its points count as scoring midway, in log-odds.
+fn groups(curve: &[CurvePoint]) -> Vec<Group> {
+    let (mut groups, mut highest) = (Vec::<Group>::new(), 0.0);
+    let mut above =
+        CurvePoint { threshold: curve.first().map_or(1.0, |point| point.threshold), ..CurvePoint::default() };
+    for point in curve {
+        let (rows, midway) = (point.weight() - above.weight(), (odds(point.threshold) * odds(above.threshold)).sqrt());
+        let step = Group { rows, expected: rows * midway / (1.0 + midway), found: point.positives - above.positives };
         match groups.last_mut() {
-            Some(last) if is_thin(last) => *last = joined(*last, bin, 1.0),
-            _ => groups.push(bin),
+            Some(last) if last.is_thin() || midway > ODDS_STEP * highest => last.add(step),
+            _ => {
+                groups.push(step);
+                highest = midway;
+            }
         }
+        above = *point;
     }
-    // A thin group at the end joins the one before it, unless that would drown the only dot of high scores.
-    if let [_, .., before, last] = &mut groups[..]
-        && is_thin(last)
-    {
-        *before = joined(*before, *last, 1.0);
-        groups.pop();
-    }
+    groups.retain(|group| group.rows > 0.0);
     groups
 }
 
 pub fn chart(figures: &Figures, base_rate: f64) -> Markup {
-    let groups = groups(&figures.calibration.bins, &figures.top_calibration.bins);
+    let mut groups = groups(&figures.curve);
+    // The lowest scores are left out if they hold too few cases to place a dot.
+    groups.truncate(groups.iter().rposition(|group| !group.is_thin()).unwrap_or(0) + 1);
     let axis = |title| {
-        let chances = groups.iter().flat_map(|group| [group.score, group.observed]);
+        let chances = groups.iter().flat_map(Group::point);
         if base_rate < RARE { Axis::chances(title, chances) } else { Axis::shares(title) }
     };
     let (across, up) = (axis("Score"), axis("Share of rows that were cases"));
-    let dot = |group: &CalibrationBin| {
-        let hint = format!(
-            "{} rows scored {}, and {} were cases",
-            whole(group.weight),
-            percent(group.score),
-            percent(group.observed)
-        );
-        Dot { at: [group.score, group.observed], tone: Tone::Main, label: "", hint }
+    let dot = |group: &Group| {
+        let [score, found] = group.point().map(percent);
+        let hint = format!("{} rows scored about {score}, and {found} were cases", whole(group.rows));
+        Dot { at: group.point(), tone: Tone::Main, label: "", hint }
     };
     let guide = across.ends().map(|end| [end, end]).to_vec();
     let points = |share: f64| short(100.0 * share, 2);
     html! {
         (Chart { guide, dots: groups.iter().map(dot).collect(), ..Chart::new(across, up, Vec::new()) })
         p.note {
-            "Each dot is a group of rows" @if groups.iter().any(|group| group.observed == 0.0) { ", on the bottom line if it held no case" }
+            "Each dot is a group of rows" @if groups.iter().any(|group| group.found == 0.0) { ", on the bottom line if it held no case" }
             ". Where dots lie on the dashed line, a score can be read as a chance. The mean gap is "
             (points(figures.calibration.error)) " percentage points, and " (points(figures.top_calibration.error))
             " among the highest 1% of scores."
@@ -80,17 +100,17 @@ mod tests {
     use super::*;
 
     #[test]
-    fn each_row_is_in_one_group_and_thin_groups_are_joined() {
-        let bins = |bins: &[(f64, f64)]| {
-            Vec::from_iter(bins.iter().map(|&(weight, cases)| CalibrationBin {
-                weight,
-                score: cases / weight,
-                observed: cases / weight,
-            }))
-        };
-        let all = bins(&[(1000.0, 100.0), (1000.0, 6.0), (1000.0, 5.0), (1000.0, 1.0)]);
-        let found = groups(&all, &bins(&[(20.0, 19.0), (20.0, 11.0)]));
-        let found = Vec::from_iter(found.iter().map(|group| (group.weight, (group.weight * group.observed).round())));
-        assert_eq!(found, [(20.0, 19.0), (20.0, 11.0), (960.0, 70.0), (3000.0, 12.0)]);
+    fn thin_or_close_steps_of_the_curve_share_a_dot() {
+        let totals = [(0.9, 4.0, 0.0), (0.5, 16.0, 4.0), (0.1, 41.0, 79.0), (0.08, 50.0, 170.0), (0.01, 53.0, 267.0)];
+        let curve = totals.map(|(threshold, positives, negatives)| CurvePoint {
+            threshold,
+            positives,
+            negatives,
+            ..CurvePoint::default()
+        });
+        let found =
+            Vec::from_iter(groups(&curve).iter().map(|group| (group.rows, group.found, group.expected.round())));
+        // Odds of 9 and 1 have 3 midway, so the first dot expects 4 × 0.9 + 16 × 0.75 cases.
+        assert_eq!(found, [(20.0, 16.0, 16.0), (100.0, 25.0, 25.0), (200.0, 12.0, 12.0)]);
     }
 }

@@ -53,13 +53,16 @@ pub fn section(summary: &Summary) -> Markup {
             li { "its number of rows, and the names of its classes, its columns and their common categories;" }
             li { "sums over its rows, to agree on ranges of values, to train the joint members and to weigh and test all members;" }
             li { "its own models, if the table lists any, which the other sites saw too;" }
+            @if summary.detector.is_some() {
+                li { "means of groups of its rows, for the novelty output, unless it shared only sums;" }
+            }
             li { "its own figures, alone and together, and any notes about its columns." }
         }
         (folded_table(&head, &Vec::from_iter(summary.sites.iter().map(row)), SITES_SHOWN, "sites"))
         (terms(&summary.sites))
         p.note {
             "Agents that join a coordinator mask their sums, so that it sees only totals over the sites. Files trained on one "
-            "machine, and shards of one owner's data, are not masked. A total can still describe a single rare row: this is not "
+            "machine, and shards of one owner's data, are not masked, and such shards name their rare categories too. A total can still describe a single rare row: this is not "
             "differential privacy. An agent that keeps state logs each message before it leaves, and " code { "jam audit" } " adds up that log."
         }
     }

@@ -53,8 +53,11 @@ fn less_or_more(share: f64) -> String {
 }
 
 impl<'a> Finding<'a> {
-    fn of(site: &'a SiteSummary) -> Self {
-        let gain = Gain::of(site);
+    fn of(summary: &Summary, site: &'a SiteSummary) -> Self {
+        // On rows with hardly any cases, the model that is surest of "no" always wins. A site gives no average
+        // precision for such rows, and a model from before paired intervals has neither.
+        let lacks_cases = summary.positive.is_some() && site.gain.is_some() && site.average_precision.is_none();
+        let gain = Gain::of(site).filter(|_| !lacks_cases);
         let verdict = match gain {
             _ if site.state != SiteState::TookPart => Verdict::Absent,
             None => Verdict::Unmeasured,
@@ -79,6 +82,9 @@ impl<'a> Finding<'a> {
             let (finding, why) = match (self.site.state, self.site.together) {
                 (SiteState::Lost, _) => ("Dropped out", "it was lost during training, which went on without it"),
                 (SiteState::LeftOut, _) => ("Left out", "it had too few labelled rows to take part"),
+                (_, Some(_)) if self.site.gain.is_some() => {
+                    ("Too small to tell", "its held-out rows had too few of a class")
+                }
                 (_, Some(_)) => ("Not measured", "it has no model of its own to compare with"),
                 (_, None) if were_rows_held_out => ("Too small to tell", "too few of its rows were held out"),
                 (_, None) => ("Not measured", "none of its rows, or too few, were held out"),
@@ -136,13 +142,13 @@ fn headline(summary: &Summary, findings: &[Finding<'_>]) -> Markup {
 }
 
 pub fn section(summary: &Summary) -> Markup {
-    let mut findings: Vec<Finding<'_>> = summary.sites.iter().map(Finding::of).collect();
+    let mut findings: Vec<Finding<'_>> = summary.sites.iter().map(|site| Finding::of(summary, site)).collect();
     let size = |finding: &Finding<'_>| finding.gain.map_or(0.0, |gain| gain.share.abs());
     findings.sort_by(|a, b| a.verdict.cmp(&b.verdict).then(size(b).total_cmp(&size(a))));
     let gains = || findings.iter().filter_map(|finding| finding.gain);
     // One tiny site's interval may be wide enough to squash all the others.
-    let ends = gains().flat_map(|gain| gain.interval).flatten().map(|end| end.max(-1.0));
-    let axis = Axis::linear("", ends.chain(gains().map(|gain| gain.share)).chain([0.0]), percent);
+    let ends = gains().flat_map(|gain| gain.interval.unwrap_or([gain.share; 2])).map(|end| end.max(-1.0));
+    let axis = Axis::linear("", ends.chain([0.0]), percent);
     let (is_measured, has_precision) =
         (gains().count() > 0, summary.sites.iter().any(|site| site.average_precision.is_some()));
 
@@ -162,7 +168,7 @@ pub fn section(summary: &Summary) -> Markup {
                 td.drawn { @if let Some(Gain { share, interval }) = finding.gain {
                     (whisker(&axis, share, interval.unwrap_or([share; 2]), finding.tone()))
                 } }
-                td.number.wide { @if site.together.is_some() { (loss(site.alone)) " → " (loss(site.together)) } @else { (NOTHING) } }
+                td.number.wide { @if finding.gain.is_some() { (loss(site.alone)) " → " (loss(site.together)) } @else { (NOTHING) } }
             }
             @if has_precision {
                 td.number.wide { @if let Some(both) = site.average_precision {
@@ -205,7 +211,8 @@ mod tests {
 
     fn said(sites: Vec<SiteSummary>) -> String {
         let summary = Summary { sites, class_rows: vec![9, 1], ..Summary::default() };
-        let text = headline(&summary, &Vec::from_iter(summary.sites.iter().map(Finding::of))).into_string();
+        let text = headline(&summary, &Vec::from_iter(summary.sites.iter().map(|site| Finding::of(&summary, site))))
+            .into_string();
         text.split(['<', '>']).step_by(2).collect()
     }
 
@@ -218,8 +225,18 @@ mod tests {
             (None, "Too small to tell", "too few of its rows were held out"),
         ];
         for (gain, finding, certainty) in cases {
-            assert_eq!(Finding::of(&site("north", gain)).words(true), (finding.into(), certainty.into()));
+            assert_eq!(
+                Finding::of(&Summary::default(), &site("north", gain)).words(true),
+                (finding.into(), certainty.into())
+            );
         }
+    }
+
+    #[test]
+    fn a_site_whose_held_out_rows_lack_cases_gets_no_verdict() {
+        let summary = Summary { positive: Some("yes".into()), ..Summary::default() };
+        let (finding, _) = Finding::of(&summary, &site("south", Some([-9.0, -8.0, -7.0]))).words(true);
+        assert_eq!(finding, "Too small to tell");
     }
 
     #[test]

@@ -65,7 +65,7 @@ pub fn on_file(summary: &Summary, file: &str, labelled: &Labelled) -> Markup {
     html! {
         h2 { "How it does on " (name(file)) }
         p {
-            "These figures come from the " (counted(labelled.rows, "row")) " there that have a class. "
+            "These figures come from its " (counted(labelled.rows, "labelled row")) ". "
             "They flatter the model if it learned from any of them."
             @if labelled.unknown_class_rows > 0 {
                 " Rows of a class that it never saw (" (with_commas(labelled.unknown_class_rows)) ") count only against its accuracy."
@@ -130,6 +130,9 @@ fn ranking(summary: &Summary, figures: &Figures, is_weighted: bool) -> Markup {
                 p.note {
                     "A lower threshold catches more cases, and raises more false alarms. Average precision is the area under "
                     "the curve, and the dashed line is what picking rows at random would give."
+                    @if summary.thresholds.as_ref().is_some_and(|decisions| decisions.common.by_amount.is_some()) {
+                        " Reviews go by the amount too, so their dot lies off the curve."
+                    }
                 }
             }
             div { h3 { "Calibration" } (calibration::chart(figures, base_rate)) }

@@ -21,7 +21,7 @@ pub fn part(money: &Money, curve: &[CurvePoint]) -> Markup {
                 ". "
             }
             @if let Some(best) = best {
-                "The best single threshold, a score of " (score(best.threshold.into())) ", would save " (whole(best.saved)) "."
+                "With hindsight, the best single threshold, a score of " (score(best.threshold.into())) ", would have saved " (whole(best.saved)) "."
             } @else {
                 "No single threshold would pay for its alerts."
             }
