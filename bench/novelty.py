@@ -12,14 +12,13 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-
 from common import JAM
 
 FALSE_ALARMS = 0.01
 
 
 def alarms(outputs: pd.DataFrame, is_normal: pd.Series) -> pd.Series:
-    """Any output may raise one. Each flags the same share of the normal rows, the most that keeps their total in bounds."""
+    """Any output may raise one. Each flags the same share of normal rows, the most that keeps the total in bounds."""
     # Ties are broken at random, or a large one at the top would raise no alarm at all.
     outputs = outputs.sample(frac=1, random_state=0).rank(method="first").sort_index()
     raised = pd.Series(False, outputs.index)

@@ -18,11 +18,10 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.csv
+from common import JAM
 from sklearn.covariance import EmpiricalCovariance
 from sklearn.metrics import average_precision_score, roc_auc_score
 from sklearn.preprocessing import StandardScaler
-
-from common import JAM
 
 # Each method, and its namesake among the peers.
 METHODS = {
@@ -50,7 +49,7 @@ def peer_figures(rows: pd.DataFrame) -> dict[str, Figures]:
     """With their defaults, on standardised columns."""
     values = StandardScaler().fit_transform(rows.drop(columns="outlier"))
     scores = {"Mahalanobis": EmpiricalCovariance().fit(values).mahalanobis(values)}
-    np.random.seed(0)  # noqa: NPY002 (PyOD draws from the global generator)
+    np.random.seed(0)  # PyOD draws from the global generator.
     scores |= {name: np.nan_to_num(peer(name).fit(values).decision_scores_) for name in PEERS if name not in scores}
     return {name: figures(rows["outlier"].to_numpy(), own) for name, own in scores.items()}
 
