@@ -72,7 +72,8 @@ impl Renames<'_> {
     pub fn idle(self, table: &Table) -> Vec<Rename> {
         let is_idle = |rename: &&Rename| {
             let values = table.position(&rename.column).map(|position| &table.columns[position].values);
-            let (Some(from), Some(Values::Categories(categories))) = (&rename.category, values) else { return false };
+            let Some(from) = &rename.category else { return false };
+            let Some(categories) = values.and_then(Values::categories) else { return false };
             let from = category_key(from);
             !categories.names.iter().any(|name| category_key(name) == from)
         };
@@ -86,8 +87,8 @@ impl Renames<'_> {
             let of_column = self.0.iter().filter(|rename| name_key(&rename.column) == key);
             let values: Vec<_> =
                 of_column.filter_map(|rename| Some((category_key(rename.category.as_ref()?), &*rename.to))).collect();
-            if let (Values::Categories(categories), false) = (&mut column.values, values.is_empty()) {
-                *categories = renamed_categories(categories, &values);
+            if let Some(categories) = (!values.is_empty()).then(|| column.values.categories()).flatten() {
+                column.values = Values::Categories(renamed_categories(&categories, &values));
             }
             column.name = self.renamed(&column.name);
             if !taken.insert(name_key(&column.name)) {

@@ -8,9 +8,10 @@ use jam_learn::protocol::{Answer, Description, Question};
 use jam_learn::{JobSpec, Policy, Site};
 use jam_table::{
     Categories, Column, Loaded, ReadOptions, Table, Values, category_key, column_names, name_key, nearest_name,
-    printable, read_table,
+    printable, read_large_table,
 };
 
+use crate::memory::MOST_HELD_BYTES;
 use crate::renames::{Rename, Renames};
 use crate::worker::Refusal;
 use crate::{Terms, values};
@@ -160,7 +161,7 @@ impl Rows {
         options.missing.extend_from_slice(&spec.missing);
         let is_offered = |name: &String| terms.offered().is_none_or(|offered| has(&offered, name));
         options.side = spec.rows.side.map(|name| Some(renames.original(name)).filter(is_offered));
-        let mut loaded = read_table(sources, &options)?;
+        let mut loaded = read_large_table(sources, &options, MOST_HELD_BYTES)?;
         if let Some(offered) = terms.offered() {
             let offered: HashSet<String> = offered.iter().map(|name| name_key(name)).collect();
             loaded.table.columns.retain(|column| offered.contains(&name_key(&column.name)));

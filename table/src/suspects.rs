@@ -2,12 +2,14 @@
 
 use std::collections::HashMap;
 
-use crate::{Categories, Table, Values, printable};
+use crate::{Categories, ColumnType, Table, Values, printable};
 
 /// A text column with more values than this is taken for an identifier, even if they repeat as card tokens do.
 const MOST_CATEGORIES: usize = 1000;
 /// Under this many rows, any column may be distinct by chance.
 const FEWEST_ROWS: usize = 20;
+/// How many rows show whether numbers are ids.
+const HEAD_ROWS: usize = 4096;
 /// How many rows of each class are examined.
 const SAMPLE_PER_CLASS: usize = 1000;
 /// How many rows outside the commonest class it takes to rule out chance.
@@ -38,7 +40,7 @@ pub fn suspect_columns(table: &Table, label_position: impl Into<Option<usize>>) 
     let features = table.columns.iter().enumerate().filter(|(position, _)| Some(*position) != label_position);
     let notices = features.filter_map(|(_, column)| {
         let name = printable(&column.name);
-        if matches!(&column.values, Values::Numbers(numbers) if is_row_id(&column.name, numbers)) {
+        if is_row_id(&column.name, &column.values, table.rows) {
             Some(format!("column `{name}` looks like an id; if it is one, leave it out with --ignore"))
         } else if tells_the_class(&column.values, &sample) {
             Some(format!(
@@ -52,14 +54,16 @@ pub fn suspect_columns(table: &Table, label_position: impl Into<Option<usize>>) 
 }
 
 /// Whole numbers that never repeat, and either are named like an id or are too dense to be a measurement.
-pub fn is_row_id(name: &str, numbers: &[f32]) -> bool {
+pub fn is_row_id(name: &str, values: &Values, rows: usize) -> bool {
     // Past this, neighbouring ids round to the same `f32`.
     const EXACT: f32 = (1 << f32::MANTISSA_DIGITS) as f32;
-    let head = &numbers[..numbers.len().min(4096)];
+    let first_rows: Vec<u32> = (0..rows.min(HEAD_ROWS) as u32).collect();
+    let head = (values.column_type() == Some(ColumnType::Number)).then(|| values.select(&first_rows));
+    let Some(Values::Numbers(head)) = head else { return false };
     if head.len() < FEWEST_ROWS || !head.iter().all(|number| number.fract() == 0.0) {
         return false;
     }
-    let mut sorted = head.to_vec();
+    let mut sorted = head.clone();
     sorted.sort_unstable_by(f32::total_cmp);
     let (least, most) = (sorted[0], sorted[sorted.len() - 1]);
     let is_distinct = sorted.is_sorted_by(|a, b| a < b);
@@ -94,14 +98,16 @@ fn tells_the_class(values: &Values, sample: &[(usize, u32)]) -> bool {
     if blind_mistakes < FEWEST_TELLING_ROWS {
         return false;
     }
+    let values = &values.select(&sample.iter().map(|&(row, _)| row as u32).collect::<Vec<_>>());
     let value = |row: usize| match values {
-        Values::Empty => 0.0,
+        Values::Empty | Values::Spilled(_) => 0.0,
         Values::Numbers(numbers) => numbers[row].into(),
         Values::Times(times) => times[row],
         Values::Categories(categories) => categories.codes[row].into(),
     };
     let key = |row| Some(value(row)).filter(|value| value.is_finite()).unwrap_or(f64::INFINITY);
-    let mut cells: Vec<(f64, u32)> = sample.iter().map(|&(row, class)| (key(row), class)).collect();
+    let mut cells: Vec<(f64, u32)> =
+        sample.iter().enumerate().map(|(place, &(_, class))| (key(place), class)).collect();
     cells.sort_unstable_by(|a, b| a.0.total_cmp(&b.0).then(a.1.cmp(&b.1)));
     // Each value votes for its commonest class. Each change of vote along a number line, and each category, costs
     // a mistake too, since a column of distinct values would otherwise explain anything.

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::{SideColumns, name_key};
+use crate::{SideColumns, Spilled, name_key};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -33,6 +33,20 @@ pub struct Categories {
 
 impl Categories {
     pub const MISSING: u32 = u32::MAX;
+
+    /// From codes among `names`, with only the names that they use.
+    pub(crate) fn of_used(codes: Vec<u32>, names: &[String]) -> Self {
+        let (mut kept, mut new_codes) = (Self { codes, names: Vec::new() }, vec![Self::MISSING; names.len()]);
+        for code in kept.codes.iter_mut().filter(|code| **code != Self::MISSING) {
+            let new_code = &mut new_codes[*code as usize];
+            if *new_code == Self::MISSING {
+                *new_code = kept.names.len() as u32;
+                kept.names.push(names[*code as usize].clone());
+            }
+            *code = *new_code;
+        }
+        kept
+    }
 
     /// How many rows hold each name.
     pub fn counts(&self) -> Vec<u64> {
@@ -76,6 +90,9 @@ pub enum Values {
     Categories(Categories),
     /// Seconds since 1970 on the clock that the file used. NaN is missing.
     Times(Vec<f64>),
+    /// Numbers or categories in a temporary file. [`Values::loaded`] and [`Values::select`] give them as the above.
+    #[serde(skip)]
+    Spilled(Spilled),
 }
 
 impl Values {
@@ -85,6 +102,7 @@ impl Values {
             Self::Numbers(_) => Some(ColumnType::Number),
             Self::Categories(_) => Some(ColumnType::Category),
             Self::Times(_) => Some(ColumnType::Time),
+            Self::Spilled(spilled) => Some(spilled.column_type()),
         }
     }
 
@@ -95,18 +113,9 @@ impl Values {
             Self::Numbers(numbers) => Self::Numbers(pick(numbers, rows)),
             Self::Times(times) => Self::Times(pick(times, rows)),
             Self::Categories(Categories { codes, names }) => {
-                let mut kept = Categories { codes: pick(codes, rows), names: Vec::new() };
-                let mut new_codes = vec![Categories::MISSING; names.len()];
-                for code in kept.codes.iter_mut().filter(|code| **code != Categories::MISSING) {
-                    let new_code = &mut new_codes[*code as usize];
-                    if *new_code == Categories::MISSING {
-                        *new_code = kept.names.len() as u32;
-                        kept.names.push(names[*code as usize].clone());
-                    }
-                    *code = *new_code;
-                }
-                Self::Categories(kept)
+                Self::Categories(Categories::of_used(pick(codes, rows), names))
             }
+            Self::Spilled(spilled) => spilled.select(rows),
         }
     }
 }

@@ -25,6 +25,17 @@ fn shift_at(level: usize) -> u32 {
     32 - ROOT_BITS - 4 * level as u32
 }
 
+/// A column that need not be in memory all at once.
+pub trait Numbers {
+    fn for_each_run(self, visit: impl FnMut(&[f32]));
+}
+
+impl<T: AsRef<[f32]> + ?Sized> Numbers for &T {
+    fn for_each_run(self, mut visit: impl FnMut(&[f32])) {
+        visit(self.as_ref());
+    }
+}
+
 /// A site's view of one column's grid.
 #[derive(Default)]
 pub struct Counter {
@@ -37,18 +48,18 @@ pub struct Counter {
 
 impl Counter {
     /// The counts of the first level.
-    pub fn count_root(&mut self, numbers: &[f32]) -> Vec<i64> {
+    pub fn count_root(&mut self, numbers: impl Numbers) -> Vec<i64> {
         *self = Self { children: Vec::new(), cells: ROOT_CELLS };
         let mut counts = [0u32; ROOT_CELLS];
-        for &number in numbers {
-            counts[(key_of(number) >> shift_at(0)) as usize] += 1;
-        }
+        numbers.for_each_run(|numbers| {
+            numbers.iter().for_each(|&number| counts[(key_of(number) >> shift_at(0)) as usize] += 1)
+        });
         let is_finite = |cell: u32| number_of(cell << shift_at(0)).is_finite();
         counts.into_iter().zip(0..).map(|(count, cell)| if is_finite(cell) { count.into() } else { 0 }).collect()
     }
 
     /// The counts of the children of some cells of the deepest level, or `None` if there are no such cells.
-    pub fn count_children(&mut self, crowded: &[u32], numbers: &[f32]) -> Option<Vec<i64>> {
+    pub fn count_children(&mut self, crowded: &[u32], numbers: impl Numbers) -> Option<Vec<i64>> {
         if crowded.is_empty() {
             return Some(Vec::new());
         }
@@ -60,6 +71,11 @@ impl Counter {
         self.children.push(starts);
         self.cells = crowded.len() * CHILDREN;
         let mut counts = vec![0u32; CHILDREN + self.cells];
+        numbers.for_each_run(|numbers| self.count_deepest(numbers, &mut counts));
+        Some(counts[CHILDREN..].iter().map(|&count| count.into()).collect())
+    }
+
+    fn count_deepest(&self, numbers: &[f32], counts: &mut [u32]) {
         for numbers in numbers.chunks(256) {
             let mut cells = [0; 256];
             let mut keys = [0; 256];
@@ -74,7 +90,6 @@ impl Counter {
             }
             cells[..numbers.len()].iter().for_each(|&cell| counts[cell as usize] += 1);
         }
-        Some(counts[CHILDREN..].iter().map(|&count| count.into()).collect())
     }
 }
 

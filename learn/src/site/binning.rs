@@ -18,6 +18,20 @@ use crate::shard::{Shard, salt_keys};
 /// Keeps a tiny weight from rounding to none.
 const LEAST_WEIGHT: f32 = 1e-12;
 
+/// Each takes a few bytes a row while it is binned.
+const MOST_COLUMNS_AT_ONCE: usize = 8;
+
+/// About what the shard will take, with what training adds to it.
+pub fn bytes_needed(raw: &RawRows, encoding: &Encoding, holdout: Holdout) -> u64 {
+    // A label, a weight and a key; then the rows that boosters sample, and the held-out rows' scores.
+    const PER_ROW: usize = 9 + 16;
+    // Of the site's own booster and of the joint one.
+    const PER_SCORE: usize = 2 * 4;
+    let outputs = raw.classes.filter(|&classes| classes > 2).unwrap_or(1);
+    let scores = outputs * usize::from(holdout.folds.max(1));
+    raw.labels.len() as u64 * (encoding.features.len() + PER_ROW + PER_SCORE * scores) as u64
+}
+
 /// The shard, the rival's losses in its order, and notices of the columns that are unlike the total.
 pub fn bin(
     mut raw: RawRows,
@@ -37,7 +51,7 @@ pub fn bin(
     let encoder = Encoder::new(encoding.clone());
     let (mut bins, mut notices) = (BinMatrix::new(rows, encoding.features.len()), Vec::new());
     let features: Vec<usize> = (0..encoding.features.len()).collect();
-    for group in features.chunks(rayon::current_num_threads()) {
+    for group in features.chunks(rayon::current_num_threads().min(MOST_COLUMNS_AT_ONCE)) {
         let input_of = |feature: usize| encoding.features[feature].input as usize;
         let encode = |&feature: &usize| {
             let column = encoder.encode_feature(feature, raw.column(&encoding.inputs[input_of(feature)]), rows);
@@ -108,23 +122,24 @@ pub fn row_keys(raw: &RawRows, inputs: &[Input], rows_recur: bool, terms: &Terms
     let mut keys = vec![0u32; raw.labels.len()];
     for input in inputs {
         let column_salt = salt(0, &name_key(&input.name));
-        let hashes: Vec<u32> = match raw.column(input) {
-            Values::Empty => continue,
-            Values::Numbers(numbers) => {
-                add_number_hashes(&mut keys, numbers, column_salt);
-                continue;
-            }
-            Values::Categories(categories) => categories.map(0, |name| salt(column_salt.into(), name)),
-            Values::Times(times) => {
-                let hash = |time: f64| mix(mix((time.to_bits() >> 32) as u32 ^ column_salt) ^ time.to_bits() as u32);
-                times.iter().map(|&time| if time.is_finite() { hash(time) } else { 0 }).collect()
-            }
-        };
-        keys.iter_mut().zip(hashes).for_each(|(key, hash)| *key = key.wrapping_add(hash));
+        raw.column(input).for_each_run(|first_row, run| add_hashes(&mut keys[first_row..], run, column_salt));
     }
     salt_keys(&mut keys, salt(terms.spec.seed, "rows"));
     separate_lookalikes(&mut keys, &raw.labels, rows_recur, salt(terms.spec.seed, &terms.name));
     keys
+}
+
+fn add_hashes(keys: &mut [u32], values: &Values, column_salt: u32) {
+    let hashes: Vec<u32> = match values {
+        Values::Empty | Values::Spilled(_) => return,
+        Values::Numbers(numbers) => return add_number_hashes(keys, numbers, column_salt),
+        Values::Categories(categories) => categories.map(0, |name| salt(column_salt.into(), name)),
+        Values::Times(times) => {
+            let hash = |time: f64| mix(mix((time.to_bits() >> 32) as u32 ^ column_salt) ^ time.to_bits() as u32);
+            times.iter().map(|&time| if time.is_finite() { hash(time) } else { 0 }).collect()
+        }
+    };
+    keys.iter_mut().zip(hashes).for_each(|(key, hash)| *key = key.wrapping_add(hash));
 }
 
 vectorised! {

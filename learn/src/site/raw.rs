@@ -1,6 +1,5 @@
 //! A site's labelled rows before they are binned: what it says of them, and their counts.
 
-use std::borrow::Cow;
 use std::collections::{HashMap, HashSet};
 
 use jam_model::{MAX_CLASSES, Unsound, require};
@@ -12,7 +11,7 @@ use rayon::prelude::*;
 
 use super::choice::{Dates, settle_side_columns};
 use super::{SiteError, Terms, tally};
-use crate::agreement::grid::Counter;
+use crate::agreement::grid::{Counter, Numbers};
 use crate::agreement::schema::Schema;
 use crate::protocol::{ColumnDescription, Description};
 use crate::{Policy, RowSpec};
@@ -79,7 +78,7 @@ impl RawRows {
             rows.clear();
             self.description.columns.clear();
         }
-        self.columns.values_mut().for_each(|values| *values = values.select(&rows));
+        self.columns.values_mut().for_each(|values| values.retain(&rows));
         self.side = self.side.select(&rows);
         (self.description.classes, self.labels) = remaining_classes(&self.description.classes, &self.labels, &rows);
         let names = self.description.columns.drain(..).map(|column| column.name).collect();
@@ -87,11 +86,12 @@ impl RawRows {
     }
 
     fn describe(&mut self, names: Vec<String>, policy: &Policy) {
-        let describe = |name: String| match &self.columns[&name_key(&name)] {
-            Values::Categories(text) if policy.pools_shares => {
-                tally::describe(&name, &text.names, text.counts(), is_among(&name, &policy.categorical))
+        let describe = |name: String| {
+            let values = &self.columns[&name_key(&name)];
+            match policy.pools_shares.then(|| values.categories()).flatten() {
+                Some(text) => tally::describe(&name, &text.names, text.counts(), is_among(&name, &policy.categorical)),
+                None => describe(name, values, policy.cohort),
             }
-            values => describe(name, values, policy.cohort),
         };
         self.description.columns = names.into_iter().map(describe).collect();
         self.description.rows = self.labels.len() as u64;
@@ -133,7 +133,7 @@ impl RawRows {
             self.counters.extend(parts.into_iter().map(|part| (column.input.clone(), part, Counter::default())));
         }
         let count = |(input, part, counter): &mut (_, _, Counter)| {
-            counter.count_root(&numbers(column_for(&self.columns, input), *part))
+            counter.count_root((column_for(&self.columns, input), *part))
         };
         let roots: Vec<Vec<i64>> = self.counters.par_iter_mut().map(count).collect();
         sums.extend(roots.into_iter().flatten());
@@ -144,7 +144,7 @@ impl RawRows {
         require(crowded.len() == self.counters.len(), "it refines the wrong number of columns")?;
         let count = |((input, part, counter), crowded): (&mut (_, _, Counter), &Vec<u32>)| match crowded.is_empty() {
             true => Some(Vec::new()),
-            false => counter.count_children(crowded, &numbers(column_for(&self.columns, input), *part)),
+            false => counter.count_children(crowded, (column_for(&self.columns, input), *part)),
         };
         let counts: Option<Vec<Vec<i64>>> = self.counters.par_iter_mut().zip(crowded).map(count).collect();
         Ok(counts.ok_or(Unsound("it refines a cell that does not exist"))?.concat())
@@ -156,16 +156,19 @@ fn column_for<'a>(columns: &'a HashMap<String, Values>, input: &Input) -> &'a Va
     column.filter(|values| values.column_type() == Some(input.column_type)).unwrap_or(&Values::Empty)
 }
 
-fn numbers(values: &Values, part: Option<TimePart>) -> Cow<'_, [f32]> {
-    match (values, part) {
-        (Values::Numbers(numbers), None) => numbers.into(),
-        (Values::Times(times), Some(part)) => part.of_all(times).into(),
-        _ => Vec::new().into(),
+/// A column of numbers, or one part of a column of times.
+impl Numbers for (&Values, Option<TimePart>) {
+    fn for_each_run(self, mut visit: impl FnMut(&[f32])) {
+        self.0.for_each_run(|_, run| match (run, self.1) {
+            (Values::Numbers(numbers), None) => visit(numbers),
+            (Values::Times(times), Some(part)) => times.chunks(1 << 16).for_each(|times| visit(&part.of_all(times))),
+            _ => {}
+        });
     }
 }
 
 fn count_categories(values: &Values, names: &[String]) -> Vec<i64> {
-    let Values::Categories(categories) = values else { return vec![0; 1 + names.len()] };
+    let Some(categories) = values.categories() else { return vec![0; 1 + names.len()] };
     let mut uncounted: HashMap<&String, u64> = categories.names.iter().zip(categories.counts()).collect();
     let filled = uncounted.values().sum();
     let mut named: Vec<u64> = names.iter().map(|name| uncounted.remove(name).unwrap_or(0)).collect();
@@ -198,10 +201,9 @@ fn blank_unused_columns(table: &mut Table, label: usize, Terms { spec, policy, .
     {
         if ignored.contains(&name_key(name)) {
             *values = Values::Empty;
-        } else if let Values::Categories(categories) = values
-            && !policy.pools_shares
-            && categories.looks_like_identifier()
+        } else if !policy.pools_shares
             && !is_among(name, &policy.categorical)
+            && values.categories().is_some_and(|categories| categories.looks_like_identifier())
         {
             notices.push(format!(
                 "column `{name}` looks like an identifier, so it stays home; the site's owner can declare it --categorical"
@@ -222,7 +224,7 @@ fn drop_unlabelled(table: &mut Table, label: usize, spec: &RowSpec) -> Dates {
     let dates = Dates::of_unlabelled(table, is_labelled, spec);
     let labelled: Vec<u32> = (0..table.rows as u32).filter(|&row| is_labelled(row as usize)).collect();
     (table.rows, table.side) = (labelled.len(), table.side.select(&labelled));
-    table.columns.iter_mut().for_each(|column| column.values = column.values.select(&labelled));
+    table.columns.iter_mut().for_each(|column| column.values.retain(&labelled));
     dates
 }
 
@@ -262,7 +264,7 @@ fn classes_of(Column { name, values }: Column) -> Result<(Vec<String>, Vec<u8>),
 
 fn describe(name: String, values: &Values, cohort: u32) -> ColumnDescription {
     let mut categories = Vec::new();
-    if let Values::Categories(all) = values {
+    if let Some(all) = values.categories() {
         let common = all.names.iter().zip(all.counts()).filter(|&(_, rows)| rows >= cohort.max(1).into());
         categories.extend(common.map(|(name, _)| name.clone()));
         // Their order in the table would tell which came first.

@@ -70,6 +70,12 @@ impl Encoder {
             (Lookup::Names(bins), Values::Categories(categories)) => {
                 categories.map(MISSING_BIN, |name| category_bin(bins, name))
             }
+            (_, Values::Spilled(_)) => {
+                let mut bins = Vec::with_capacity(rows);
+                values.for_each_run(|_, run| bins.extend(self.encode_feature(feature, run, 0)));
+                bins.resize(rows, MISSING_BIN);
+                bins
+            }
             _ => vec![MISSING_BIN; rows],
         }
     }

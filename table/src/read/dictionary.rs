@@ -94,6 +94,15 @@ impl Dictionary {
         Ok(())
     }
 
+    pub fn spellings(&self) -> usize {
+        self.known.len()
+    }
+
+    /// Each spelling once.
+    pub fn distinct(&self) -> Categories {
+        Categories { codes: (0..self.known.len() as u32).collect(), names: self.known.keys().cloned().collect() }
+    }
+
     pub fn finish(self) -> Spellings {
         let mut names = vec![String::new(); self.known.len()];
         self.known.into_iter().for_each(|(name, code)| names[code as usize] = name);

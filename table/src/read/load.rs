@@ -1,4 +1,4 @@
-//! Reads a whole data set into memory, and infers its types.
+//! Reads a whole data set, and infers its types.
 //!
 //! A column's type depends on all its cells, but holding them all as text would be slow. So a column whose first
 //! rows are numbers or times is parsed as such at once, and read again as text only if a later cell disagrees.
@@ -9,13 +9,16 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use super::block::Block;
 use super::dictionary::{Dictionary, Spellings};
+use super::draft::{Draft, DraftColumn};
 use super::formats::{Opener, Request};
 use super::part::{Heading, Layout, Rows, column_key};
 use super::reading::{CellReader, Piece, Reading};
 use super::side::SideReader;
+use super::spiller::Spiller;
 use super::survey::{Habits, Survey};
 use super::{ReadError, ReadOptions, limits, listing, printable};
-use crate::{Categories, Column, ColumnType, SideColumns, Table, Values};
+use crate::tape::Tape;
+use crate::{Column, ColumnType, SideColumns, Spilled, Table, Values};
 
 /// How many rows the first guess at each type looks at.
 const GUESS_ROWS: usize = 200;
@@ -30,7 +33,21 @@ pub struct Loaded {
 /// Reads `sources` as one data set, on the current rayon pool. Each is a file, a folder of parts, `-` for standard
 /// input, or a `postgres://` address.
 pub fn read_table(sources: &[impl AsRef<Path>], options: &ReadOptions) -> Result<Loaded, ReadError> {
-    let mut loader = Loader::new(options);
+    load(sources, Loader::new(options, None))
+}
+
+/// The same, for training. If the cells take more than `most_held_bytes`, the features are [`Values::Spilled`] and
+/// text identifiers are left out. It is an error if the rows leave too little memory for a job to start.
+pub fn read_large_table(
+    sources: &[impl AsRef<Path>],
+    options: &ReadOptions,
+    most_held_bytes: u64,
+) -> Result<Loaded, ReadError> {
+    load(sources, Loader::new(options, Some(Spiller::new(most_held_bytes))))
+}
+
+fn load(sources: &[impl AsRef<Path>], mut loader: Loader<'_>) -> Result<Loaded, ReadError> {
+    let options = loader.options;
     let mut openers: Vec<Opener> =
         listing::list(sources, options.share, &mut loader.notices)?.into_iter().map(Opener::new).collect();
     let expected = Vec::from_iter(options.label.as_deref().map(column_key));
@@ -58,62 +75,6 @@ pub fn column_names(sources: &[impl AsRef<Path>], options: &ReadOptions) -> Resu
     Ok(names)
 }
 
-enum Draft {
-    Ignored,
-    Numbers(Vec<f32>),
-    Times(Vec<f64>),
-    Text(Dictionary),
-    /// A cell did not fit the guess.
-    Doubtful,
-}
-
-impl Draft {
-    /// Adds missing cells until there are `rows`, and makes room for `expected` more.
-    fn pad(&mut self, rows: usize, expected: usize) {
-        fn pad<T: Copy>(cells: &mut Vec<T>, missing: T, rows: usize, expected: usize) {
-            cells.resize(rows, missing);
-            // Only an estimate, so no room for it is no error yet.
-            let _ = cells.try_reserve(expected);
-        }
-        match self {
-            Self::Numbers(numbers) => pad(numbers, f32::NAN, rows, expected),
-            Self::Times(times) => pad(times, f64::NAN, rows, expected),
-            Self::Text(dictionary) => pad(&mut dictionary.codes, Categories::MISSING, rows, expected),
-            Self::Ignored | Self::Doubtful => {}
-        }
-    }
-
-    fn append(&mut self, piece: Option<Piece>) -> Result<(), ReadError> {
-        fn extend<T: Copy>(cells: &mut Vec<T>, more: &[T]) -> Result<(), ReadError> {
-            cells.try_reserve(more.len()).map(|()| cells.extend_from_slice(more)).map_err(limits::out_of_memory)
-        }
-        match (&mut *self, piece) {
-            (Self::Numbers(numbers), Some(Piece::Numbers(more))) => extend(numbers, &more)?,
-            (Self::Times(times), Some(Piece::Times(more))) => extend(times, &more)?,
-            (Self::Text(dictionary), Some(Piece::Text(more))) => dictionary.append(more)?,
-            _ => *self = Self::Doubtful,
-        }
-        Ok(())
-    }
-
-    fn column_type(&self) -> Option<ColumnType> {
-        match self {
-            Self::Numbers(_) => Some(ColumnType::Number),
-            Self::Times(_) => Some(ColumnType::Time),
-            Self::Text(_) => Some(ColumnType::Category),
-            Self::Ignored | Self::Doubtful => None,
-        }
-    }
-}
-
-struct DraftColumn {
-    heading: Heading,
-    /// `None` until its first rows have been seen.
-    draft: Option<Draft>,
-    /// How many parts have it.
-    parts: usize,
-}
-
 /// A column of a part, the column of the table that it goes to, and how it is read.
 type Route = (usize, usize, Reading);
 
@@ -125,6 +86,7 @@ struct Loader<'a> {
     columns: Vec<DraftColumn>,
     positions: HashMap<String, usize>,
     side: SideColumns,
+    spiller: Option<Spiller>,
     rows: usize,
     /// Each part's layout, and how many rows came before it.
     parts: Vec<(Layout, usize)>,
@@ -134,7 +96,7 @@ struct Loader<'a> {
 }
 
 impl<'a> Loader<'a> {
-    fn new(options: &'a ReadOptions) -> Self {
+    fn new(options: &'a ReadOptions, spiller: Option<Spiller>) -> Self {
         let keys = |names: &[String]| names.iter().map(|name| column_key(name)).collect::<HashSet<_>>();
         let set_apart: HashSet<String> = options.side.set_apart().map(|name| column_key(name)).collect();
         let categorical = keys(&options.categorical);
@@ -146,6 +108,7 @@ impl<'a> Loader<'a> {
             columns: Vec::new(),
             positions: HashMap::new(),
             side: SideColumns::default(),
+            spiller,
             rows: 0,
             parts: Vec::new(),
             stored_bytes: 0,
@@ -166,7 +129,7 @@ impl<'a> Loader<'a> {
         let target = *self.positions.entry(key).or_insert_with(|| {
             let declared = if is_text { Some(ColumnType::Category) } else { heading.declared };
             let heading = Heading { declared, ..heading.clone() };
-            self.columns.push(DraftColumn { heading, draft: is_ignored.then_some(Draft::Ignored), parts: 0 });
+            self.columns.push(DraftColumn::new(heading, is_ignored.then_some(Draft::Ignored)));
             self.columns.len() - 1
         });
         self.columns[target].parts += 1;
@@ -196,7 +159,9 @@ impl<'a> Loader<'a> {
         let targets: Vec<usize> = layout.headings.iter().map(|heading| self.target(heading)).collect();
         limits::check_columns(self.columns.len())?;
         limits::check_expansion(self.stored_bytes, self.rows as u64 * self.columns.len() as u64)?;
-        let is_read = |&target: &usize| !matches!(self.columns[target].draft, Some(Draft::Ignored | Draft::Doubtful));
+        let is_read = |&target: &usize| {
+            !matches!(self.columns[target].draft, Some(Draft::Ignored | Draft::Identifier | Draft::Doubtful))
+        };
         rows.wanted = targets.iter().map(is_read).collect();
         let read: Vec<usize> = (0..targets.len()).filter(|&column| rows.wanted[column]).collect();
         let side = SideReader::open(self.options, layout, rows)?;
@@ -216,6 +181,8 @@ impl<'a> Loader<'a> {
         }
         // Room for the whole part at once saves copying each column as it grows.
         let expected_rows = head.map_or(0, Block::rows) * layout.expected_chunks / 20 * 21;
+        let expected_rows =
+            self.spiller.as_mut().map_or(expected_rows, |spiller| spiller.expect(expected_rows, read.len()));
         let route = |(column, survey): (usize, Survey)| {
             let DraftColumn { heading, draft, .. } = &mut self.columns[targets[column]];
             let draft = draft.get_or_insert_with(|| match heading.declared.or(survey.column_type()) {
@@ -223,8 +190,9 @@ impl<'a> Loader<'a> {
                 Some(ColumnType::Time) => Draft::Times(Vec::new()),
                 Some(ColumnType::Category) | None => Draft::Text(Dictionary::default()),
             });
-            draft.pad(self.rows, expected_rows);
-            Some((column, targets[column], survey.reading(draft.column_type()?, &habits, self.options)))
+            let reading = survey.reading(draft.column_type()?, &habits, self.options);
+            self.columns[targets[column]].pad(self.rows, expected_rows);
+            Some((column, targets[column], reading))
         };
         Ok((read.into_iter().zip(surveys).filter_map(route).collect(), side))
     }
@@ -254,7 +222,7 @@ impl<'a> Loader<'a> {
             for (&(_, target, _), piece) in routes.iter().zip(pieces) {
                 columns[target].draft.iter_mut().zip([piece]).try_for_each(|(draft, piece)| draft.append(piece))?;
             }
-            Ok(())
+            self.spiller.as_mut().map_or(Ok(()), |spiller| spiller.look(columns, block_rows * routes.len(), row_count))
         };
         rows.work_through(layout, work, |block| keep(block).map_err(|error| layout.place(error)))?;
         Ok(row_count)
@@ -267,7 +235,7 @@ impl<'a> Loader<'a> {
             return Ok(());
         }
         for (column, _) in self.columns.iter_mut().zip(&is_doubtful).filter(|(_, is_doubtful)| **is_doubtful) {
-            column.draft = Some(Draft::Text(Dictionary::default()));
+            column.start_again(Draft::Text(Dictionary::default()));
         }
         for (part, opener) in openers.iter_mut().enumerate() {
             let (layout, mut rows) = opener.open(request)?;
@@ -280,7 +248,7 @@ impl<'a> Loader<'a> {
             let routes: Vec<Route> =
                 (0..).zip(targets).filter_map(|(column, target)| Some((column, target?, Reading::Text))).collect();
             for &(_, target, _) in &routes {
-                self.columns[target].draft.iter_mut().for_each(|draft| draft.pad(first_row, end - first_row));
+                self.columns[target].pad(first_row, if self.spiller.is_some() { 0 } else { end - first_row });
             }
             if self.read_rows(opener, &layout, &mut rows, (&routes, None), (part, first_row))? != end {
                 return Err(layout.place(ReadError::changed_while_read()));
@@ -292,19 +260,36 @@ impl<'a> Loader<'a> {
     fn finish(mut self) -> Result<Loaded, ReadError> {
         // All columns of text are surveyed before any is typed, since each can show how the others are written.
         let mut surveyed = Vec::new();
-        for DraftColumn { heading, draft, parts } in std::mem::take(&mut self.columns) {
-            let mut draft = draft.unwrap_or(Draft::Ignored);
-            draft.pad(self.rows, 0);
-            let content = match draft {
+        for mut column in std::mem::take(&mut self.columns) {
+            column.pad(self.rows, 0);
+            if let Some(spiller) = self.spiller.as_ref().filter(|_| !column.spilled.is_empty()) {
+                spiller.spill(&mut column);
+            }
+            let DraftColumn { heading, draft, spilled, parts, .. } = column;
+            let content = match draft.unwrap_or(Draft::Ignored) {
+                Draft::Numbers(_) if !spilled.is_empty() => Content::Typed(Spilled::numbers(spilled)),
+                Draft::Identifier => {
+                    self.note(&heading, "looks like an identifier, so it is left out; --categorical keeps it");
+                    Content::Ignored
+                }
                 Draft::Numbers(numbers) => Content::Typed(Values::Numbers(numbers)),
                 Draft::Times(times) => Content::Typed(Values::Times(times)),
                 Draft::Ignored | Draft::Doubtful => Content::Ignored,
                 Draft::Text(dictionary) => {
-                    let spellings = dictionary.finish();
+                    let mut spellings = dictionary.finish();
                     let is_text = heading.declared == Some(ColumnType::Category);
-                    let survey = if is_text { Survey::default() } else { Survey::of(&spellings.cells) };
+                    let survey = match (is_text, spilled.is_empty()) {
+                        (true, _) => Survey::default(),
+                        (false, true) => Survey::of(&spellings.cells),
+                        (false, false) => {
+                            spellings.cells.codes = spilled.all();
+                            let survey = Survey::of(&spellings.cells);
+                            spellings.cells.codes = Vec::new();
+                            survey
+                        }
+                    };
                     self.habits.observe(&survey, self.parts[0].0.locale);
-                    Content::Text(spellings, survey)
+                    Content::Text(spellings, survey, spilled)
                 }
             };
             surveyed.push((heading, parts, content));
@@ -315,7 +300,14 @@ impl<'a> Loader<'a> {
             let values = match content {
                 Content::Ignored => Values::Empty,
                 Content::Typed(values) => values,
-                Content::Text(spellings, survey) => self.settle(&heading, spellings, &survey)?,
+                Content::Text(spellings, survey, spilled) if spilled.is_empty() => {
+                    self.settle(&heading, spellings, &survey)?
+                }
+                Content::Text(mut spellings, survey, spilled) => {
+                    spellings.cells.codes = spilled.all();
+                    let values = self.settle(&heading, spellings, &survey)?;
+                    if self.is_label(&column_key(&heading.name)) { values } else { Spilled::over(spilled, values) }
+                }
             };
             let values = if has_no_value(&values) { Values::Empty } else { values };
             if heading.is_index && is_ignored {
@@ -380,7 +372,8 @@ impl<'a> Loader<'a> {
 enum Content {
     Ignored,
     Typed(Values),
-    Text(Spellings, Survey),
+    /// The codes are on the tape, unless that is empty.
+    Text(Spellings, Survey, Tape),
 }
 
 fn has_no_value(values: &Values) -> bool {
@@ -389,5 +382,6 @@ fn has_no_value(values: &Values) -> bool {
         Values::Numbers(numbers) => numbers.iter().all(|number| number.is_nan()),
         Values::Times(times) => times.iter().all(|time| time.is_nan()),
         Values::Categories(categories) => categories.names.is_empty(),
+        Values::Spilled(spilled) => spilled.has_no_value(),
     }
 }
