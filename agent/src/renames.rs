@@ -87,8 +87,9 @@ impl Renames<'_> {
             let of_column = self.0.iter().filter(|rename| name_key(&rename.column) == key);
             let values: Vec<_> =
                 of_column.filter_map(|rename| Some((category_key(rename.category.as_ref()?), &*rename.to))).collect();
-            if let Some(categories) = (!values.is_empty()).then(|| column.values.categories()).flatten() {
-                column.values = Values::Categories(renamed_categories(&categories, &values));
+            let renamed = || Some(renamed_categories(&*column.values.categories()?, &values));
+            if let Some(renamed) = (!values.is_empty()).then(renamed).flatten() {
+                column.values = Values::Categories(renamed);
             }
             column.name = self.renamed(&column.name);
             if !taken.insert(name_key(&column.name)) {

@@ -32,6 +32,7 @@ pub fn render(summary: &Summary) -> String {
     let (label, classes) = (printable(&summary.label), printable(&summary.classes.join(", ")));
     joined([
         Some(format!("A job would predict `{label}` from {}.\nClasses: {classes}", counted(summary.rows, "row"))),
+        summary.split.lines().into_iter().reduce(|all, line| all + "\n" + &line),
         text_table(["Site", "Rows", ""], summary.sites.iter().map(site)),
         text_table(["Column", "Type"], summary.columns.iter().map(column)),
         notes(&summary.notices),

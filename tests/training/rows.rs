@@ -125,6 +125,8 @@ fn rows_too_new_for_their_labels_are_counted_and_change_nothing() {
     assert_eq!((&split["rows_too_new"], &split["rows_outside_period"]), (&too_new.into(), &(2 * 96 - 1).into()));
     assert_eq!((&split["latest"]["gap_rows"], &summary["rows"]), (&(2 * 5 * 48).into(), &(2 * (43 * 48 - 1)).into()));
 
+    assert_says(&summary["notices"], "but for 1 row much later");
+
     let expected = scores(&sandbox, "a.csv");
     let change = |row, cells: &mut Vec<String>| {
         if row >= 45 * 48 {

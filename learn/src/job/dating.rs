@@ -1,7 +1,7 @@
 //! Decides which column dates the rows, and leaves out those outside the period or too new to have their labels.
 
 use jam_model::Split;
-use jam_model::text::with_commas;
+use jam_model::text::{counted, with_commas};
 use jam_table::{ColumnType, Period, name_key, written_time};
 
 use super::JobError;
@@ -48,6 +48,15 @@ impl Dating {
     /// As `--since` would take it.
     pub fn written(&self, time: f64) -> String {
         written_time(time).filter(|_| self.is_calendar(time)).unwrap_or_else(|| time.to_string())
+    }
+
+    pub fn note_strays(&self, newest: f64, strays: u64, sites: &mut Sites<'_>) {
+        if strays > 0 {
+            let (column, newest, strays) = (&self.column, self.written(newest), counted(strays, "row"));
+            sites
+                .notices
+                .add(format!("column `{column}` ends at about {newest}, but for {strays} much later; check those"));
+        }
     }
 
     /// Why the column does not seem to say when each row happened.
@@ -104,7 +113,8 @@ pub fn date_rows(
             "no site has enough rows in the period; `{column}` runs from about {from} to {to}, so widen --since and --until"
         )));
     }
-    if let Some((newest, _)) = newest.filter(|_| spec.label_delay > 0) {
+    if let Some((newest, strays)) = newest.filter(|_| spec.label_delay > 0) {
+        dating.note_strays(newest.start, strays, sites);
         let (in_period, last_due) = (roll.rows(), newest.start - spec.label_delay as f64);
         roll.describe_again(narrow(Period { since: None, until: Some(last_due + 1.0) }), sites)?;
         split.rows_too_new = in_period.saturating_sub(roll.rows());

@@ -1,6 +1,5 @@
 //! Holds out the latest rows, after one cut-off for all sites (after Le Borgne et al., 2022).
 
-use jam_model::text::counted;
 use jam_model::{LastDay, LatestRows};
 use jam_table::bins::{Bins, Encoding, Feature, TimePart};
 use jam_table::name_key;
@@ -34,12 +33,7 @@ pub fn hold_out(
     drop(timeline);
     let day = LastDay::day_of(newest.start).filter(|_| dated > 0 && dating.is_calendar(newest.start));
     summary.last_day = day.map(|days_since_1970| LastDay { column: column.clone(), days_since_1970 });
-    if strays > 0 {
-        let (strays, newest) = (counted(strays, "row"), dating.written(newest.start));
-        sites
-            .notices
-            .add(format!("column `{column}` ends at about {newest}, but for {strays} much later; check those"));
-    }
+    dating.note_strays(newest.start, strays, sites);
     let is_asked = spec.side.time.is_some() || spec.label_delay > 0;
     if holdout.folds == 0 {
         return Ok(());
