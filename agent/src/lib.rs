@@ -5,6 +5,7 @@
 mod audit;
 mod link;
 mod masks;
+mod memory;
 mod renames;
 mod rows;
 mod terms;

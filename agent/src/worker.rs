@@ -22,6 +22,8 @@ pub enum Refusal {
     Malformed(#[from] Malformed),
     #[error("{0}")]
     Terms(String),
+    #[error("{0}")]
+    Memory(String),
     #[error("its agent met an internal error; see the agent's log")]
     Panicked,
 }
@@ -164,7 +166,9 @@ impl Worker {
             let (site, read_notices) = self.rows.open(&self.name, spec, &self.terms)?;
             (attempt.site, notices) = (Some(site), read_notices);
         }
-        let mut answer = attempt.site.as_mut().ok_or(Malformed("a question came out of turn"))?.answer(&question)?;
+        let site = attempt.site.as_mut().ok_or(Malformed("a question came out of turn"))?;
+        crate::memory::check(site, &question)?;
+        let mut answer = site.answer(&question)?;
         if let Answer::Description(description) = &mut answer {
             description.min_peers = self.terms.min_peers;
             description.notices.append(&mut notices);

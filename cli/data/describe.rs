@@ -143,7 +143,7 @@ fn spread(values: impl Iterator<Item = f64>) -> (usize, f64, f64, f64) {
 impl ColumnFacts {
     fn new(column: &Column, rows: usize) -> Self {
         let (filled, range) = match &column.values {
-            Values::Empty => (0, None),
+            Values::Empty | Values::Spilled(_) => (0, None),
             Values::Numbers(numbers) => {
                 let (count, min, sum, max) = spread(numbers.iter().map(|&number| number.into()));
                 (count, Some(Range::Numbers { min: min as f32, mean: (sum / count as f64) as f32, max: max as f32 }))

@@ -2,19 +2,25 @@
 
 pub mod bins;
 mod cell;
+mod memory;
 mod names;
 mod read;
 mod side;
+mod spilled;
 mod suspects;
 mod table;
+mod tape;
 
 pub use cell::{DateOrder, DecimalMark, NEVER_A_VALUE, parse_category, parse_cell, parse_number, parse_time};
+pub use memory::{free_memory, shortage};
 pub use names::{canonical_category, category_key, name_key, nearest_name, other_cases};
 pub use read::{Arrival, Feed, Flow, Wanted};
 pub use read::{
-    Batch, Cells, Loaded, ReadError, ReadOptions, Scan, column_names, escaped, printable, read_table, site_name,
+    Batch, Cells, Loaded, ReadError, ReadOptions, Scan, column_names, escaped, printable, read_large_table, read_table,
+    site_name,
 };
 pub use read::{DataShare, TextRows, listing_digest, visit_cells};
 pub use side::{Period, SideColumns, SideNames, epoch_seconds, written_time};
+pub use spilled::Spilled;
 pub use suspects::{is_row_id, suspect_columns};
 pub use table::{Categories, Column, ColumnType, Table, Values};

@@ -2,6 +2,7 @@
 
 mod agreement;
 mod combiners;
+mod large;
 mod quality;
 mod rows;
 mod stored;

@@ -81,10 +81,11 @@ fn check_ignored(table: &Table, ignored: &[String]) -> Result<(), JobError> {
 /// Empties the columns that name or number the rows, and returns a notice of each. With no label to learn from, nothing
 /// would tell a detector that they mean nothing.
 pub fn leave_out_identifiers(table: &mut Table, categorical: &[String]) -> Vec<String> {
+    let rows = table.rows;
     let leave_out = |Column { name, values }: &mut Column| {
-        let remedy = match values {
-            Values::Numbers(numbers) if is_row_id(name, numbers) => "",
-            Values::Categories(categories) if categories.looks_like_identifier() => {
+        let remedy = match values.categories() {
+            None if is_row_id(name, values, rows) => "",
+            Some(categories) if categories.looks_like_identifier() => {
                 let is_declared = categorical.iter().any(|declared| name_key(declared) == name_key(name));
                 (!is_declared).then_some("; --categorical keeps it")?
             }

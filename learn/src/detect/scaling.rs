@@ -19,7 +19,7 @@ pub fn of_columns(inputs: &[Input], columns: &[&Values], rows: usize) -> Scaling
         (Number { part, standard: standard(known.iter().copied()), median: median(&mut known) }, known.len() < rows)
     };
     let code = |column: &&Values| match column {
-        Values::Empty => numbers([]),
+        Values::Empty | Values::Spilled(_) => numbers([]),
         Values::Numbers(values) => numbers([number(None, values)]),
         Values::Times(times) => numbers(TIME_PARTS.map(|part| number(Some(part), &part.of_all(times)))),
         Values::Categories(all) => {

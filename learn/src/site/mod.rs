@@ -85,6 +85,16 @@ impl Site {
         Ok(Self { rows: Rows::Raw(raw), terms, detecting: Default::default(), current: Default::default() })
     }
 
+    /// About how much more memory the site will need from this question on, if it is one that takes much.
+    pub fn bytes_needed(&self, question: &Question) -> u64 {
+        match (&self.rows, question) {
+            (Rows::Raw(raw), Question::Step(Step::Bin { encoding, holdout, .. })) => {
+                binning::bytes_needed(raw, encoding, *holdout)
+            }
+            _ => 0,
+        }
+    }
+
     /// Computes on the calling thread and the current rayon pool.
     pub fn answer(&mut self, question: &Question) -> Result<Answer, SiteError> {
         match (&mut self.rows, question) {

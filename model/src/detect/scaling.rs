@@ -164,7 +164,7 @@ impl Scaling {
             let places = points.values.chunks_exact_mut(points.width).map(|point| &mut point[dimensions.clone()]);
             let cells = places.zip(rows.iter().copied());
             match column {
-                Values::Empty => {}
+                Values::Empty | Values::Spilled(_) => {}
                 Values::Numbers(numbers) => cells.for_each(|(out, row)| coding.write(Cell::Number(numbers[row]), out)),
                 Values::Times(times) => cells.for_each(|(out, row)| coding.write(Cell::Time(times[row]), out)),
                 Values::Categories(categories) => {

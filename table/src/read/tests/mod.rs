@@ -4,6 +4,7 @@ mod formats;
 mod forms;
 mod refusals;
 mod shares;
+mod spilling;
 mod types;
 
 use std::path::PathBuf;
@@ -51,6 +52,7 @@ fn shown(values: &Values) -> String {
     let number = |number: f64| if number.is_nan() { "_".to_owned() } else { number.to_string() };
     let cells: Vec<String> = match values {
         Values::Empty => return "empty".to_owned(),
+        Values::Spilled(_) => return shown(&values.loaded()),
         Values::Numbers(numbers) => {
             numbers.iter().map(|n| if n.is_nan() { "_".to_owned() } else { n.to_string() }).collect()
         }
