@@ -83,9 +83,13 @@ impl Rows {
         Ok((Site::open(name, table, spec, &policy)?, notices))
     }
 
-    /// In local training, and over shares of one data set, whoever starts the job owns the rows.
+    pub fn is_share(&self) -> bool {
+        matches!(self, Self::Files { options, .. } if options.share.is_some())
+    }
+
+    /// In local training, and where one data set's shares are pooled, whoever starts the job owns the rows.
     fn is_guarded(&self, terms: &Terms) -> bool {
-        terms.columns.is_some() && matches!(self, Self::Files { options, .. } if options.share.is_none())
+        matches!(self, Self::Files { .. }) && (terms.columns.is_some() || self.is_share()) && !terms.policy.pools_shares
     }
 
     fn load(&mut self, spec: &JobSpec, terms: &Terms) -> Result<Loaded, Refusal> {
@@ -121,7 +125,7 @@ impl Rows {
                 .notices
                 .push(format!("its --rename names a value that column `{column}` lacks; see the agent's log"));
         }
-        if terms.label.is_none() && terms.columns.is_some() && !terms.policy.pools_shares {
+        if guards_values && terms.label.is_none() {
             withhold_rare_classes(&mut loaded, &spec.label, terms.policy.cohort);
         }
         Ok(loaded)

@@ -28,7 +28,7 @@ pub struct TermsFlags {
     /// Send sums only when masked with this many other sites [default: 1 if invited and not a --shard, else 0]
     #[arg(long, env = "JAM_MIN_PEERS", value_name = "N")]
     min_peers: Option<u32>,
-    /// The columns to offer, the label among them [default: those that the data has at the first start]
+    /// The columns to offer, the label among them [default: those that the data has at the first start; all, for a --shard]
     #[arg(long, env = "JAM_COLUMNS", value_name = "A,B", value_delimiter = ',')]
     columns: Option<Vec<String>>,
     /// Offer every column that the data has now
@@ -116,7 +116,9 @@ impl Kept {
         // Kept columns are not checked, since a later export may rightly lack one.
         rows.check(&Terms { columns: given.clone(), ..terms.clone() })?;
         let named = given.or(terms.columns.take().filter(|_| !flags.all_columns));
-        terms.columns = Some(named.map_or_else(|| rows.column_names(terms), Ok)?);
+        // A share may lack some of the data set's columns, and hold other files by the next job.
+        let is_open = named.is_none() && rows.is_share() && terms.min_peers == 0;
+        terms.columns = if is_open { None } else { Some(named.map_or_else(|| rows.column_names(terms), Ok)?) };
         Ok(())
     }
 }

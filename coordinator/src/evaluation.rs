@@ -1,5 +1,7 @@
-//! The gRPC service behind `jam evaluate --coordinator`. A version goes only to the sites that trained it.
+//! The gRPC service behind `jam evaluate --coordinator`. A version goes only to the sites that trained it, and to
+//! their owners' other shards.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use jam_learn::{Evaluation, EvaluationSpec, SiteEvaluation, Trained, evaluate};
@@ -46,18 +48,26 @@ fn run(
     let spec: EvaluationSpec = serde_json::from_str(&request.spec).map_err(unreadable)?;
     let (version, main) = runner.registry.trained(&request.name, request.version)?;
     let against = request.against.map(|other| runner.registry.trained(&request.name, Some(other))).transpose()?;
+    let mut holders = owners_of(runner, &request.name, version, &main)?;
+    if let Some((version, against)) = &against {
+        holders = &holders & &owners_of(runner, &request.name, *version, against)?;
+    }
     let against = against.as_ref().map(|(_, trained)| trained);
 
     let _turn = runner.turn.lock();
-    let holders = holders(&main, against);
     let connected = runner.sites.roster();
     let seat = |name: &String| (name.clone(), connected.shard(name).cloned());
-    let roster: Roster = connected.names.iter().filter(|name| holders.contains(name)).map(seat).collect();
-    let absent: Vec<String> = holders.iter().filter(|name| !roster.names.contains(name)).cloned().collect();
+    let roster: Roster =
+        connected.names.iter().filter(|name| holders.contains(connected.owner(name))).map(seat).collect();
+    let is_present = |owner: &String| roster.names.iter().any(|name| roster.owner(name) == owner);
+    let absent: Vec<String> = holders.iter().filter(|owner| !is_present(owner)).cloned().collect();
+    let all = roster.names.len() + absent.len();
     let failed = |problem: String| Status::failed_precondition(format!("the evaluation failed: {problem}"));
     if holders.is_empty() {
         return Err(failed("no site took part in both versions, and no other may be sent them".into()));
-    } else if let Some(lack) = roster.lack(request.min_sites.map_or(holders.len(), |least| least.max(1) as usize)) {
+    } else if let Some(lack) = roster.lack(0) {
+        return Err(failed(lack));
+    } else if let Some(lack) = roster.lack(request.min_sites.map_or(all, |least| least.max(1) as usize)) {
         let remedy = if absent.is_empty() { String::new() } else { format!("bring back {}, or ", absent.join(", ")) };
         return Err(failed(format!("{lack}; only sites that trained it count, so {remedy}lower --min-sites")));
     }
@@ -72,9 +82,9 @@ fn run(
     Ok((version, evaluation))
 }
 
-fn holders(main: &Trained, against: Option<&Trained>) -> Vec<String> {
-    let names = main.model.summary.sites.iter().map(|site| site.name.clone());
-    names
-        .filter(|name| against.into_iter().chain([main]).all(|trained| trained.model.summary.took_part(name)))
-        .collect()
+/// Those whose sites took part. Rows move between an owner's shards, whose number may change too.
+fn owners_of(runner: &Runner, name: &str, version: u32, trained: &Trained) -> Result<BTreeSet<String>, Status> {
+    let roster = runner.jobs.roster_of(name, version)?;
+    let sites = trained.model.summary.sites.iter().filter(|site| site.state == SiteState::TookPart);
+    Ok(sites.map(|site| roster.owner(&site.name).to_owned()).collect())
 }

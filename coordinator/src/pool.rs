@@ -91,7 +91,7 @@ impl<'a> Pool<'a> {
         Ok(identifiers)
     }
 
-    /// The descriptions, in order. The first shard that lists a column speaks for all.
+    /// The descriptions, in order. The first shard that lists a column gives the categories of all.
     pub fn settle(mut self, identifiers: &HashSet<String>) -> Vec<Description> {
         self.columns.retain(|key, _| !identifiers.contains(key));
         let mut descriptions: Vec<Description> = self.descriptions.into_values().collect();
@@ -107,8 +107,9 @@ impl<'a> Pool<'a> {
             description.classes.clone_from(&classes);
             description.notices.append(&mut self.notices);
             for column in &mut description.columns {
-                let Pooled { types, rows, .. } = self.columns.remove(&name_key(&column.name)).unwrap_or_default();
-                column.column_type = types.values().next().map(|(_, _, kind)| *kind);
+                let pooled = self.columns.get_mut(&name_key(&column.name));
+                column.column_type = pooled.as_ref().and_then(|pooled| Some(pooled.types.values().next()?.2));
+                let rows = pooled.map(|pooled| std::mem::take(&mut pooled.rows)).unwrap_or_default();
                 column.categories.extend(rows.into_iter().filter(|(_, rows)| *rows >= cohort).map(|(name, _)| name));
             }
         }

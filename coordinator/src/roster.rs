@@ -31,6 +31,11 @@ impl Roster {
         self.shards.get(name)
     }
 
+    /// The name on a site's credentials, which one owner's shards have in common.
+    pub fn owner<'a>(&'a self, name: &'a str) -> &'a str {
+        self.shard(name).map_or(name, |shard| if shard.owner.is_empty() { "the shards" } else { &shard.owner })
+    }
+
     /// If the site at this position is a shard, the position of the first of its owner's.
     pub fn first_shard(&self, site: usize) -> Option<usize> {
         let owner = &self.shard(&self.names[site])?.owner;
@@ -44,7 +49,20 @@ impl Roster {
         self.shards.iter().for_each(|seat| by_owner.entry(&seat.1.owner).or_default().push(seat));
         let (connected, plural) = (self.names.len(), if min_sites == 1 { "" } else { "s" });
         let shortfall = || format!("it needs {min_sites} connected site{plural}, and has {connected}");
-        by_owner.values().find_map(|shards| gap(shards)).or_else(|| (connected < min_sites).then(shortfall))
+        let gap = by_owner.values().find_map(|shards| Some(gap(shards)? + &self.stray(shards).unwrap_or_default()));
+        gap.or_else(|| (connected < min_sites).then(shortfall))
+    }
+
+    /// A hint, if one of the shards that an owner lacks seems to have been invited under another name.
+    fn stray(&self, own: &[(&String, &Shard)]) -> Option<String> {
+        let is_whole = |other: &Shard| {
+            self.shards.values().filter(|shard| shard.owner == other.owner).count() == other.count as usize
+        };
+        let fits = |other: &Shard| {
+            own.iter().all(|(_, own)| own.owner != other.owner && own.count == other.count && own.index != other.index)
+        };
+        let (name, _) = self.shards.iter().find(|(_, other)| fits(other) && !is_whole(other))?;
+        Some(format!("; {name} has another invite, and one data set's shards must share one that is --reusable"))
     }
 
     pub fn absent_shards(&self, is_connected: impl Fn(&str) -> bool) -> Option<String> {
@@ -119,6 +137,16 @@ mod tests {
         assert_eq!(lack(&[(2, 4), (0, 4)]), "it needs all 4 shards of lake, and lacks 1/4, 3/4");
         assert!(lack(&[(0, 2), (1, 2), (1, 2)]).starts_with("b and c both hold share 1/2"));
         assert!(lack(&[(0, 2), (2, 3)]).starts_with("a is one of 2 shards, but b is one of 3"));
+    }
+
+    #[test]
+    fn shards_that_were_invited_one_by_one_are_told_to_share_an_invite() {
+        let seat = |&(owner, index): &(&str, u32)| {
+            (format!("{owner}-{index}"), Some(Shard { owner: owner.into(), index, count: 2 }))
+        };
+        let lack = |seats: &[(&str, u32)]| seats.iter().map(seat).collect::<Roster>().lack(1).unwrap();
+        assert!(lack(&[("a", 0), ("b", 1)]).contains("lacks 1/2; b-1 has another invite"));
+        assert!(lack(&[("a", 0), ("b", 0), ("b", 1)]).ends_with("lacks 1/2"));
     }
 
     #[test]

@@ -173,6 +173,14 @@ fn beside_a_real_site_shards_mask_and_count_as_one_peer() {
 }
 
 #[test]
+fn a_shard_at_anothers_coordinator_guards_its_values_as_a_site_does() {
+    let mut federation = Federation::start("", &[]);
+    federation.sandbox.write("lake.csv", payments(300, 2));
+    federation.start_shard(0, 1, "--data lake.csv --min-peers 1");
+    federation.sandbox.refused(&federation.train_line("--categorical amount"), 1, &["exact values"]);
+}
+
+#[test]
 fn a_pod_takes_its_share_from_its_name() {
     let federation = Federation::start("--insecure", &[]);
     federation.sandbox.write("lake.csv", payments(100, 2));
@@ -185,4 +193,45 @@ fn a_pod_takes_its_share_from_its_name() {
     assert_eq!(["jam-agent-4", "laptop"].map(|name| ended(&mut pod(name)).code()), [Some(2); 2]);
     let _agent = pod("jam-agent-3");
     federation.await_sites(&["shard-3"]);
+}
+
+#[test]
+fn a_version_is_evaluated_on_all_of_todays_shards_whichever_trained_it() {
+    let mut federation = Federation::sharded("", &payments(900, 2), 2);
+    federation.train("");
+    federation.agents.clear();
+    (0..3).for_each(|index| federation.start_shard(index, 3, "--data lake.csv"));
+    federation.train("--min-sites 3");
+    let line = format!("evaluate {} --name fraud", federation.admin());
+    let summed = federation.sandbox.json(&format!("{line} --version 1"));
+    assert_eq!((&summed["rows"], sites_in(&summed, "took part").len()), (&json!(900), 3));
+    assert!(!summed["notices"].to_string().contains("scored as empty"), "{summed}");
+    federation.agents.remove("lake-2");
+    federation.await_sites(&["lake-0", "lake-1"]);
+    federation.sandbox.refused(&format!("{line} --min-sites 1"), 1, &["all 3 shards of lake"]);
+}
+
+#[test]
+fn shards_take_in_a_new_column_and_are_not_warned_of_their_differences() {
+    let mut federation = Federation::start("", &[]);
+    std::fs::create_dir(federation.sandbox.path("lake")).unwrap();
+    federation.sandbox.write("lake/1.csv", payments(600, 1));
+    (0..3).for_each(|index| federation.start_shard(index, 3, "--data lake"));
+    federation.await_sites(&["lake-0", "lake-1", "lake-2"]);
+    for month in 1..=3 {
+        let cell = |row: usize| if row == 0 { "month".to_owned() } else { month.to_string() };
+        let rows = payments(600, month);
+        let rows: String = rows.lines().enumerate().map(|(row, line)| format!("{line},{}\n", cell(row))).collect();
+        federation.sandbox.write(&format!("lake/{month}.csv"), rows);
+    }
+    let summary = federation.train("");
+    assert!(summary["columns"].to_string().contains("month"));
+    assert!(!summary["notices"].to_string().contains("far from"), "{}", summary["notices"]);
+}
+
+#[test]
+fn an_admins_invite_is_never_reusable() {
+    let federation = Federation::start("", &[]);
+    let line = format!("invite boss --role admin --reusable {}", federation.admin());
+    federation.sandbox.refused(&line, 1, &["cannot be --reusable"]);
 }

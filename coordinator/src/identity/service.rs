@@ -37,6 +37,9 @@ impl IdentityService for Enrolment {
         let holder = holder.filter(|holder| holder.role() != Role::Unspecified);
         let holder = holder.ok_or_else(|| Status::invalid_argument("an invite needs a name and a role"))?;
         check_site_name(&holder.name).map_err(Status::invalid_argument)?;
+        if reusable && holder.role() == Role::Admin {
+            return Err(Status::invalid_argument("an admin's invite cannot be --reusable; invite each admin by name"));
+        }
         Ok(Response::new(InviteReply { secret: self.identities()?.invite(&holder, valid_seconds, reusable)? }))
     }
 

@@ -113,6 +113,13 @@ impl Jobs {
         entry.ok_or_else(|| Status::not_found(format!("there is no job {id}; `jam status` lists the jobs")))
     }
 
+    /// The sites that the job of a version started with.
+    pub fn roster_of(&self, name: &str, version: u32) -> Result<Roster, StateError> {
+        let query = "SELECT roster FROM jobs JOIN models ON job = number WHERE models.name = ? AND version = ?";
+        let stored = self.store.rows(query, (name, version), |row| row.get::<_, Option<String>>(0))?.pop().flatten();
+        Ok(stored.and_then(|stored| Roster::from_json(&stored)).unwrap_or_default())
+    }
+
     pub fn cancel(&self, id: JobId) -> Result<Job, Status> {
         let entry = self.find(id)?;
         let _changing = tokio::task::block_in_place(|| self.changing.lock());

@@ -1,6 +1,8 @@
 //! Sets up the comparison with the serving model, on rows after its last day.
 
-use jam_model::{Model, SiteState};
+use std::collections::HashSet;
+
+use jam_model::Model;
 use jam_table::bins::Input;
 use jam_table::name_key;
 
@@ -45,9 +47,10 @@ pub fn send(
         sites.notices.add(not_paired(&obstacle));
         return Ok(None);
     }
-    let took_part = |&site: &usize| {
-        old.sites.iter().any(|other| other.name == sites.names[site] && other.state == SiteState::TookPart)
-    };
+    // The newer rows may be at a shard that is new, or that had none.
+    let trainers = (0..sites.names.len()).filter(|&site| old.took_part(&sites.names[site]));
+    let owners: HashSet<usize> = trainers.map(|site| sites.owners.of(site)).collect();
+    let took_part = |&site: &usize| owners.contains(&sites.owners.of(site));
     let holders: Vec<usize> = agreement.active.iter().copied().filter(took_part).collect();
     let (encoding, stack) = (serving.encoding.clone(), serving.stack.for_scoring());
     sites.tell(&holders, Step::ScoreRival(Rival { last_day: last_day.clone(), encoding, stack }))?;

@@ -16,9 +16,14 @@ impl Owners {
         self.0[site].is_some()
     }
 
+    /// A number that only the shards of one owner have in common.
+    pub fn of(&self, site: usize) -> usize {
+        self.0[site].unwrap_or(site)
+    }
+
     /// How many owners these sites have.
     pub fn count(&self, sites: &[usize]) -> usize {
-        sites.iter().map(|&site| self.0[site].unwrap_or(site)).collect::<HashSet<_>>().len()
+        sites.iter().map(|&site| self.of(site)).collect::<HashSet<_>>().len()
     }
 }
 

@@ -114,6 +114,8 @@ impl Site {
                 let (shard, rival_losses, mut notices) =
                     binning::bin(raw, encoding, *holdout, *weight_unit, &self.terms)?;
                 notices.extend(binning::swapped_classes(&shard, *first_class_share, &self.terms.spec.label));
+                // One data set's shares may differ as they like, as they do when it is in order of time.
+                notices.retain(|_| !self.terms.policy.pools_shares);
                 let (shard, joint) = (Arc::new(shard), Responders::default());
                 self.rows = Rows::Binned(Binned {
                     shard,

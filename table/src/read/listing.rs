@@ -143,9 +143,9 @@ impl Listing {
     }
 }
 
-/// Markers, checksums, and the lock files of open spreadsheets.
+/// Markers, checksums, the lock files of open spreadsheets, and the folder that only root may open on a volume.
 fn is_hidden(name: &str) -> bool {
-    name.starts_with(['.', '~']) || (name.starts_with('_') && !name.contains('='))
+    name.starts_with(['.', '~']) || (name.starts_with('_') && !name.contains('=')) || name == "lost+found"
 }
 
 fn is_part(name: &str) -> bool {

@@ -55,14 +55,18 @@ fn explain(error: Error) -> ReadError {
         }
     };
     let causes = std::iter::successors(Some(&error as &dyn std::error::Error), |&error| error.source());
-    ReadError::caused(problem, causes.last().unwrap_or(&error))
+    let cause = causes.last().unwrap_or(&error).to_string();
+    // After its message, Amazon's store repeats parts of the request, and the session token among them.
+    ReadError::caused(problem, cause.split_inclusive("</Message>").next().unwrap_or_default())
 }
 
 /// Makes no request.
 fn configure(builder: AmazonS3Builder, may_ask_machine: bool) -> Result<AmazonS3Builder, ReadError> {
     use AmazonS3ConfigKey::*;
-    let has = |key| builder.get_config_value(&key).is_some_and(|value| !value.is_empty() && value != "false");
-    let is_direct = has(AccessKeyId) || has(SecretAccessKey) || has(SkipSignature);
+    let has = |key| builder.get_config_value(&key).is_some_and(|value| !value.is_empty());
+    let is_yes = |value: String| ["1", "true", "on", "yes", "y"].contains(&&*value.to_ascii_lowercase());
+    let is_public = builder.get_config_value(&SkipSignature).is_some_and(is_yes);
+    let is_direct = has(AccessKeyId) || has(SecretAccessKey) || is_public;
     let has_role = (has(WebIdentityTokenFile) && has(RoleArn))
         || has(ContainerCredentialsRelativeUri)
         || (has(ContainerCredentialsFullUri) && has(ContainerAuthorizationTokenFile));
@@ -97,7 +101,9 @@ pub(super) fn find(address: &str) -> Result<Found, ReadError> {
     let is_named =
         !bucket.is_empty() && bucket.bytes().all(|byte| byte.is_ascii_alphanumeric() || b".-_".contains(&byte));
     let path = Path::parse(key).ok().filter(|_| is_named);
-    let path = path.ok_or_else(|| ReadError::new("the address is malformed; write s3://BUCKET/FOLDER or /FILE"))?;
+    // The address is not repeated, since it may be a `KEY:SECRET@BUCKET`.
+    let malformed = "the address is malformed; write s3://BUCKET/FOLDER or /FILE, and keep keys in the AWS_* variables";
+    let path = path.ok_or_else(|| ReadError::new(malformed).in_file("s3://…"))?;
     let may_ask_machine = std::env::var(INSTANCE_ROLE).is_ok_and(|value| value == "true" || value == "1");
     // It fails only if one is installed already.
     #[expect(deprecated, reason = "ring has no post-quantum key exchange, but builds with only a C compiler")]
@@ -201,12 +207,22 @@ mod tests {
 
     #[test]
     fn the_machines_own_role_is_used_only_on_request() {
-        for partial in [&[][..], &[("aws_role_arn", "reader")], &[("aws_skip_signature", "false")]] {
+        let signed = ["false", "False", "0", "no"].map(|no| [("aws_skip_signature", no)]);
+        for partial in [&[][..], &[("aws_role_arn", "reader")]].into_iter().chain(signed.iter().map(|one| &one[..])) {
             assert!(outcome(partial, false).unwrap_err().contains(INSTANCE_ROLE));
             assert_eq!(outcome(partial, true), Ok(()));
         }
         assert_eq!(outcome(&[("aws_skip_signature", "true")], false), Ok(()));
         assert_eq!(outcome(&[("aws_role_arn", "reader"), ("aws_web_identity_token_file", "token")], false), Ok(()));
+    }
+
+    #[test]
+    fn no_error_repeats_a_secret() {
+        let body = "400: <Error><Code>ExpiredToken</Code><Message>Expired.</Message><Token-0>horse</Token-0></Error>";
+        let refused = explain(Error::Generic { store: "S3", source: body.into() }).to_string();
+        assert!(refused.contains("ExpiredToken") && !refused.contains("horse"), "{refused}");
+        let malformed = crate::listing_digest(&["s3://ann:horse/shoe@lake/rows"]).unwrap_err().to_string();
+        assert!(malformed.contains("malformed") && !malformed.contains("horse"), "{malformed}");
     }
 
     #[test]

@@ -21,8 +21,9 @@ pub(super) fn find(blob: &Blob, portion: Portion, has_quoted_lines: bool) -> io:
         return Ok(None);
     }
     let first_bytes = blob.bytes(0..HEAD_BYTES)?;
+    let first_end = memchr::memchr2(b'\r', b'\n', &first_bytes).map(|at| &first_bytes[at..]);
     // Zeros are a sign of UTF-16.
-    if first_bytes.contains(&0) || !first_bytes.contains(&b'\n') {
+    if first_bytes.contains(&0) || !matches!(first_end, Some([b'\n', ..] | [b'\r', b'\n', ..])) {
         return Ok(None);
     }
     let Range { start, end } = portion.of(blob.size());
@@ -49,18 +50,23 @@ fn next_row(blob: &Blob, mut from: u64, has_quoted_lines: bool) -> io::Result<u6
     Ok(blob.size())
 }
 
-/// The first line break outside quotes, after Ge et al. (2019). Of a quote between a letter and a separator, the
-/// letter's side is the inside of the cell, and counting quotes back from there tells how the window starts.
+/// The first line break outside quotes, after Ge et al. (2019).
 fn end_of_row(window: &[u8]) -> Option<usize> {
-    let is_letter = |at: Option<usize>| window.get(at?).map(|byte| byte.is_ascii_alphanumeric() || !byte.is_ascii());
-    let starts_inside = |(earlier, quote): (usize, usize)| {
-        let (before, after) = (is_letter(quote.checked_sub(1))?, is_letter(Some(quote + 1))?);
-        (before != after).then_some(before == (earlier % 2 == 0))
-    };
-    let mut is_inside = memchr::memchr_iter(b'"', window).enumerate().find_map(starts_inside)?;
+    // A letter is surer, since --delimiter may be any other mark.
+    let mut is_inside = starts_inside(window, |byte| byte.is_ascii_alphanumeric() || !byte.is_ascii())
+        .or_else(|| starts_inside(window, |byte| !b"\"\r\n,;\t|^~ ".contains(byte)))?;
     memchr::memchr2_iter(b'"', b'\n', window).find(|&at| {
         is_inside ^= window[at] == b'"';
         window[at] == b'\n' && !is_inside
+    })
+}
+
+/// Of a quote between text and a separator, the text's side is the inside of the cell, and counting quotes back from
+/// there tells how the window starts.
+fn starts_inside(window: &[u8], is_text: fn(&u8) -> bool) -> Option<bool> {
+    memchr::memchr_iter(b'"', window).enumerate().find_map(|(earlier, quote)| {
+        let (before, after) = (is_text(&window[quote.checked_sub(1)?]), is_text(window.get(quote + 1)?));
+        (before != after).then_some(before == (earlier % 2 == 0))
     })
 }
 
@@ -70,10 +76,11 @@ mod tests {
 
     #[test]
     fn a_row_ends_outside_quotes_from_wherever_the_search_starts() {
-        let row = "7,\"two\nlines, \"\"quoted\"\"\n\",\"\",\"\n\"\n";
-        let text = row.repeat(3);
-        for from in 0..row.len() {
-            assert_eq!(end_of_row(&text.as_bytes()[from..]), Some(row.len() - 1 - from), "{from}");
+        for row in ["7,\"two\nlines, \"\"quoted\"\"\n\",\"\",\"\n\"\n", "7,\"{\n a: 1\n}\",8\n"] {
+            let text = row.repeat(3);
+            for from in 0..row.len() {
+                assert_eq!(end_of_row(&text.as_bytes()[from..]), Some(row.len() - 1 - from), "{from}");
+            }
         }
     }
 }

@@ -132,3 +132,20 @@ fn a_share_is_cut_only_from_the_listing_that_was_agreed() {
     folder.write("b.csv", csv(10..20, 0));
     assert_refused(folder.read(&options), &["files changed"]);
 }
+
+#[test]
+fn the_top_of_a_volume_is_read_without_its_lost_and_found() {
+    let folder = Folder::new();
+    folder.write("a.csv", csv(0..10, 0));
+    folder.write("lost+found/b.csv", csv(10..20, 0));
+    assert_eq!(folder.read(&share(0, 1)).unwrap().table.rows, 10);
+}
+
+#[test]
+fn a_file_from_an_old_mac_is_not_cut_at_the_line_feeds_in_its_cells() {
+    let folder = Folder::new();
+    let rows: String = (0..6000).map(|id| format!("{id},\"two\nlines {}\"\r", "long ".repeat(40))).collect();
+    folder.write("mac.csv", format!("id,note\r{rows}"));
+    let rows_in = |index| folder.read(&share(index, 2)).unwrap().table.rows;
+    assert_eq!(rows_in(0) + rows_in(1), 6000);
+}
