@@ -68,9 +68,18 @@ impl RemoteFlags {
     }
 
     pub fn compare(&self, spec: &JobSpec) -> anyhow::Result<Leaderboard> {
-        let reply =
-            self.client.run(async |client| Ok(client.reply(client.control().compare(self.request(spec)?).await)?))?;
-        serde_json::from_str(&reply.leaderboard).context("the coordinator's reply cannot be read")
+        self.client.run(async |client| {
+            let mut replies = client.reply(client.control().compare(self.request(spec)?).await)?;
+            let progress = ProgressLine::new();
+            progress.show_waiting();
+            while let Some(reply) = replies.message().await.map_err(|status| client.dialer.failure(&status))? {
+                let Ok(step) = serde_json::from_str(&reply.progress) else {
+                    return serde_json::from_str(&reply.leaderboard).context("the coordinator's reply cannot be read");
+                };
+                progress.show(step);
+            }
+            bail!("the coordinator has stopped")
+        })
     }
 
     pub fn train(&self, spec: &JobSpec) -> anyhow::Result<(Model, Stored)> {

@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use futures_util::StreamExt;
+use futures_util::future::BoxFuture;
 use futures_util::stream::{self, BoxStream};
 use jam_learn::{JobError, JobSpec};
 use jam_proto::federation::wire::control_service_server::ControlService;
@@ -49,6 +50,7 @@ impl Drop for CancelOnDrop {
 #[tonic::async_trait]
 impl ControlService for Control {
     type WatchStream = BoxStream<'static, Result<Job, Status>>;
+    type CompareStream = BoxStream<'static, Result<CompareReply, Status>>;
     type FetchStream = BoxStream<'static, Result<FilePart, Status>>;
 
     async fn submit(&self, request: Request<SubmitRequest>) -> Result<Response<JobId>, Status> {
@@ -118,31 +120,50 @@ impl ControlService for Control {
     }
 
     async fn survey(&self, request: Request<SubmitRequest>) -> Result<Response<SurveyReply>, Status> {
-        let summary = self.unqueued(request, "dry run", |training, spec| training.survey(spec)).await?;
+        let summary = self.unqueued(request, "dry run", |training, spec| training.survey(spec))?.await?;
         Ok(Response::new(SurveyReply { summary: serde_json::json!(summary).to_string() }))
     }
 
-    async fn compare(&self, request: Request<SubmitRequest>) -> Result<Response<CompareReply>, Status> {
-        let board = self.unqueued(request, "comparison", |training, spec| training.compare(spec, &mut |_| {})).await?;
-        Ok(Response::new(CompareReply { leaderboard: serde_json::json!(board).to_string() }))
+    async fn compare(&self, request: Request<SubmitRequest>) -> Result<Response<Self::CompareStream>, Status> {
+        let (latest, steps) = watch::channel(String::new());
+        let board = self.unqueued(request, "comparison", move |training, spec| {
+            training.compare(spec, &mut |step| drop(latest.send_replace(serde_json::json!(step).to_string())))
+        })?;
+        let steps = stream::unfold(steps, async |mut steps| {
+            steps.changed().await.ok()?;
+            let progress = steps.borrow_and_update().clone();
+            Some((Ok(CompareReply { progress, leaderboard: String::new() }), steps))
+        });
+        let last = stream::once(board).map(|board| {
+            board.map(|board| CompareReply {
+                leaderboard: serde_json::json!(board).to_string(),
+                progress: String::new(),
+            })
+        });
+        Ok(Response::new(steps.chain(last).boxed()))
     }
 }
 
 impl Control {
-    async fn unqueued<T: Send + 'static>(
+    /// Starts `work`, which is cancelled if its outcome is dropped.
+    fn unqueued<T: Send + 'static>(
         &self,
         request: Request<SubmitRequest>,
-        what: &str,
-        work: fn(Training<'_>, &JobSpec) -> Result<T, JobError>,
-    ) -> Result<T, Status> {
+        what: &'static str,
+        work: impl FnOnce(Training<'_>, &JobSpec) -> Result<T, JobError> + Send + 'static,
+    ) -> Result<BoxFuture<'static, Result<T, Status>>, Status> {
         self.access.require(&request, ANALYSTS)?;
         let (spec, min_sites) = (spec_of(request.get_ref())?, request.get_ref().min_sites.unwrap_or(1).max(1));
         let (runner, cancel) = (self.runner.clone(), CancelOnDrop(watch::Sender::new(false)));
         let cancelled = cancel.0.subscribe();
         let run = move || runner.unqueued(min_sites as usize, cancelled, |training| work(training, &spec));
-        match tokio::task::spawn_blocking(run).await {
-            Ok(outcome) => outcome.map_err(|error| Status::failed_precondition(format!("the {what} failed: {error}"))),
-            Err(_) => Err(Status::failed_precondition("the coordinator met an internal error; see its log")),
-        }
+        let running = tokio::task::spawn_blocking(run);
+        Ok(Box::pin(async move {
+            let _cancel = cancel;
+            let outcome = running
+                .await
+                .map_err(|_| Status::failed_precondition("the coordinator met an internal error; see its log"))?;
+            outcome.map_err(|error| Status::failed_precondition(format!("the {what} failed: {error}")))
+        }))
     }
 }

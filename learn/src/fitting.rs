@@ -76,9 +76,16 @@ pub(crate) fn ignorant(classes: usize) -> Classifier {
     Classifier { form: Form::Additive(AdditiveTable::constant(prior_logits(&log_prior))), log_prior }
 }
 
+pub(crate) fn is_ignorant(classifier: &Classifier) -> bool {
+    classifier.log_prior.iter().all(Option::is_none)
+}
+
 /// Shifts a classifier's evidence so that, on a committee with this `prior`, its opinions are for the mix of classes
 /// that `class_weights` have. Boosting and arbitration skew that mix on purpose.
 pub(crate) fn speak_for(mut classifier: Classifier, class_weights: Vec<f64>, prior: &[f32]) -> Classifier {
+    if is_ignorant(&classifier) {
+        return classifier;
+    }
     for ((own, skewed), prior) in classifier.log_prior.iter_mut().zip(log_prior(class_weights)).zip(prior) {
         *own = Some(prior + own.zip(skewed).map_or(0.0, |(own, skewed)| own - skewed));
     }

@@ -31,6 +31,17 @@ fn trees_and_rules_show_the_planted_threshold_even_when_pruned() {
 }
 
 #[test]
+fn every_rule_for_two_classes_gives_the_positive_one_s_chance() {
+    let sandbox = Sandbox::new();
+    sandbox.write("bank.csv", payments(1500, 1));
+    sandbox.run("train bank.csv --label fraud --out model.jam --learners rules --meta none");
+    let text = sandbox.run("inspect model.jam");
+    let chance = |line: &str| line.split_once(": yes ")?.1.split_once('%')?.0.parse::<f64>().ok();
+    let chances: Vec<f64> = text.lines().filter_map(chance).collect();
+    assert!(text.contains("otherwise: yes ") && chances[0] > 50.0 && chances[chances.len() - 1] < 20.0, "{text}");
+}
+
+#[test]
 fn names_from_a_file_cannot_steer_the_terminal() {
     let sandbox = Sandbox::new();
     let rows = payments(1500, 1).replace("Malmö", "Mal\x1b[2Jmö").replace("amount", "amo\x1b[0munt");

@@ -66,6 +66,22 @@ fn a_vote_predicts_the_class_that_most_members_do() {
 }
 
 #[test]
+fn sites_with_a_handful_of_rows_or_one_class_do_not_outvote_those_that_know_something() {
+    let sandbox = Sandbox::new();
+    sandbox.write("a.csv", one_side(1.0, 2_000, 1));
+    sandbox.write("b.csv", one_side(1.0, 6, 2));
+    sandbox.write("c.csv", one_side(1.0, 6, 3));
+    sandbox.write("d.csv", one_side(1.0, 60, 4).replace(",yes", ",no"));
+    for meta in ["vote", "weighted-vote", "arbiter", "arbiter-tree"] {
+        let summary =
+            sandbox.json(&format!("{TRAIN} a.csv b.csv c.csv d.csv --learners tree,boost3:tree --meta {meta}"));
+        assert!(figure(&summary, "accuracy") > 0.9, "{meta}: {}", summary["validation"]);
+        let mut voters = list(&summary, "members").filter(|member| member["weight"] != 0.0);
+        assert!(voters.all(|member| member["site"] == "a"), "{meta}: {}", summary["members"]);
+    }
+}
+
+#[test]
 fn a_member_that_is_always_wrong_loses_its_vote_or_is_inverted() {
     let sandbox = Sandbox::new();
     sandbox.write("a.csv", one_side(1.0, 3_000, 1));
@@ -101,6 +117,24 @@ fn a_gate_learns_which_site_s_member_to_trust_where() {
             .unwrap()
             .ends_with("region")
     );
+}
+
+#[test]
+fn a_gate_makes_nothing_of_many_useless_columns() {
+    let (sandbox, mut random) = (Sandbox::new(), Xoshiro256PlusPlus::seed_from_u64(1));
+    let mut csv = (0..150).fold("fraud".to_owned(), |header, column| format!("{header},x{column}"));
+    for _ in 0..1_500 {
+        let cells: Vec<i32> = (0..150).map(|_| random.random_range(-9..=9)).collect();
+        csv += if cells[0] + cells[1] > random.random_range(-6..6) { "\nyes" } else { "\nno" };
+        cells.iter().for_each(|cell| write!(csv, ",{cell}").unwrap());
+    }
+    sandbox.write("a.csv", csv + "\n");
+    let loss = |share: &str| {
+        let job = format!("{TRAIN} a.csv --sites 2 --learners logistic,bayes --meta experts --share {share}");
+        figure(&sandbox.json(&job), "log_loss")
+    };
+    let (reading, blind) = (loss("all"), loss("models"));
+    assert!(reading < blind + 0.01, "{reading} against {blind}");
 }
 
 #[test]

@@ -18,7 +18,7 @@ use jam_table::bins::{BLOCK_ROWS, BinMatrix, Block};
 use rand::{SeedableRng, rngs::Xoshiro256PlusPlus};
 use rayon::prelude::*;
 
-use crate::fitting::speak_for;
+use crate::fitting::{is_ignorant, speak_for};
 use crate::hash::derive_seed;
 use crate::learner::Method;
 use crate::shard::{log_prior, prior_logits};
@@ -91,13 +91,12 @@ impl Scheme {
             return base.fit(examples, &context);
         }
         let members = settings.get(name, "members").map(|members| members as usize);
-        let mut committee =
-            (self.build)(&Trainer { base, context, members, prior: prior_logits(&log_prior) }, examples);
-        if committee.members.len() > 1 {
-            return Classifier { form: Form::Committee(committee), log_prior };
+        let committee = (self.build)(&Trainer { base, context, members, prior: prior_logits(&log_prior) }, examples);
+        // A lone member may have learned from only a part of the rows.
+        if committee.members.iter().filter(|member| !is_ignorant(&member.classifier)).count() < 2 {
+            return base.fit(examples, &context);
         }
-        let Classifier { form, log_prior: own } = committee.members.remove(0).classifier;
-        Classifier { form, log_prior: log_prior.into_iter().zip(own).map(|(seen, own)| seen.and(own)).collect() }
+        Classifier { form: Form::Committee(committee), log_prior }
     }
 }
 

@@ -136,3 +136,12 @@ fn every_ensemble_copes_with_a_handful_of_rows() {
         }
     }
 }
+
+#[test]
+fn an_ensemble_whose_samples_are_under_the_cohort_is_its_learner_alone() {
+    let features = features();
+    let examples = examples(&features, 60, 0.05, 1);
+    for scheme in ["bagging", "boost3"] {
+        assert_eq!(fit(&format!("{scheme}:tree"), &examples, 50), fit("tree", &examples, 50), "{scheme}");
+    }
+}

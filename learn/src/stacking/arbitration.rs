@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::held_out::Piece;
 use super::{HeldOut, Rows, Seating};
-use crate::fitting::{ignorant, speak_for};
+use crate::fitting::speak_for;
 use crate::protocol::Offer;
 use crate::shard::Shard;
 use crate::{Context, Examples, Learner};
@@ -73,5 +73,5 @@ fn fit(shard: &Shard, disputed: Vec<u32>, prior: &[f32], context: &Context<'_>) 
     let step = disputed.len().div_ceil(learner.most_rows(shard.shape())).max(1);
     let rows: Vec<u32> = disputed.into_iter().step_by(step).collect();
     let arbiter = learner.fit(&Examples::from_shard(shard, &rows, class_rows), context);
-    if arbiter == ignorant(shard.classes) { arbiter } else { speak_for(arbiter, class_weights, prior) }
+    speak_for(arbiter, class_weights, prior)
 }

@@ -29,8 +29,10 @@ impl Reader<'_> {
             match tree.class {
                 Some(class) => format!("{:+.3} for {}", values[0], self.class(class.into())),
                 None if form.trees.len() > 1 && form.link == Link::Logits => format!("{values:+.3?}"),
-                None => self
-                    .verdict(values.iter().zip(&form.base).map(|(value, base)| form.link.logit(value + base)), cover),
+                None => {
+                    let logits = values.iter().zip(&form.base).map(|(value, base)| form.link.logit(value + base));
+                    self.verdict(logits, None, cover)
+                }
             }
         };
         if tree.splits.is_empty() {
@@ -63,10 +65,12 @@ impl Reader<'_> {
     pub(super) fn rules(&self, form: &RuleList) -> Vec<String> {
         let mut lines =
             vec![format!("{}, of which the first that fits decides.", counted(form.rules.len() as u64, "rule"))];
+        // Rules single out a rare class, and one that raises it from 1% to 40% should not read as the other's 60%.
+        let positive = self.model.summary.positive_class().filter(|_| self.classifier.log_prior.len() == 2);
         lines.extend([self.legend(), String::new()]);
         for (Rule { conditions, logits, cover }, number) in form.rules.iter().zip(1..) {
             let text = |own: &Condition| condition(self.feature(own.feature), own.bins, BinSet::starting_at(0));
-            let verdict = self.verdict(logits.iter().copied(), *cover);
+            let verdict = self.verdict(logits.iter().copied(), positive, *cover);
             lines.push(if conditions.is_empty() {
                 format!("{number:>3}. otherwise: {verdict}")
             } else {
@@ -76,8 +80,8 @@ impl Reader<'_> {
         lines
     }
 
-    /// The likeliest class and its chance, moved from the member's own mix of classes to that of all sites' rows.
-    fn verdict(&self, logits: impl Iterator<Item = f32>, cover: f32) -> String {
+    /// The chance of `class`, or else of the likeliest, moved from the member's own mix of classes to all sites'.
+    fn verdict(&self, logits: impl Iterator<Item = f32>, class: Option<usize>, cover: f32) -> String {
         let totals = self.model.summary.class_totals();
         let moved = |(class, (logit, prior)): (usize, (f32, &Option<f32>))| {
             let shift = |prior: f32| totals.get(class).map_or(0.0, |total| total.ln() - f64::from(prior));
@@ -85,9 +89,11 @@ impl Reader<'_> {
         };
         let logits: Vec<f64> = logits.zip(&self.classifier.log_prior).enumerate().map(moved).collect();
         let best = (0..logits.len()).rev().max_by(|&a, &b| logits[a].total_cmp(&logits[b])).unwrap_or(0);
-        let chance = 100.0 / logits.iter().map(|logit| (logit - logits[best]).exp()).sum::<f64>();
+        let (class, odds) = (class.unwrap_or(best), |logit: &f64| (logit - logits[best]).exp());
+        let chance = 100.0 * odds(&logits[class]) / logits.iter().map(odds).sum::<f64>();
+        let places = if chance < 1.0 { 3 } else { 1 };
         let cover = if self.counts_rows { counted(cover.round() as u64, "row") } else { format!("weight {cover:.1}") };
-        format!("{} {chance:.1}% ({cover})", self.class(best))
+        format!("{} {chance:.places$}% ({cover})", self.class(class))
     }
 
     /// How to read the verdicts.

@@ -9,6 +9,7 @@ use jam_model::Member;
 use jam_model::forms::{Ballot, Pooling};
 
 use super::{Panel, votes};
+use crate::fitting::is_ignorant;
 use crate::job::JobError;
 use crate::job::members::{ask_members, check_offers};
 use crate::job::sites::Sites;
@@ -24,13 +25,14 @@ struct Voter {
 
 /// Puts the members into ballots of `width`, and those into ballots again, with one round trip for each level.
 pub(super) fn fit(panel: &Panel<'_>, width: usize, sites: &mut Sites<'_>) -> Result<[Seating; 3], JobError> {
-    let (members, mut committees) = (panel.members.len(), votes::equal(panel));
+    let seated = votes::voters(panel, sites)?;
+    let (members, mut committees) = (seated.len(), votes::equal(panel, &seated));
     let largest = |sites: &mut dyn Iterator<Item = usize>| {
         sites.min_by_key(|&site| (Reverse(panel.agreement.descriptions[site].rows), site))
     };
     let fallback = largest(&mut panel.plan.arbitrating.iter().copied()).expect("the plan has a site for arbiters");
     let mut level: Vec<Voter> =
-        (0..).zip(panel.members).map(|(number, own)| Voter { number, site: own.site }).collect();
+        (0..).zip(seated).map(|(number, member)| Voter { number, site: panel.members[member].site }).collect();
     if members > 1 {
         committees.iter_mut().for_each(|committee| ballots_of(committee).clear());
     }
@@ -77,7 +79,7 @@ fn appoint(
             check_offers(offers, &learners, 3, panel.agreement).map_err(|problem| sites.blame(site, problem))?;
         for (ballot, classifiers) in ballots.into_iter().zip(arbiters) {
             for (committee, classifier) in committees.iter_mut().zip(classifiers) {
-                let arbiter = classifier.log_prior.iter().any(Option::is_some).then(|| Member {
+                let arbiter = (!is_ignorant(&classifier)).then(|| Member {
                     name: member_name(&sites.names[site], &format!("arbiter-{}", ballot + 1)),
                     weight: Ballot::ARBITERS_SAY * committee.seats[0].1,
                     classifier,

@@ -25,6 +25,8 @@ const ATTRIBUTE_SHRINKAGE: f32 = 100.0;
 const MEMBER_SHRINKAGE: f32 = 30.0;
 const GATE_SHRINKAGE: f32 = 3.0;
 const BIAS_SHRINKAGE: f32 = 0.5;
+/// With many columns and few rows those are too weak, so the columns' may be raised tenfold up to this many times.
+const MOST_TIGHTENINGS: usize = 3;
 
 /// After Chan and Stolfo (1993). Unlike the stack's, a member's weight may be negative, and none is pruned.
 pub(super) fn class_attribute(panel: &mut Panel<'_>, sites: &mut Sites<'_>) -> Result<Combination, JobError> {
@@ -36,7 +38,7 @@ pub(super) fn class_attribute(panel: &mut Panel<'_>, sites: &mut Sites<'_>) -> R
     let slopes = Slopes { objective: Objective::ClassAttribute, candidates, view, points: Vec::new() };
 
     // The biases go to the stack, so that the clip on a member's evidence leaves them alone.
-    let [first, second, both] = minimise(panel, &slopes, &priors, sites)?.map(|Minimum { point, .. }| {
+    let [first, second, both] = minimise(panel, &slopes, priors, sites)?.map(|Minimum { point, .. }| {
         let (mut layer, weights) = slopes.split(&point, shape.classes);
         let biases = std::mem::replace(&mut layer.biases, panel.prior.clone());
         let bias = biases[1..].iter().map(|bias| bias - biases[0]).collect();
@@ -61,7 +63,7 @@ pub(super) fn class_attribute(panel: &mut Panel<'_>, sites: &mut Sites<'_>) -> R
 /// generalised EM: sites sum the gradient of the expected loss, and the M step is one quasi-Newton step along it, which
 /// is kept only if the penalised likelihood rose (after Lange 1995).
 pub(super) fn experts(panel: &Panel<'_>, sites: &mut Sites<'_>) -> Result<[Seating; 3], JobError> {
-    let mut candidates: Vec<u32> = panel.singles().collect();
+    let mut candidates: Vec<u32> = (0..panel.members.len()).map(|member| panel.single(member)).collect();
     candidates.sort_by(|&a, &b| panel.losses[2][a as usize].total_cmp(&panel.losses[2][b as usize]));
     candidates.truncate(MOST_EXPERTS);
     candidates.sort_unstable();
@@ -70,7 +72,7 @@ pub(super) fn experts(panel: &Panel<'_>, sites: &mut Sites<'_>) -> Result<[Seati
     priors.resize(priors.len() + candidates.len(), (0.0, BIAS_SHRINKAGE));
     let objective = Objective::Experts { prior: panel.prior.clone() };
     let slopes = Slopes { objective, candidates, view, points: Vec::new() };
-    Ok(minimise(panel, &slopes, &priors, sites)?.map(|Minimum { point, gates }| {
+    Ok(minimise(panel, &slopes, priors, sites)?.map(|Minimum { point, gates }| {
         let total = gates.iter().sum::<f64>().max(1e-9);
         let shares = gates.iter().map(|gate| (gate / total).clamp(1e-6, 1.0) as f32);
         let gate = Network { view: slopes.view.clone(), layers: vec![slopes.split(&point, panel.prior.len()).0] };
@@ -104,14 +106,61 @@ struct Descent {
     gates: Vec<f64>,
 }
 
-/// On each of [`Rows::EACH`], together. `priors` has each parameter's start and shrinkage.
+/// On each of [`Rows::EACH`]. `priors` has each parameter's start and shrinkage. That of the columns' weights is raised
+/// for as long as what is fitted on either half does better for it on the other.
 fn minimise(
+    panel: &Panel<'_>,
+    slopes: &Slopes,
+    mut priors: Vec<(f32, f32)>,
+    sites: &mut Sites<'_>,
+) -> Result<[Minimum; 3], JobError> {
+    let mut best = descend(panel, slopes, &priors, sites)?;
+    let column_weights = slopes.split(&best[0].point, panel.prior.len()).0.weights.len();
+    if column_weights == 0 {
+        return Ok(best);
+    }
+    let mut lowest = loss_across_halves(panel, slopes, &best, sites)?;
+    for _ in 0..MOST_TIGHTENINGS {
+        priors[..column_weights].iter_mut().for_each(|(_, shrinkage)| *shrinkage *= 10.0);
+        let tighter = descend(panel, slopes, &priors, sites)?;
+        let loss = loss_across_halves(panel, slopes, &tighter, sites)?;
+        if loss >= lowest {
+            break;
+        }
+        (best, lowest) = (tighter, loss);
+    }
+    Ok(best)
+}
+
+fn loss_across_halves(
+    panel: &Panel<'_>,
+    slopes: &Slopes,
+    [first, second, _]: &[Minimum; 3],
+    sites: &mut Sites<'_>,
+) -> Result<f64, JobError> {
+    let points = vec![(Rows::Half(1), first.point.clone()), (Rows::Half(0), second.point.clone())];
+    Ok(sums_at(panel, slopes, points, sites)?.into_iter().step_by(slopes.length(panel.prior.len())).sum())
+}
+
+fn sums_at(
+    panel: &Panel<'_>,
+    slopes: &Slopes,
+    points: Vec<(Rows, Vec<f32>)>,
+    sites: &mut Sites<'_>,
+) -> Result<Vec<f64>, JobError> {
+    let answering = if slopes.view.width() == 0 { &panel.agreement.active } else { &panel.plan.summing };
+    let total = points.len() * slopes.length(panel.prior.len());
+    let ask = Combining::Slopes(Slopes { points, ..slopes.clone() });
+    Ok(sites.sum(answering, Step::Combine(ask), total)?.into_iter().map(from_fixed).collect())
+}
+
+/// Runs the three fits together.
+fn descend(
     panel: &Panel<'_>,
     slopes: &Slopes,
     priors: &[(f32, f32)],
     sites: &mut Sites<'_>,
 ) -> Result<[Minimum; 3], JobError> {
-    let answering = if slopes.view.width() == 0 { &panel.agreement.active } else { &panel.plan.summing };
     let (length, start) = (slopes.length(panel.prior.len()), || priors.iter().map(|prior| prior.0).collect());
     let mut descents = [(); 3].map(|()| Descent { optimiser: Lbfgs::new(start()), scale: None, gates: Vec::new() });
     for _ in 0..MOST_STEPS {
@@ -121,8 +170,7 @@ fn minimise(
         if points.is_empty() {
             break;
         }
-        let (total, ask) = (points.len() * length, Combining::Slopes(Slopes { points, ..slopes.clone() }));
-        let sums: Vec<f64> = sites.sum(answering, Step::Combine(ask), total)?.into_iter().map(from_fixed).collect();
+        let sums = sums_at(panel, slopes, points, sites)?;
         let live = descents.iter_mut().filter(|descent| descent.optimiser.proposal.is_some());
         live.zip(sums.chunks(length)).for_each(|(descent, sums)| descent.absorb(sums, priors));
     }

@@ -130,7 +130,7 @@ impl<'a> Panel<'a> {
             Meta::None => return Ok(Combination::of_one(self.agreement)),
             Meta::Stack => return Ok(self.stacked(stack::fit(self, sites)?, None)),
             Meta::ClassAttribute => return gradient::class_attribute(self, sites),
-            Meta::Vote => votes::equal(self),
+            Meta::Vote => votes::equal(self, &votes::voters(self, sites)?),
             Meta::WeightedVote => votes::weighted(self, sites)?,
             Meta::Arbiter => arbiters::fit(self, self.members.len(), sites)?,
             Meta::ArbiterTree => arbiters::fit(self, 2, sites)?,
@@ -171,9 +171,9 @@ impl<'a> Panel<'a> {
         trusts.iter().map(|trust| trust / total).collect()
     }
 
-    /// The candidate of each member by itself.
-    fn singles(&self) -> std::ops::Range<u32> {
-        (self.groups.len() - self.members.len()) as u32..self.groups.len() as u32
+    /// The candidate of this member by itself.
+    fn single(&self, member: usize) -> u32 {
+        (self.groups.len() - self.members.len() + member) as u32
     }
 
     fn member_weights(&self, candidates: &[(u32, f32)]) -> Vec<f32> {

@@ -8,19 +8,35 @@ use crate::fixed::from_fixed;
 use crate::job::JobError;
 use crate::job::sites::Sites;
 use crate::protocol::Step;
-use crate::stacking::{Combining, Seating};
+use crate::stacking::{Combining, Rows, Seating, Weights};
 
-pub(super) fn equal(panel: &Panel<'_>) -> [Seating; 3] {
-    [(); 3].map(|()| one_ballot(panel, vec![1.0; panel.members.len()]))
+/// A member whose loss is within this share of a guess's has learned nothing.
+const BLANK_MARGIN: f64 = 0.002;
+
+/// The members that get a vote. Those of a site with a handful of rows, or with one class, would cast theirs for the
+/// same class on every row, and a few such sites would outvote all that know something.
+pub(super) fn voters(panel: &Panel<'_>, sites: &mut Sites<'_>) -> Result<Vec<usize>, JobError> {
+    let guess = Weights { candidates: vec![(0, 0.0)], bias: panel.prior_bias.clone() };
+    let length = guess.derivatives_length();
+    let of_guess = from_fixed(sites.sum(&panel.agreement.active, Step::Derive(vec![(Rows::Both, guess)]), length)?[0]);
+    let has_learned =
+        |&member: &usize| (panel.losses[2][panel.single(member) as usize] - of_guess).abs() > BLANK_MARGIN * of_guess;
+    let voters: Vec<usize> = (0..panel.members.len()).filter(has_learned).collect();
+    Ok(if voters.is_empty() { (0..panel.members.len()).collect() } else { voters })
+}
+
+pub(super) fn equal(panel: &Panel<'_>, voters: &[usize]) -> [Seating; 3] {
+    [(); 3].map(|()| one_ballot(panel, voters, vec![1.0; voters.len()]))
 }
 
 pub(super) fn weighted(panel: &Panel<'_>, sites: &mut Sites<'_>) -> Result<[Seating; 3], JobError> {
+    let voters = voters(panel, sites)?;
     let ask = Step::Combine(Combining::Mistakes { prior: panel.prior.clone() });
     let sums = sites.sum(&panel.agreement.active, ask, 2 * (1 + panel.candidates as usize))?;
     let sums: Vec<f64> = sums.into_iter().map(from_fixed).collect();
     Ok(each_of_halves(&sums).map(|sums| {
-        let mistaken: Vec<f64> = panel.singles().map(|candidate| sums[1 + candidate as usize]).collect();
-        one_ballot(panel, says(sums[0], &mistaken, panel.prior.len()))
+        let mistaken: Vec<f64> = voters.iter().map(|&member| sums[1 + panel.single(member) as usize]).collect();
+        one_ballot(panel, &voters, says(sums[0], &mistaken, panel.prior.len()))
     }))
 }
 
@@ -35,10 +51,10 @@ fn says(weight: f64, mistaken: &[f64], classes: usize) -> Vec<f32> {
     if says.iter().any(|&say| say > 0.0) { says } else { vec![1.0; says.len()] }
 }
 
-fn one_ballot(panel: &Panel<'_>, says: Vec<f32>) -> Seating {
+fn one_ballot(panel: &Panel<'_>, voters: &[usize], says: Vec<f32>) -> Seating {
     let total: f32 = says.iter().sum();
-    let seats: Vec<(u32, f32)> =
-        panel.singles().zip(says).filter(|seat| seat.1 > 0.0).map(|(own, say)| (own, say / total)).collect();
+    let seated = voters.iter().zip(says).filter(|seat| seat.1 > 0.0);
+    let seats: Vec<(u32, f32)> = seated.map(|(&member, say)| (panel.single(member), say / total)).collect();
     let ballot = Ballot { voters: (0..seats.len() as u32).collect(), arbiter: None };
     Seating { seats, procedure: Procedure::plain(panel.prior.clone(), Pooling::Ballots(vec![ballot])) }
 }
