@@ -24,7 +24,7 @@ from common import JAM
 
 WINDOWS, DELAY = (1, 7, 30), 7
 FEATURES = f"--time at --amount amount --label fraud --label-delay {DELAY}d --key"
-EXAMPLES = Path(__file__).resolve().parents[1] / "examples/streams.py"
+EXAMPLES = Path(__file__).resolve().parents[1] / "examples/make_streams.py"
 
 
 def best(repeats: int, work: Callable[[], object]) -> float:

@@ -68,3 +68,26 @@ fn main() -> ExitCode {
     eprintln!("error: {error:#}");
     ExitCode::from(if error.is::<WrongCall>() || error.is::<jam_learn::SpecError>() { 2 } else { 1 })
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn check_examples(command: &clap::Command) {
+        let help = command.get_after_help().map(ToString::to_string).unwrap_or_default().replace("\\\n", "");
+        let calls = help.split(['\n', '|', '>']).map(str::trim).filter(|call| call.starts_with("jam "));
+        let calls: Vec<&str> = calls.collect();
+        assert!(calls.iter().any(|call| call.contains(command.get_name())), "{command} has no example");
+        for call in calls {
+            if let Err(error) = Arguments::try_parse_from(call.split_whitespace()) {
+                panic!("{call}: {error}");
+            }
+        }
+        command.get_subcommands().for_each(check_examples);
+    }
+
+    #[test]
+    fn every_command_has_examples_that_parse() {
+        Arguments::command().get_subcommands().filter(|command| !command.is_hide_set()).for_each(check_examples);
+    }
+}

@@ -20,17 +20,18 @@ pub use scoring_flags::load_for_site;
 
 #[derive(clap::Subcommand)]
 pub enum Command {
-    /// Show how files are understood, before any training
+    /// Shows how files are understood, before any training
+    #[command(after_help = "Example:\n  jam describe north.csv south.csv --label fraud")]
     Describe(describe::Describe),
-    /// Score each row of a file with a model
+    /// Scores each row of a file with a model
     Predict(predict::Predict),
-    /// Measure a model on labelled rows, in files or at a coordinator's sites
+    /// Measures a model on labelled rows, in files or at a coordinator's sites
     Evaluate(Box<evaluate::Evaluate>),
-    /// Show or change when a model's decision is review or block, without retraining
+    /// Shows or changes when a model's decision is review or block, without retraining
     Thresholds(Box<thresholds::Thresholds>),
-    /// Find the rows whose labels are probably wrong, and write a file without them
+    /// Finds the rows whose labels are probably wrong, and writes a file without them
     Clean(clean::Clean),
-    /// Write a report on a model, as one HTML file
+    /// Writes a report on a model, as one HTML file
     Report(Box<report::Report>),
 }
 

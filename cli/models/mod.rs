@@ -16,8 +16,12 @@ use jam_model::Model;
 #[derive(clap::Subcommand)]
 pub enum Command {
     /// Shows what a model was trained on and what it is made of, or prints one of its members
+    #[command(after_help = "Examples:
+  jam inspect fraud.jam
+  jam inspect fraud.jam --member north/rules")]
     Inspect(inspect::Arguments),
     /// Writes a model in a format that other programs can score
+    #[command(after_help = "Example:\n  jam export fraud.jam --onnx fraud.onnx")]
     Export(export::Arguments),
     /// Lists the learners with their settings and defaults, and the combiners
     Learners(learners::Arguments),

@@ -33,6 +33,7 @@ struct CommonFlags {
 #[derive(clap::Subcommand)]
 enum Action {
     /// Lists the versions of one model, or of all (the default)
+    #[command(after_help = "Example:\n  jam models list fraud --credentials hub/admin.pem")]
     List {
         #[arg(value_parser = check_model_name)]
         name: Option<String>,
@@ -40,6 +41,7 @@ enum Action {
         common: CommonFlags,
     },
     /// Makes a version the serving one
+    #[command(after_help = "Example:\n  jam models promote fraud 3 --credentials hub/admin.pem")]
     Promote {
         #[arg(value_parser = check_model_name)]
         name: String,
@@ -48,6 +50,7 @@ enum Action {
         common: CommonFlags,
     },
     /// Goes back to the version that served before the serving one
+    #[command(after_help = "Example:\n  jam models rollback fraud --credentials hub/admin.pem")]
     Rollback {
         #[arg(value_parser = check_model_name)]
         name: String,
@@ -55,6 +58,9 @@ enum Action {
         common: CommonFlags,
     },
     /// Copies a version to a file
+    #[command(
+        after_help = "Example:\n  jam models download fraud --version 2 --out old.jam --credentials hub/admin.pem"
+    )]
     Download(Fetch),
 }
 

@@ -7,9 +7,9 @@ mod watch;
 
 #[derive(clap::Subcommand)]
 pub enum Command {
-    /// Add each card's or terminal's recent history to a raw export of payments
+    /// Adds each card's or terminal's recent history to a raw export of payments
     Features(Box<features::Features>),
-    /// Score each row of a stream as it arrives, and raise alarms
+    /// Scores each row of a stream as it arrives, and raises alarms
     Watch(Box<watch::Watch>),
 }
 

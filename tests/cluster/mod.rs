@@ -11,4 +11,5 @@ mod relay;
 mod s3;
 mod schedules;
 mod shards;
+mod stored;
 mod terms;

@@ -1,4 +1,4 @@
-//! Small streams with planted faults, like those of `examples/streams.py`. The column `fault` marks them.
+//! Small streams with planted faults, like those of `examples/make_streams.py`. The column `fault` marks them.
 
 use std::fmt::Write;
 

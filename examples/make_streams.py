@@ -1,6 +1,6 @@
 """Writes the made-up streams of docs/streams.md into a folder. In each, the column `fault` marks what was planted.
 
-    python3 examples/streams.py FOLDER [clip|pump|cards|engines|flights...]
+    python3 examples/make_streams.py FOLDER [clip|pump|cards|engines|flights...]
 
 It needs numpy.
 """
