@@ -124,18 +124,14 @@ impl Evaluate {
     }
 }
 
-/// What `jam evaluate` finds without further flags, or `None` if no row has a class. `see` is given every batch in
+/// What `jam evaluate` finds without further flags, or `None` if no row has a class. `see` is given the period's rows in
 /// order, labelled or not.
 pub fn measure(
     scorer: &Scorer,
-    files: &[PathBuf],
-    label: &str,
-    read: &ReadFlags,
+    source: &Source<'_>,
     seed: u64,
     see: &mut (dyn FnMut(&BinMatrix) + Send),
 ) -> anyhow::Result<Option<Evaluation>> {
-    let trained = scorer.summary();
-    let source = Source { files, label, read, side: Default::default(), period: Default::default(), trained };
-    let request = Request { seed, ..Request::default() };
-    Ok(Evaluation::new(scorer, label, source.score(scorer, see)?, trained.cost().map(|cost| cost.review_cost), request))
+    let (request, cost) = (Request { seed, ..Request::default() }, source.trained.cost().map(|cost| cost.review_cost));
+    Ok(Evaluation::new(scorer, source.label, source.score(scorer, see)?, cost, request))
 }

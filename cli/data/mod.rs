@@ -13,7 +13,7 @@ mod scoring_flags;
 mod thresholds;
 
 pub use read_flags::ReadFlags;
-pub use report::read_rows;
+pub use report::{FileFlags, read_rows};
 pub use row_flags::RowFlags;
 pub use rule_flags::RuleFlags;
 pub use scoring_flags::load_for_site;

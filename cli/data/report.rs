@@ -5,23 +5,25 @@ use std::io;
 use std::num::NonZeroU16;
 use std::path::{Path, PathBuf};
 
-use anyhow::Context;
+use anyhow::{Context, ensure};
 use jam_model::{Model, Scorer, write_atomically};
 use jam_report::{ClassResult, Labelled, Rows};
 use jam_table::bins::BinMatrix;
-use jam_table::{Scan, column_names, name_key, site_name};
-
+use jam_table::{Period, Scan, SideColumns, column_names, name_key, printable, site_name, written_time};
 use tempfile::TempDir;
 
 use super::ReadFlags;
+use super::evaluate::labelled::Source;
 use super::evaluate::{Evaluation, measure};
 use super::results::check_not_an_input;
+use super::row_flags::SideFlags;
 use super::scoring_flags::bins;
+use crate::WrongCall;
 use crate::cluster::{check_writable, print_text};
 
 #[derive(clap::Args)]
 #[command(after_help = "Examples:\n  jam report fraud.jam --out report.html\n  \
-                        jam report fraud.jam march.csv --out march.html")]
+                        jam report fraud.jam payments.csv --since 2026-03-01 --out march.html")]
 pub struct Report {
     /// A model file from `jam train --out` or `jam fetch`
     model: PathBuf,
@@ -34,9 +36,6 @@ pub struct Report {
     /// The page's heading [default: the model file's name]
     #[arg(long, value_name = "TEXT")]
     title: Option<String>,
-    /// FILE's column of true classes [default: the one the model was trained on, if FILE has it]
-    #[arg(long, value_name = "COLUMN", requires = "files")]
-    label: Option<String>,
     /// For the intervals of the figures on FILE, and the sample of its rows
     #[arg(long, value_name = "N", default_value_t = 0)]
     seed: u64,
@@ -44,12 +43,25 @@ pub struct Report {
     #[arg(long, value_name = "N", value_parser = crate::cluster::thread_count)]
     threads: Option<NonZeroU16>,
     #[command(flatten)]
+    flags: FileFlags,
+}
+
+#[derive(clap::Args, Default)]
+pub struct FileFlags {
+    /// FILE's column of true classes [default: the one the model was trained on, if FILE has it]
+    #[arg(long, value_name = "COLUMN", requires = "files")]
+    label: Option<String>,
+    #[command(flatten)]
+    side: SideFlags,
+    #[command(flatten)]
     read: ReadFlags,
 }
 
 impl Report {
     pub fn run(self) -> anyhow::Result<()> {
         super::use_threads(self.threads)?;
+        let lacks_rows = self.files.is_empty() && self.flags.side.period().is_bounded();
+        ensure!(!lacks_rows, WrongCall("--since and --until pick the rows of a FILE; name one".into()));
         let is_printed = self.out == Path::new("-");
         if !is_printed {
             check_not_an_input("--out", &self.out, &self.files)?;
@@ -57,7 +69,7 @@ impl Report {
         }
         let model = crate::models::load(&self.model)?;
         model.require_classifier().with_context(|| self.model.display().to_string())?;
-        let read = || read_rows(&model, &self.files, self.label.as_deref(), &self.read, self.seed);
+        let read = || read_rows(&model, &self.files, &self.flags, self.seed);
         let rows = (!self.files.is_empty()).then(read).transpose()?;
         let title = self.title.unwrap_or_else(|| format!("Report on {}", shown_name(&self.model)));
         let page = jam_report::Report { title: &title, model: &model, rows: rows.as_ref() }.page();
@@ -79,30 +91,44 @@ fn shown_name(source: &Path) -> String {
         .map_or_else(|| site_name(source), |name| name.to_string_lossy().into())
 }
 
-/// Without a `label`, the model's own is used if the files have it.
-pub fn read_rows(
-    model: &Model,
-    files: &[PathBuf],
-    label: Option<&str>,
-    read: &ReadFlags,
-    seed: u64,
-) -> anyhow::Result<Rows> {
-    let others = if files.len() > 1 { format!(" and {} more", files.len() - 1) } else { String::new() };
-    let mut rows = Rows::new(shown_name(&files[0]) + &others, &model.encoding, seed);
-    let mut copies = Vec::new();
+/// Such as `north.csv and 2 more, from 2026-03-01`.
+fn rows_name(files: &[PathBuf], period: Period) -> String {
+    let mut name = shown_name(&files[0]);
+    if files.len() > 1 {
+        name += &format!(" and {} more", files.len() - 1);
+    }
+    for (word, bound) in [("from", period.since), ("before", period.until)] {
+        let Some(bound) = bound else { continue };
+        let date = written_time(bound).filter(|_| bound.abs() >= Period::LEAST_CALENDAR_SECONDS);
+        name += &format!(", {word} {}", date.unwrap_or_else(|| bound.to_string()));
+    }
+    name
+}
+
+pub fn read_rows(model: &Model, files: &[PathBuf], flags: &FileFlags, seed: u64) -> anyhow::Result<Rows> {
+    let (FileFlags { label, side, read }, trained) = (flags, &model.summary);
+    let name = rows_name(files, side.period());
+    let (mut rows, mut copies) = (Rows::new(name.clone(), &model.encoding, seed), Vec::new());
     let files = files.iter().map(|file| rereadable(file, &mut copies)).collect::<anyhow::Result<Vec<_>>>()?;
-    let (scorer, options, own_label) = (Scorer::new(model), read.options_for(&model.summary), &model.summary.label);
-    let has_own_label = column_names(&files, &options)?.iter().any(|name| name_key(name) == name_key(own_label));
-    if let Some(label) = label.or(has_own_label.then_some(own_label)) {
-        rows.labelled = measure(&scorer, &files, label, read, seed, &mut |bins| rows.add(bins))?.map(labelled);
+    let columns = column_names(&files, &read.options_for(trained))?;
+    let is_labelled = label.is_some() || columns.iter().any(|name| name_key(name) == name_key(&trained.label));
+    let (scorer, label) = (Scorer::new(model), label.as_ref().unwrap_or(&trained.label));
+    let source = Source { files: &files, label, read, side: side.names(), period: side.period(), trained };
+    if is_labelled {
+        rows.labelled = measure(&scorer, &source, seed, &mut |bins| rows.add(bins))?.map(labelled);
     } else {
-        let keep = |bins: BinMatrix| {
-            rows.add(&bins);
+        // Drift counts rows, whatever they weigh.
+        let mut options = source.options(&scorer)?;
+        (options.label, options.side.weight) = (None, None);
+        let keep = |(bins, side): (BinMatrix, SideColumns)| {
+            source.show(&bins, &side, &mut |bins| rows.add(bins));
             anyhow::Ok(())
         };
         let scan = Scan { options: &options, inputs: scorer.inputs(), verbatim: &[] };
-        super::print_notices(&scan.run(&files, |batch| bins(&scorer, &batch), keep)?);
+        super::print_notices(&scan.run(&files, |batch| (bins(&scorer, &batch), batch.side), keep)?);
     }
+    let remedy = if source.period.is_bounded() { "widen --since or --until" } else { "check the export that wrote it" };
+    ensure!(rows.count() > 0, "there are no rows in {}; {remedy}", printable(&name));
     Ok(rows)
 }
 

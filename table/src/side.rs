@@ -96,6 +96,27 @@ pub struct Period {
 }
 
 impl Period {
+    /// Smaller numbers count seconds from some start of their own, and not from 1970.
+    pub const LEAST_CALENDAR_SECONDS: f64 = 1e8;
+
+    /// Refuses a plain number such as `2024` for rows that have dates, and a date for rows that have plain numbers.
+    /// Either would keep every row, or none.
+    pub fn check_kind(self, column: &str, [oldest, newest]: [f64; 2]) -> Result<(), String> {
+        let (is_plain, column) = (|time: f64| time.abs() < Self::LEAST_CALENDAR_SECONDS, crate::printable(column));
+        for (flag, bound) in [("--since", self.since), ("--until", self.until)] {
+            let Some(bound) = bound else { continue };
+            // A midnight was written as a date, such as 1970-01-01.
+            if is_plain(bound) && bound % 86_400.0 != 0.0 && oldest >= Self::LEAST_CALENDAR_SECONDS {
+                return Err(format!(
+                    "{flag} {bound} is a number, but `{column}` holds dates; write it like 2024-01-31"
+                ));
+            } else if !is_plain(bound) && is_plain(oldest) && is_plain(newest) {
+                return Err(format!("{flag} is a date, but `{column}` holds numbers such as {newest}; give a number"));
+            }
+        }
+        Ok(())
+    }
+
     pub fn is_bounded(self) -> bool {
         self != Self::default()
     }

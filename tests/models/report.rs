@@ -77,3 +77,51 @@ fn a_report_says_what_it_cannot_know() {
     assert!(section(&unvalidated, "drift").contains("none is measured"));
     assert!(section(&report("north.csv --label city", "north.csv"), "file").contains("Łódź"));
 }
+
+/// 48 payments a day, from this day of 2024 on.
+fn dated_payments(rows: usize, first_day: i64) -> String {
+    let time = |row: i64| jiff::Timestamp::from_second(1_704_067_200 + 86_400 * first_day + 1_800 * row).unwrap();
+    let cells = std::iter::once("when".to_owned()).chain((0..).map(|row| time(row).to_string()));
+    payments(rows, first_day as u64).lines().zip(cells).map(|(line, cell)| format!("{line},{cell}\n")).collect()
+}
+
+#[test]
+fn no_gain_is_claimed_for_a_site_on_one_side_of_the_cut_off() {
+    let sandbox = Sandbox::new();
+    for (file, rows, first_day) in [("all.csv", 2400, 0), ("old.csv", 480, 1), ("new.csv", 240, 45)] {
+        sandbox.write(file, dated_payments(rows, first_day));
+    }
+    sandbox.run("train all.csv old.csv new.csv --label fraud --time when --learners bayes --out model.jam");
+    let gains = section(&sandbox.run("report model.jam --out -"), "gains");
+    assert!(gains.contains("new 240 rows Not measured it has no model of its own"), "{gains}");
+    assert!(gains.contains("old 480 rows Not measured too few of its rows are recent"), "{gains}");
+}
+
+#[test]
+fn a_period_picks_the_rows_of_the_figures_and_of_drift() {
+    let sandbox = Sandbox::new();
+    let csv = dated_payments(2400, 0);
+    sandbox.write("all.csv", &csv);
+    sandbox.write("unlabelled.csv", csv.replacen("fraud", "other", 1));
+    sandbox.write("header.csv", csv.lines().next().unwrap());
+    sandbox.run("train all.csv --label fraud --until 2024-02-01 --learners bayes --out model.jam");
+    let report = |file: &str| sandbox.run(&format!("report model.jam {file} --since 2024-02-01 --out -"));
+    let labelled = report("all.csv");
+    assert!(section(&labelled, "file").contains("all.csv, from 2024-02-01 These figures come from its 912 labelled"));
+    for page in [labelled, report("unlabelled.csv")] {
+        assert!(section(&page, "drift").contains("these 912 rows"), "{page}");
+    }
+    sandbox.refused("report model.jam all.csv --since 2025-01-01 --out -", 1, &["no rows in all.csv", "--since"]);
+    sandbox.refused("report model.jam all.csv --since 2024 --out -", 1, &["`when` holds dates"]);
+    sandbox.refused("report model.jam header.csv --out -", 1, &["no rows in header.csv"]);
+    sandbox.refused("report model.jam --since 2024-02-01 --out -", 2, &["FILE"]);
+}
+
+#[test]
+fn it_owns_up_to_models_that_can_hold_rows() {
+    for (flags, expected) in [("", "No row left any site"), ("--cohort 1", "Single rows may have left north and south")]
+    {
+        let page = trained(&format!("--learners knn {flags}")).run("report model.jam --out -");
+        assert!(section(&page, "disclosure").contains(expected), "{page}");
+    }
+}

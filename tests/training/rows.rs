@@ -98,6 +98,8 @@ fn a_time_that_was_asked_for_never_gives_way() {
     refused("--label-delay 7d --ignore when", 1, &["--label-delay needs", "--time"]);
     refused("--time when --no-time", 2, &["contradict"]);
     refused("--since 2024-02-01 --until 2024-01-01", 2, &["--since must come before"]);
+    refused("--since 20240201", 1, &["--since 20240201 is a number", "`when` holds dates"]);
+    refused("--time age --until 2024-02-01", 1, &["--until is a date", "`age` holds numbers"]);
     refused("--since yesterday", 2, &["2024-01-31"]);
     sandbox.write("b.csv", sandbox.read("a.csv").lines().take(99).collect::<Vec<_>>().join("\n"));
     sandbox.write(
@@ -213,6 +215,10 @@ fn a_site_that_sampled_its_legitimate_rows_gets_true_probabilities() {
         assert!((found / true_share - 1.0).abs() < 0.08, "{flags}: {found} against {true_share}");
         assert!(summary["positive"] == "yes" && !has_column(&summary, "weight"));
     }
+    // With one site and one member, there is nothing to gain.
+    let site = &sandbox.json(&format!("{TRAIN} --weight weight a.csv --learners bayes"))["sites"][0];
+    let [alone, together] = ["alone", "together"].map(|key| site[key]["log_loss"].as_f64().unwrap());
+    assert!((alone / together - 1.0).abs() < 0.05, "{alone} against {together}");
     for (cell, words) in
         [("-1", "`-1` is not a weight"), ("inf", "not a weight"), ("", "no weight"), ("x", "not a number")]
     {
@@ -270,10 +276,17 @@ fn a_remote_job_has_the_same_flags_but_cannot_single_out_rows_or_read_withheld_c
     let train = format!("train {} --name fraud --label fraud {QUICKLY}", federation.admin());
     let sandbox = &federation.sandbox;
 
-    let period = "--time when --since 2024-01-03 --until 2024-02-15 --group age";
+    let period = "--time when --since 2024-01-03 --until 2024-02-17 --group age";
     sandbox.run(&format!("{train} {period} --out remote.jam"));
     sandbox.run(&format!("{TRAIN} north.csv south.csv {QUICKLY} {period} --ignore secret"));
     assert!(crate::cluster::federation::are_alike(sandbox, "remote.jam", "model.jam"));
+
+    // This cut-off falls within each site's run from 09:00 to 11:30.
+    let split = &sandbox.json(&format!("{train} --dry-run --since 2024-01-03 --until 2024-02-15"))["split"];
+    assert_eq!(
+        (&split["latest"]["cut_off"], &split["latest"]["gap_rows"]),
+        (&"2024-02-06 10:00:00".into(), &12.into())
+    );
 
     let rows = |flags: &str| sandbox.json(&format!("{train} --dry-run {flags}"))["sites"][0]["rows"].as_u64().unwrap();
     assert_eq!(

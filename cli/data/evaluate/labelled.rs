@@ -53,7 +53,7 @@ pub struct Labelled {
 }
 
 impl Source<'_> {
-    fn options(&self, scorer: &Scorer) -> Result<ReadOptions, WrongCall> {
+    pub fn options(&self, scorer: &Scorer) -> Result<ReadOptions, WrongCall> {
         let split = &self.trained.split;
         let own_amount = self.trained.cost().map(|cost| &cost.amount).or(split.amount.as_ref());
         let (mut optional, mut side) = (Vec::new(), self.side.clone());
@@ -84,7 +84,16 @@ impl Source<'_> {
         Ok(ReadOptions { label, side, optional_side: optional, ..self.read.options_for(scorer.summary()) })
     }
 
-    /// `see` is given every batch in order, labelled or not.
+    /// Shows `see` those of a batch's rows that lie in the period.
+    pub fn show(&self, bins: &BinMatrix, side: &SideColumns, see: &mut dyn FnMut(&BinMatrix)) {
+        if !self.period.is_bounded() {
+            return see(bins);
+        }
+        let within = (0..).zip(&side.times).filter(|(_, time)| self.period.contains(**time));
+        see(&bins.select(&Vec::from_iter(within.map(|(row, _)| row))));
+    }
+
+    /// `see` is given the period's rows in order, labelled or not.
     pub fn score(&self, scorer: &Scorer, see: &mut (dyn FnMut(&BinMatrix) + Send)) -> anyhow::Result<Labelled> {
         let (classes, positive) = (&scorer.summary().classes, scorer.summary().positive_class());
         let class_of: HashMap<String, u8> = classes.iter().map(|class| category_key(class)).zip(0..=u8::MAX).collect();
@@ -105,9 +114,11 @@ impl Source<'_> {
             (truths, scorer.score_bins(&bins), unknown, bins, batch.side)
         };
         let (mut found, mut number) = (Labelled::new(classes.len()), 0);
+        let mut span = [f64::NAN; 2];
         let keep =
             |(truths, probabilities, unknown, bins, side): (Vec<Truth>, Vec<f32>, Vec<String>, _, SideColumns)| {
-                see(&bins);
+                self.show(&bins, &side, see);
+                span = side.times.iter().fold(span, |[oldest, newest], &time| [oldest.min(time), newest.max(time)]);
                 found.note_columns(&side, &options.side);
                 for (row, (truth, probabilities)) in
                     truths.into_iter().zip(probabilities.chunks(classes.len())).enumerate()
@@ -136,6 +147,9 @@ impl Source<'_> {
             };
         let notices = Scan { options: &options, inputs: &inputs, verbatim: &[] }.run(self.files, work, keep)?;
         crate::data::print_notices(&notices);
+        if let Some(column) = options.side.time.as_ref().filter(|_| span[0].is_finite()) {
+            self.period.check_kind(column, span).map_err(anyhow::Error::msg)?;
+        }
 
         let (label, unknown, rows) = (printable(self.label), quoted(&found.unknown_classes), found.unknown_class_rows);
         if rows > 0 && found.scored.is_empty() {

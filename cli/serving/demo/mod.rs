@@ -23,7 +23,7 @@ use jam_table::{SideNames, parse_cell};
 use payments::{AMOUNT, BANKS, COLUMNS, FRAUD, Generator, LABEL, Month, Payment, to_csv};
 
 use crate::cluster::{LocalJob, print_text, train_locally};
-use crate::data::{ReadFlags, read_rows};
+use crate::data::{FileFlags, read_rows};
 
 const PAST_PAYMENTS: usize = 4_000;
 const NEXT_PAYMENTS: usize = 20_000;
@@ -103,7 +103,7 @@ impl Arguments {
             self.train(&files, &[])
         })?;
         save(&model_file, &full.to_bytes())?;
-        let rows = read_rows(&full, std::slice::from_ref(&next_month_file), None, &ReadFlags::default(), self.seed)?;
+        let rows = read_rows(&full, std::slice::from_ref(&next_month_file), &FileFlags::default(), self.seed)?;
         save(
             &report_file,
             Report { title: "Fraud at four made-up banks", model: &full, rows: Some(&rows) }.page().as_bytes(),

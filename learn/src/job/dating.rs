@@ -17,8 +17,6 @@ const OTHER_EVENTS: [&str; 4] = ["birth", "born", "dob", "expir"];
 const MOST_YEARS: f64 = 25.0;
 /// Each costs a few round trips to examine.
 const MOST_CANDIDATES: usize = 4;
-/// Smaller numbers count seconds from some start of their own, and not from 1970.
-const LEAST_CALENDAR_SECONDS: f64 = 1e8;
 
 /// The column that dates a job's rows.
 #[derive(Clone)]
@@ -42,7 +40,7 @@ impl Dating {
     }
 
     pub fn is_calendar(&self, time: f64) -> bool {
-        self.holds_dates || time.abs() >= LEAST_CALENDAR_SECONDS
+        self.holds_dates || time.abs() >= Period::LEAST_CALENDAR_SECONDS
     }
 
     /// As `--since` would take it.
@@ -103,6 +101,9 @@ pub fn date_rows(
     let newest = (spec.label_delay > 0 || spec.period.is_bounded()).then(|| timeline.newest()).transpose()?;
     let oldest = spec.period.is_bounded().then(|| timeline.locate(0, u64::MAX)).transpose()?;
     drop(timeline);
+    if let Some((oldest, (newest, _))) = oldest.zip(newest) {
+        spec.period.check_kind(column, [oldest.start, newest.start]).map_err(JobError::Data)?;
+    }
 
     let narrow = |period| Step::Narrow { column: column.clone(), period };
     roll.describe_again(narrow(spec.period), sites)?;
@@ -129,7 +130,8 @@ pub fn check_half_is_left(left: u64, all: u64, column: &str) -> Result<(), JobEr
     }
     Err(JobError::Data(format!(
         "only {} of {} rows are left to fit and validate on, which is under half; the rest are within --label-delay of \
-         the end or of the held-out rows, or have no time in `{column}`; give a longer period, or a shorter delay",
+         the end or of the held-out rows, or have no time in `{column}` (where a number counts seconds); \
+         give a longer period, or a shorter delay",
         with_commas(left),
         with_commas(all),
     )))

@@ -180,8 +180,10 @@ impl RawRows {
             let known_before = if delay > 0.0 { times[row] - delay } else { cut.cut_off };
             groups.get(row).and_then(|group| caught_at.get(group)).is_some_and(|&first| first < known_before)
         };
-        let runs = self.dates.runs.as_ref().filter(|_| delay > 0.0);
-        let widened = TimeCut { gap_from: runs.map_or(cut.gap_from, |runs| runs.until(cut.gap_from)), ..cut };
+        // The period moves the cut, so that may part no run either.
+        let widen =
+            |runs: &TimeRuns| TimeCut { gap_from: runs.until(cut.gap_from), cut_off: runs.since(cut.cut_off), ..cut };
+        let widened = self.dates.runs.as_ref().map_or(cut, widen);
         let slice = |(row, &time): (usize, &f64)| match widened.slice_of(time) {
             Slice::HeldOut if is_caught(row) => Slice::Gap,
             slice => slice,

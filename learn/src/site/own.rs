@@ -63,8 +63,11 @@ impl OwnMembers {
 
     /// What the site would use by itself: its booster or, without one, the best of all its members.
     pub fn alone(&mut self) -> Result<Vec<&[Classifier]>, SiteError> {
-        // With one class a site's own model is always right, and says nothing.
-        let has_classes = self.fitter.shard.class_rows(0..0).into_iter().filter(|&rows| rows > 0).count() > 1;
+        // A model of one class says nothing, nor does that of a site whose rows all follow the cut-off.
+        let Fitter { shard, holdout, terms, .. } = &*self.fitter;
+        let learned = shard.class_rows(holdout.latest.map_or(0..0, |_| shard.held_out(Fit::Without(0))));
+        let has_classes = learned.iter().filter(|&&rows| rows > 0).count() > 1
+            && learned.iter().sum::<u64>() >= u64::from(terms.policy.cohort);
         let fitted = if has_classes { self.wait()?.as_slice() } else { &[] };
         let has_booster = fitted.iter().any(|(learner, _)| learner.name == "booster");
         let chosen = fitted.iter().filter(|(learner, _)| !has_booster || learner.name == "booster");

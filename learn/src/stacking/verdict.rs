@@ -9,7 +9,7 @@ use super::held_out::Piece;
 use super::{HeldOut, Weights};
 use crate::holdout::Fit;
 use crate::metrics::ScoredRow;
-use crate::shard::Shard;
+use crate::shard::{Shard, log_prior};
 
 /// Each piece with its log probabilities, under the weights that were fitted on the other half.
 pub(super) fn for_each_scored(held_out: &HeldOut, by_half: &[Weights; 2], mut visit: impl FnMut(&Piece, &[ScoreLane])) {
@@ -71,13 +71,18 @@ impl Verdict {
     }
 }
 
-/// The held-out rows, with one member's log probabilities.
+/// The held-out rows, with one member's log probabilities for the site's own mix of classes. Most members learn from
+/// another mix if rows are weighted or sampled.
 fn for_each_block(shard: &Shard, classifiers: &[Classifier], mut visit: impl FnMut(Range<usize>, &[ScoreLane])) {
-    let mut lanes = vec![[0.0; BLOCK_ROWS]; shard.classes];
+    let (mut lanes, own_mix) = (vec![[0.0; BLOCK_ROWS]; shard.classes], log_prior(shard.class_weights()));
     for (classifier, fold) in classifiers.iter().zip(0..) {
         let (plan, rows) = (classifier.form.compile(), shard.scored(Fit::Without(fold)));
         for rows in rows.clone().step_by(BLOCK_ROWS).map(|start| start..rows.end.min(start + BLOCK_ROWS)) {
             plan.logits(shard.bins.slice(rows.clone()).block(0), &mut lanes);
+            for (lane, (own, learned)) in lanes.iter_mut().zip(own_mix.iter().zip(&classifier.log_prior)) {
+                let shift = own.zip(*learned).map_or(0.0, |(own, learned)| own - learned);
+                lane[..rows.len()].iter_mut().for_each(|logit| *logit += shift);
+            }
             math::log_softmax(&mut lanes, rows.len());
             visit(rows, &lanes);
         }

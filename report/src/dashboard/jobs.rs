@@ -70,7 +70,7 @@ impl Job {
         let planned = self.progress.and_then(|progress| Some((progress.done as f64, progress.total? as f64)));
         let steps = points.iter().map(|point| point[0]).chain([0.0, 5.0]);
         let (across, losses) = (Axis::linear("Step", steps, compact), points.iter().map(|point| point[1]));
-        let up = Axis::linear("Held-out log loss of the best joint member (lower is better)", losses, compact);
+        let up = Axis::linear("Held-out log loss of the best joint booster (lower is better)", losses, compact);
         html! {
             p { (self.badge()) " " (self.standing(root)) @if let Some(seconds) = self.seconds { span.faint { " · " (span(seconds)) } } }
             @if let Some((done, total)) = planned { (bar(done / total, Tone::Main)) }
@@ -120,7 +120,7 @@ pub fn details(job: &Job) -> Markup {
         section #job {
             (job.course("../"))
             @if job.state == JobState::Done && job.losses.len() < 2 {
-                p.note { "There is no loss curve: no joint member was stopped by its held-out loss, or the coordinator has restarted since." }
+                p.note { "There is no loss curve: no joint booster was stopped by its held-out loss, or the coordinator has restarted since." }
             }
         }
     }

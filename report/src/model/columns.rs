@@ -87,7 +87,8 @@ pub fn section(model: &Model, rows: Option<&Rows>) -> Markup {
         p.note {
             "Each figure is the column's share of all that moved the scores, up or down, in "
             @if let Some(rows) = rows { "a sample of " (name(&rows.name)) "." } @else {
-                "made-up rows. A model holds no real ones, so each cell was drawn by itself from that column's spread in training."
+                "made-up rows, with each cell drawn by itself from that column's spread in training. Give "
+                code { "jam report" } " a file to use real ones."
             }
             " It shows what the model uses, and not what causes the outcome."
         }

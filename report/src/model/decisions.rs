@@ -28,7 +28,11 @@ pub fn section(summary: &Summary) -> Option<Markup> {
         }
         @if let Some(figures) = figures {
             p.note {
-                "These results are on the held-out rows. Thresholds are chosen on the same rows, so expect a little less on new ones."
+                @if decisions.is_some() && figures.outcome.is_none() {
+                    "These thresholds were set after training, so what they block and review has not been counted. To count it, give "
+                    code { "jam report" } " a file of labelled rows. "
+                }
+                "The results below are on the held-out rows. A threshold that was chosen on them will do a little worse on new ones."
             }
             (results(figures))
             @if figures.money.is_none() {

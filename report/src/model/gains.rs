@@ -77,7 +77,7 @@ impl<'a> Finding<'a> {
     }
 
     /// The finding, and how sure it is.
-    fn words(&self, were_rows_held_out: bool) -> (String, String) {
+    fn words(&self, summary: &Summary) -> (String, String) {
         let Some(Gain { share, interval }) = self.gain else {
             let (finding, why) = match (self.site.state, self.site.together) {
                 (SiteState::Lost, _) => ("Dropped out", "it was lost during training, which went on without it"),
@@ -86,7 +86,10 @@ impl<'a> Finding<'a> {
                     ("Too small to tell", "its held-out rows had too few of a class")
                 }
                 (_, Some(_)) => ("Not measured", "it has no model of its own to compare with"),
-                (_, None) if were_rows_held_out => ("Too small to tell", "too few of its rows were held out"),
+                (_, None) if summary.split.latest.is_some() => {
+                    ("Not measured", "too few of its rows are recent enough to be held out")
+                }
+                (_, None) if summary.validation.is_some() => ("Too small to tell", "too few of its rows were held out"),
                 (_, None) => ("Not measured", "none of its rows, or too few, were held out"),
             };
             return (finding.into(), why.into());
@@ -120,7 +123,7 @@ fn headline(summary: &Summary, findings: &[Finding<'_>]) -> Markup {
     if took_part == 1 && !is_site_copy(summary) {
         return html! {
             strong { "Only one site took part, so it had no others to gain from." }
-            @if unmeasured.is_empty() { " Below, the whole model is set against the best of its own members." }
+            @if unmeasured.is_empty() { " Below, the whole model is set against one of its own members." }
         };
     }
     let shares = || gaining.iter().filter_map(|finding| finding.gain).map(|gain| gain.share);
@@ -130,11 +133,11 @@ fn headline(summary: &Summary, findings: &[Finding<'_>]) -> Markup {
             0 if unmeasured.len() == took_part => "No gain could be measured.",
             0 if is_site_copy(summary) => "This site shows no clear gain.",
             0 => "No site shows a clear gain.",
-            1 => { "The site " (names(&gaining)) " does better with the shared model than alone" },
-            count if count == took_part => "Every site does better with the shared model than alone",
-            count => { (count) " of " (took_part) " sites do better with the shared model than alone" },
+            1 => { "The site " (names(&gaining)) " does better with the shared model than with its own" },
+            count if count == took_part => "Every site does better with the shared model than with its own",
+            count => { (count) " of " (took_part) " sites do better with the shared model than with their own" },
         } }
-        @if !gaining.is_empty() { ", with " (least) @if least != most { " to " (most) } " less error." }
+        @if !gaining.is_empty() { ": " (least) @if least != most { " to " (most) } " less error." }
         @if !losing.is_empty() { " Going alone would be better for " (names(&losing)) "." }
         @if !unclear.is_empty() { " At " (names(&unclear)) " the difference could be chance." }
         @if (1..took_part).contains(&unmeasured.len()) { " For " (names(&unmeasured)) " it could not be measured." }
@@ -151,6 +154,8 @@ pub fn section(summary: &Summary) -> Markup {
     let axis = Axis::linear("", ends.chain([0.0]), percent);
     let (is_measured, has_precision) =
         (gains().count() > 0, summary.sites.iter().any(|site| site.average_precision.is_some()));
+    let has_shared_gain = (is_site_copy(summary) || summary.sites.len() > 1)
+        && findings.iter().any(|finding| finding.verdict == Verdict::Gains);
 
     let head = html! {
         th { "Site" } th { "Together, against alone" }
@@ -158,7 +163,7 @@ pub fn section(summary: &Summary) -> Markup {
         @if has_precision { th.number.wide { "Average precision" br; "alone → together" } }
     };
     let row = |finding: &Finding<'_>| {
-        let (site, (found, certainty)) = (finding.site, finding.words(summary.validation.is_some()));
+        let (site, (found, certainty)) = (finding.site, finding.words(summary));
         let loss = |loss: Option<Loss>| or_nothing(loss, |loss| number(loss.log_loss, 3));
         let precision = |precision: Option<f64>| or_nothing(precision, |precision| format!("{precision:.2}"));
         html! {
@@ -180,12 +185,18 @@ pub fn section(summary: &Summary) -> Markup {
     html! {
         h2 { "What each site gains by taking part" }
         p.lead { (headline(summary, &findings)) }
+        @if has_shared_gain {
+            p {
+                "A site's own is a single model. The shared one combines several, and a site could have that part of the gain "
+                "by itself. To see how much, run " code { "jam train" } " on its rows only."
+            }
+        }
         (folded_table(&head, &Vec::from_iter(findings.iter().map(row)), SITES_SHOWN, "sites"))
         @if is_measured {
             p.note {
-                "Error is log loss, which grows with every wrong or overconfident score. “Alone” is the best single model that "
-                "the site trained on its own rows. Both were scored on the same rows of that site, which neither had learned "
-                "from. Ranges are 95% intervals, so about one in twenty misses the truth."
+                "Error is log loss, which grows with every wrong or overconfident score. “Alone” is the booster that the site "
+                "trained on its own rows or, without one, its best member. Both models were scored on the same rows of that "
+                "site, which neither had learned from. Ranges are 95% intervals, and the upright line marks no difference."
             }
         }
     }
@@ -224,18 +235,16 @@ mod tests {
             (Some([-0.2, -0.1, -0.002]), "20% more error", "between 0.4% and 40% more"),
             (None, "Too small to tell", "too few of its rows were held out"),
         ];
+        let summary = Summary { validation: Some(Default::default()), ..Summary::default() };
         for (gain, finding, certainty) in cases {
-            assert_eq!(
-                Finding::of(&Summary::default(), &site("north", gain)).words(true),
-                (finding.into(), certainty.into())
-            );
+            assert_eq!(Finding::of(&summary, &site("north", gain)).words(&summary), (finding.into(), certainty.into()));
         }
     }
 
     #[test]
     fn a_site_whose_held_out_rows_lack_cases_gets_no_verdict() {
         let summary = Summary { positive: Some("yes".into()), ..Summary::default() };
-        let (finding, _) = Finding::of(&summary, &site("south", Some([-9.0, -8.0, -7.0]))).words(true);
+        let (finding, _) = Finding::of(&summary, &site("south", Some([-9.0, -8.0, -7.0]))).words(&summary);
         assert_eq!(finding, "Too small to tell");
     }
 
@@ -244,12 +253,12 @@ mod tests {
         let mut sites = vec![site("a", Some([0.05, 0.1, 0.15])), site("b", Some([0.1, 0.2, 0.3]))];
         assert_eq!(
             said(sites.clone()),
-            "Every site does better with the shared model than alone, with 20% to 40% less error."
+            "Every site does better with the shared model than with its own: 20% to 40% less error."
         );
         assert!(said(sites[..1].to_vec()).starts_with("Only one site took part"));
         sites.extend([site("c", Some([-0.3, -0.2, -0.1])), site("d", Some([-0.1, 0.1, 0.3])), site("e", None)]);
         sites.push(SiteSummary { state: SiteState::Lost, ..site("f", None) });
-        let expected = "2 of 5 sites do better with the shared model than alone, with 20% to 40% less error. \
+        let expected = "2 of 5 sites do better with the shared model than with their own: 20% to 40% less error. \
                         Going alone would be better for c. At d the difference could be chance. For e it could not be measured.";
         assert_eq!(said(sites), expected);
     }

@@ -119,7 +119,7 @@ fn ranking(summary: &Summary, figures: &Figures, is_weighted: bool) -> Markup {
             @let top = figures.precision_at_k;
             (estimate_tile(&format!("Cases in the top {}", with_commas(top.k.into())), top.precision, percent))
             @if let Some(cards) = figures.card_precision_at_k {
-                (estimate_tile(&format!("Cards hit, of a day's top {}", with_commas(cards.k.into())), cards.precision, percent))
+                (estimate_tile(&format!("Cases among a day's top {} cards", with_commas(cards.k.into())), cards.precision, percent))
             }
         }
         p.note { "Under each figure is its 95% interval." }
