@@ -7,11 +7,10 @@ use std::path::{Path, PathBuf};
 use anyhow::{bail, ensure};
 use jam_learn::{ClassCounts, Cleaned, Cleaning, Filter, JobSpec, clean_table};
 use jam_model::text::{counted, printable, with_commas};
-use jam_model::write_atomically;
 use jam_table::{ReadOptions, TextRows, column_names, read_table, site_name, visit_cells};
 
 use super::ReadFlags;
-use super::results::{Format, Kind, Writer};
+use super::results::{Format, Kind, Out, Writer, deliver};
 use crate::WrongCall;
 use crate::cluster::{check_writable, is_stream, thread_count};
 
@@ -55,8 +54,6 @@ pub struct Clean {
     read: ReadFlags,
 }
 
-type Out<'a> = &'a mut (dyn Write + Send);
-
 impl Clean {
     pub fn run(self) -> anyhow::Result<()> {
         self.check_call()?;
@@ -72,9 +69,9 @@ impl Clean {
         let text = if has_outputs { TextRows::read(&source, &options)? } else { None };
         let rows = Rows { source: &source, options: &options, text, is_removed: &cleaned.is_removed };
         // One inside the other, so that a failure in either leaves neither.
-        write_to(self.out.as_deref(), |kept| {
+        write_if_asked(self.out.as_deref(), |kept| {
             kept.map_or(Ok(()), |(path, out)| rows.write(false, path, out))?;
-            write_to(self.removed.as_deref(), |removed| {
+            write_if_asked(self.removed.as_deref(), |removed| {
                 removed.map_or(Ok(()), |(path, out)| rows.write(true, path, out))
             })
         })?;
@@ -200,15 +197,16 @@ fn real_place(path: &Path) -> PathBuf {
     path.canonicalize().ok().or_else(in_folder).unwrap_or_else(|| path.to_owned())
 }
 
-fn write_to(
+fn write_if_asked(
     path: Option<&Path>,
     write: impl FnOnce(Option<(&Path, Out<'_>)>) -> anyhow::Result<()>,
 ) -> anyhow::Result<()> {
-    match path {
-        None => write(None),
-        Some(path) if path == Path::new("-") => write(Some((path, &mut io::BufWriter::new(io::stdout())))),
-        Some(path) => write_atomically(path, |out| write(Some((path, out)))),
-    }
+    let Some(path) = path else { return write(None) };
+    deliver(Some(path), |out| {
+        let mut out = io::BufWriter::new(out);
+        write(Some((path, &mut out)))?;
+        Ok(out.flush()?)
+    })
 }
 
 struct Rows<'a> {

@@ -62,19 +62,35 @@ impl Format {
     }
 }
 
-/// Calls `write` with standard output, or with a draft that replaces `out` once it is whole.
+/// [`check_out`], and then [`deliver`].
 pub fn write_to(
     out: Option<&Path>,
     inputs: &[PathBuf],
     write: impl FnOnce(Format, Out<'_>) -> anyhow::Result<()>,
 ) -> anyhow::Result<()> {
-    let out = out.filter(|path| *path != Path::new("-"));
-    let format = Format::of(out)?;
-    let Some(path) = out else { return write(format, &mut io::stdout()) };
-    check_not_an_input("--out", path, inputs)?;
-    jam_model::write_atomically(path, |out| write(format, out)).map_err(|error| {
-        if error.is::<io::Error>() { error.context(format!("cannot write {}", path.display())) } else { error }
-    })
+    let format = check_out(out, inputs)?;
+    deliver(out, |out| write(format, out))
+}
+
+/// The file that `out` names, or `None` for standard output.
+pub fn file_of(out: Option<&Path>) -> Option<&Path> {
+    out.filter(|path| *path != Path::new("-"))
+}
+
+pub fn check_out(out: Option<&Path>, inputs: &[PathBuf]) -> Result<Format, WrongCall> {
+    file_of(out).map_or(Ok(()), |path| check_not_an_input("--out", path, inputs))?;
+    Format::of(out)
+}
+
+/// Calls `write` with standard output, or with a draft that replaces `out` once it is whole.
+pub fn deliver<T>(out: Option<&Path>, write: impl FnOnce(Out<'_>) -> anyhow::Result<T>) -> anyhow::Result<T> {
+    let Some(path) = file_of(out) else { return write(&mut io::stdout()) };
+    let mut written = None;
+    match jam_model::write_atomically(path, |out| write(out).map(|value| written = Some(value))) {
+        Ok(()) => Ok(written.expect("the draft was written")),
+        Err(error) if error.is::<io::Error>() => Err(error.context(format!("cannot write {}", path.display()))),
+        Err(error) => Err(error),
+    }
 }
 
 pub fn check_not_an_input(flag: &str, out: &Path, inputs: &[PathBuf]) -> Result<(), WrongCall> {
@@ -85,12 +101,17 @@ pub fn check_not_an_input(flag: &str, out: &Path, inputs: &[PathBuf]) -> Result<
     Ok(())
 }
 
-/// Whether a spreadsheet would run the text. `-5` is only a number, and `+` only a sign.
+/// Whether a spreadsheet would run the text. `-5` and `-$5` are only numbers and `+` only a sign, but `-R$5` names a cell.
 fn is_formula(text: &str) -> bool {
-    match text.trim_start().as_bytes() {
+    if text.as_bytes().first().is_none_or(u8::is_ascii_alphanumeric) {
+        return false;
+    }
+    match text.trim_start_matches(|letter: char| letter.is_whitespace() || letter.is_control()).as_bytes() {
         [b'=' | b'@', _, ..] => true,
         [b'+' | b'-', rest @ ..] => {
-            !rest.iter().all(|byte| b",.0123456789".contains(byte)) && jam_table::parse_number(text).is_none()
+            let has_name = rest.iter().any(|byte| byte.is_ascii_alphabetic() && !b"eE".contains(byte));
+            !rest.iter().all(|byte| b",.0123456789".contains(byte))
+                && (has_name || jam_table::parse_number(text).is_none())
         }
         _ => false,
     }
@@ -102,9 +123,13 @@ impl Encoded {
             Self::Parquet { texts, .. } => texts.push(text.into()),
             Self::Delimited { bytes, delimiter } => {
                 // In some countries a spreadsheet splits at semicolons, and a formula could follow one.
-                let is_quoted = text.bytes().any(|byte| b",;\t\"\r\n".contains(&byte));
-                bytes.extend(is_quoted.then_some(b'"'));
-                bytes.extend(is_formula(text).then_some(b'\''));
+                let is_quoted = text.bytes().any(|byte| matches!(byte, b',' | b';' | b'\t' | b'"' | b'\r' | b'\n'));
+                if is_quoted {
+                    bytes.push(b'"');
+                }
+                if is_formula(text) {
+                    bytes.push(b'\'');
+                }
                 if is_quoted {
                     bytes.extend(text.replace('"', "\"\"").bytes().chain([b'"']));
                 } else {
@@ -120,7 +145,10 @@ impl Encoded {
         match self {
             Self::Parquet { numbers, .. } => numbers.push(number),
             Self::Delimited { bytes, delimiter } => {
-                if !number.is_nan() {
+                // Most fraud rates are 0.
+                if number.to_bits() == 0 {
+                    bytes.extend_from_slice(b"0.0");
+                } else if !number.is_nan() {
                     bytes.extend_from_slice(zmij::Buffer::new().format(number).as_bytes());
                 }
                 bytes.push(*delimiter);
@@ -134,8 +162,10 @@ impl Encoded {
         match self {
             Self::Parquet { wholes, .. } => wholes.push(number.map(u64::cast_signed)),
             Self::Delimited { bytes, delimiter } => {
-                if let Some(number) = number {
-                    bytes.extend_from_slice(itoa::Buffer::new().format(number).as_bytes());
+                match number {
+                    Some(digit @ ..10) => bytes.push(b'0' + digit as u8),
+                    Some(number) => bytes.extend_from_slice(itoa::Buffer::new().format(number).as_bytes()),
+                    None => {}
                 }
                 bytes.push(*delimiter);
             }

@@ -7,8 +7,9 @@ use std::time::Duration;
 
 use jam_table::name_key;
 
-use crate::cluster::{duration, thread_count};
-use crate::data::results::Kind;
+use crate::cluster::{duration, is_stream, thread_count};
+use crate::data::print_notices;
+use crate::data::results::{Kind, file_of};
 
 #[derive(clap::Args)]
 pub struct StreamFlags {
@@ -32,6 +33,17 @@ pub struct StreamFlags {
 impl StreamFlags {
     pub fn time_unit(&self) -> Option<f64> {
         self.time_unit.as_ref().map(Duration::as_secs_f64)
+    }
+
+    pub fn has_pipe(&self) -> bool {
+        self.files.iter().any(|file| is_stream(file))
+    }
+
+    /// For a stream that ended in an error, whose `--out` was written all the same.
+    pub fn note_partial_out(&self, rows: u64) {
+        if let Some(path) = file_of(self.out.as_deref()) {
+            print_notices(&[format!("{} holds the {rows} row(s) that were answered", path.display())]);
+        }
     }
 }
 

@@ -22,24 +22,16 @@ impl Labels {
         Self { column: column.to_owned(), positive, seen: Vec::new(), has_seen_positive: false }
     }
 
-    /// Whether each row is a fraud, by the text column at `place`.
-    pub fn read(&mut self, rows: &Arrival, place: usize) -> Result<Vec<Option<bool>>, ReadError> {
-        let cells = rows.texts(place);
-        let mut labels = Vec::with_capacity(rows.rows());
-        for (row, label) in rows.categories(place, &cells).iter().enumerate() {
-            let unknown = || {
-                let label = printable(cells.get(row));
-                let problem =
-                    format!("it is not clear whether `{label}` is fraud; name the label that is with --positive");
-                rows.fault(row, &self.column, problem)
-            };
-            labels.push(match label.as_deref() {
-                Some(label) => Some(meaning(label, self.positive.as_deref(), &mut self.seen).ok_or_else(unknown)?),
-                None => None,
-            });
-        }
-        self.has_seen_positive |= labels.contains(&Some(true));
-        Ok(labels)
+    /// Whether `row` is a fraud, given its `label`.
+    pub fn read(&mut self, rows: &Arrival, row: usize, label: Option<&str>) -> Result<Option<bool>, ReadError> {
+        let Some(label) = label else { return Ok(None) };
+        let Some(is_fraud) = meaning(label, self.positive.as_deref(), &mut self.seen) else {
+            let label = printable(label);
+            let problem = format!("it is not clear whether `{label}` is fraud; name the label that is with --positive");
+            return Err(rows.fault(row, &self.column, problem));
+        };
+        self.has_seen_positive |= is_fraud;
+        Ok(Some(is_fraud))
     }
 
     /// An error if several classes were read and `--positive` was none of them. A single class may be a quiet day.

@@ -5,5 +5,5 @@ mod keys;
 mod labels;
 pub mod watch;
 
-pub use keys::keys;
+pub use keys::check_key;
 pub use labels::Labels;

@@ -63,6 +63,31 @@ fn a_pipe_that_goes_back_in_time_is_refused_at_that_line() {
 }
 
 #[test]
+fn a_bad_row_on_a_pipe_loses_none_of_those_above_it() {
+    let bad_rows = ["2024-03-08 10:00,1,1,no,", "2024-04-01,1,wet,no,", "2024-04-01,1,1,maybe,", "2024-04-01,1"];
+    for bad in bad_rows.into_iter().chain(["2024-04-01,4.00001E+18,1,no,"]) {
+        let sandbox = Sandbox::new();
+        let mut live = Live::start(&sandbox, &format!("features - {FLAGS} --out rows.csv"));
+        live.send(&format!("{EXPORT}{bad}\n2024-05-01,1,1,no,"));
+        live.close();
+        assert_eq!(live.status(), Some(1));
+        let errors = sandbox.read("errors");
+        assert!(errors.contains("stdin, line 10") && errors.contains("rows.csv holds the 8 row(s)"), "{errors}");
+        assert_eq!(sandbox.read("rows.csv"), EXPECTED);
+    }
+}
+
+#[test]
+fn a_signal_ends_the_wait_for_a_pipe_that_follows_a_file() {
+    let sandbox = with_export(EXPORT);
+    let live = Live::start(&sandbox, &format!("features export.csv - {FLAGS}"));
+    assert_eq!(EXPECTED.lines().map(|_| live.receive()).collect::<String>(), EXPECTED);
+    live.signal("-TERM");
+    // It may not have seen yet that the file has no more rows, which is status 1.
+    assert!(matches!(live.status(), Some(0 | 1)));
+}
+
+#[test]
 fn parts_in_any_order_are_one_history_and_parquet_holds_the_same_rows() {
     let sandbox = Sandbox::new();
     sandbox.write("late.csv", "card,hour,amount\n7,30,30\n");
@@ -97,6 +122,8 @@ fn mistakes_are_named() {
     sandbox.refused(&format!("{call} card --windows 1d,1d"), 2, &["card_count_1d"]);
     sandbox.refused(&format!("{call} card --out export.csv"), 2, &["replace an input"]);
     sandbox.refused(&format!("{call} crad"), 1, &["did you mean `card`"]);
+    sandbox.write("export.csv", "at,card,amount\n23:59:00,1,5\n00:01:00,1,7\n");
+    sandbox.refused(&format!("{call} card"), 1, &["column `at`", "no date"]);
     sandbox.write("export.csv", EXPECTED);
     sandbox.refused(&format!("{call} card"), 1, &["already have a column `card_seconds_since_last`"]);
     sandbox.write("export.csv", EXPORT.replace("4000000000000000002", "4.00001E+18"));

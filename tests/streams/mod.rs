@@ -32,6 +32,10 @@ impl Live {
         self.process.0.stdin.as_mut().unwrap().write_all(format!("{line}\n").as_bytes()).unwrap();
     }
 
+    fn close(&mut self) {
+        self.process.0.stdin = None;
+    }
+
     /// The limit only stops a broken test from hanging.
     fn receive(&self) -> String {
         self.lines.recv_timeout(Duration::from_secs(120)).expect("a row is held back") + "\n"

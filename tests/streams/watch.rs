@@ -1,3 +1,5 @@
+use std::os::unix::fs::PermissionsExt;
+
 use super::{Live, made_up};
 use crate::support::Sandbox;
 
@@ -52,6 +54,59 @@ fn a_signal_or_a_bad_row_saves_the_state_of_the_rows_that_were_answered() {
 }
 
 #[test]
+fn a_bad_row_on_a_pipe_leaves_the_scores_and_a_private_state_of_all_above_it() {
+    for bad in ["6,a,wet,1", "6,a", "6,4.00001E+18,1,1", "0,a,1,1"] {
+        let sandbox = Sandbox::new();
+        sandbox.write("gauges.csv", GAUGES);
+        let mut live = Live::start(&sandbox, &format!("watch - {FLAGS} --state cut --out scores.csv"));
+        live.send(&format!("{GAUGES}{bad}\n7,a,1,1"));
+        live.close();
+        assert_eq!(live.status(), Some(1));
+        assert!(sandbox.read("errors").contains("stdin, line 8"), "{}", sandbox.read("errors"));
+        assert_eq!(sandbox.read("scores.csv"), sandbox.run(&format!("watch gauges.csv {FLAGS} --state whole")));
+        assert_eq!(std::fs::read(sandbox.path("cut")).unwrap(), std::fs::read(sandbox.path("whole")).unwrap());
+        assert_eq!(sandbox.path("cut").metadata().unwrap().permissions().mode() & 0o777, 0o600);
+    }
+}
+
+#[test]
+fn a_run_resumed_at_any_row_keeps_the_flags_that_change_scores() {
+    let rows = ["a,3,ok", "b,9,bad", "b,9,ok", "a,-999,ok", "c,4,ok", "a,3,ok", "b,9,ok", "c,4,bad", "c,4,ok"];
+    let flags = "--key gauge --set fado.radius=1 --label check --positive bad --missing -999 --max-keys 2";
+    let sandbox = Sandbox::new();
+    let watch = |rows: &[&str], flags: &str| {
+        sandbox.write("rows.csv", format!("gauge,x,check\n{}\n", rows.join("\n")));
+        sandbox.run(&format!("watch rows.csv {flags}")).split_once('\n').unwrap().1.to_owned()
+    };
+    let whole = watch(&rows, flags);
+    for cut in 1..rows.len() {
+        let first = watch(&rows[..cut], &format!("{flags} --state {cut}"));
+        assert_eq!(first + &watch(&rows[cut..], &format!("--state {cut}")), whole, "after {cut}");
+    }
+}
+
+#[test]
+fn new_rows_need_not_have_the_label_of_the_normal_ones() {
+    let sandbox = Sandbox::new();
+    let normal: String = (0..60).map(|row| format!("{},0\n", row % 7)).collect();
+    sandbox.write("normal.csv", format!("x,fault\n{normal}"));
+    sandbox.write("new.csv", "at,x\n1,3\n2,90\n");
+    let scores = sandbox.run("watch new.csv --normal normal.csv --label fault");
+    assert_eq!(scores.lines().map(|line| line.split(',').nth(1).unwrap()).collect::<Vec<_>>(), ["alarm", "0", "1"]);
+    sandbox.refused("watch new.csv --label fault", 1, &["no column `fault`"]);
+}
+
+#[test]
+fn a_run_that_scores_nothing_does_not_bind_the_next() {
+    let sandbox = Sandbox::new();
+    sandbox.write("gauges.csv", GAUGES);
+    sandbox.write("none.csv", "at,gauge,x,y\n");
+    sandbox.refused("watch gauges.csv --columns gauge --state s", 1, &["not a number"]);
+    sandbox.run("watch none.csv --state s");
+    assert!(!sandbox.path("s").exists());
+}
+
+#[test]
 fn scores_that_are_not_written_leave_the_state_alone() {
     let sandbox = Sandbox::new();
     sandbox.write("bad.csv", format!("{GAUGES}0,a,1,1\n"));
@@ -98,6 +153,8 @@ fn mistakes_are_named() {
         ("--state saved --method smooth", 2, "another --method"),
         ("--state engines.csv", 1, "not a state"),
         ("--state nowhere/state", 1, "cannot save the state"),
+        ("--state -", 2, "not a file's name"),
+        ("--state saved --label x", 2, "another --label"),
         ("--out gauges.csv", 2, "replace an input"),
     ];
     for (flags, status, words) in cases {

@@ -5,13 +5,16 @@ mod run;
 
 use std::fmt::Write;
 use std::num::NonZeroUsize;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
+use anyhow::{Context, bail};
 use clap::builder::{PossibleValue, PossibleValuesParser};
 use jam_stream::watch::METHODS;
 
 use super::flags::StreamFlags;
+use super::stop::Stop;
 use crate::WrongCall;
+use crate::cluster::check_writable;
 use crate::data::{ReadFlags, results, use_threads};
 
 const EXAMPLES: &str = "Examples:
@@ -81,20 +84,29 @@ fn settings_help() -> String {
 }
 
 impl Watch {
-    pub fn run(self) -> anyhow::Result<()> {
+    pub fn run(mut self) -> anyhow::Result<()> {
         use_threads(self.stream.threads)?;
-        let out = self.stream.out.as_deref();
-        let place = |path: &std::path::Path| std::path::absolute(path).ok();
-        if self.state.as_deref().is_some_and(|state| out.is_some_and(|out| place(out) == place(state))) {
-            anyhow::bail!(WrongCall("--out and --state name the same file; give each its own".into()));
-        }
+        self.check_state()?;
         let inputs: Vec<PathBuf> = self.stream.files.iter().chain(&self.normal).chain(&self.state).cloned().collect();
-        let mut ending = None;
-        results::write_to(out, &inputs, |format, out| {
-            ending = Some(run::follow(&self, format, out)?);
-            Ok(())
-        })?;
+        let format = results::check_out(self.stream.out.as_deref(), &inputs)?;
+        let stop = if self.stream.has_pipe() || self.state.is_some() { Stop::on_signal()? } else { Stop::default() };
+        let (watch, feed) = self.prepare()?;
+        stop.follow();
+        let ending =
+            results::deliver(self.stream.out.as_deref(), |out| run::follow(&self, watch, feed, stop, format, out))?;
         // Only now is a file of scores in its place, and the state must never be ahead of the scores.
-        ending.map_or(Ok(()), |ending| ending.finish(&self))
+        ending.finish(&self)
+    }
+
+    /// A state that cannot be saved should be found now, and not after a day.
+    fn check_state(&self) -> anyhow::Result<()> {
+        let Some(state) = self.state.as_deref() else { return Ok(()) };
+        let place = |path: &Path| std::path::absolute(path).ok();
+        if state == Path::new("-") || state.is_dir() || state.as_os_str().as_encoded_bytes().ends_with(b"/") {
+            bail!(WrongCall(format!("--state {} is not a file's name; give one", state.display())));
+        } else if self.stream.out.as_deref().is_some_and(|out| place(out) == place(state)) {
+            bail!(WrongCall("--out and --state name the same file; give each its own".into()));
+        }
+        check_writable(state, &[]).context("cannot save the state")
     }
 }

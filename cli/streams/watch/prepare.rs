@@ -4,8 +4,8 @@ use std::io::{ErrorKind, Read};
 use std::path::Path;
 
 use anyhow::{Context, anyhow, bail};
-use jam_stream::Labels;
-use jam_stream::watch::{Method, Normal, Recipe, Row, Watch, WatchError};
+use jam_stream::watch::{Choices, Method, Normal, Recipe, Row, Watch, WatchError};
+use jam_stream::{Labels, check_key};
 use jam_table::{Arrival, Feed, ReadError, Wanted, name_key, printable};
 
 use super::Watch as Flags;
@@ -38,16 +38,17 @@ impl RowReader {
         rows: &Arrival,
         mut visit: impl FnMut(usize, Option<&str>, Row<'_>) -> Result<(), ReadError>,
     ) -> Result<(), ReadError> {
-        let labels = self.labels.as_mut().map(|labels| labels.read(rows, self.key.iter().len())).transpose()?;
-        let cells = self.key.as_ref().map(|name| (name, rows.texts(0)));
-        let keys = cells.as_ref().map(|(name, cells)| jam_stream::keys(rows, 0, cells, name)).transpose()?;
+        let label_place = self.key.iter().len();
+        let cells: Vec<_> = (0..label_place + self.labels.iter().len()).map(|place| rows.texts(place)).collect();
+        let names: Vec<_> = cells.iter().enumerate().map(|(place, cells)| rows.categories(place, cells)).collect();
         rows.times.iter().enumerate().try_for_each(|(row, &time)| {
-            let is_fraud = labels.as_ref().map_or(Some(false), |labels| labels[row]);
-            visit(
-                row,
-                keys.as_ref().map_or(Some(""), |keys| keys[row].as_deref()),
-                Row { time, numbers: rows.numbers(row), is_fraud },
-            )
+            let key = if self.key.is_some() { names[0][row].as_deref() } else { Some("") };
+            self.key.iter().try_for_each(|column| check_key(rows, row, column, key))?;
+            let is_fraud = match &mut self.labels {
+                Some(labels) => labels.read(rows, row, names[label_place][row].as_deref())?,
+                None => Some(false),
+            };
+            visit(row, key, Row { time, numbers: rows.numbers(row), is_fraud })
         })
     }
 
@@ -72,9 +73,39 @@ fn load(path: &Path) -> anyhow::Result<Option<Watch>> {
 
 impl Flags {
     /// The watch, and the stream once its first row has come.
-    pub(super) fn prepare(&self) -> anyhow::Result<(Watch, Feed)> {
+    pub(super) fn prepare(&mut self) -> anyhow::Result<(Watch, Feed)> {
         let saved = self.state.as_deref().map(|path| load(path).with_context(|| path.display().to_string()));
         let saved = saved.transpose()?.flatten();
+        // Normal rows and earlier runs may have had labels that new rows do not have yet.
+        let may_lack_label = self.label.is_none() || self.normal.is_some();
+        saved.iter().for_each(|watch| self.inherit(watch.choices.clone()));
+        let (mut watch, feed) = self.resume_or_fit(saved)?;
+        watch.choices = Choices {
+            label: self.label.clone(),
+            positive: self.stream.positive.clone(),
+            missing: self.read.missing.clone(),
+            categorical: self.read.categorical.clone(),
+            most_keys: self.max_keys,
+        };
+        if may_lack_label && feed.positions(self.label.as_slice()).is_err() {
+            self.label = None;
+        }
+        Ok((watch, feed))
+    }
+
+    fn inherit(&mut self, saved: Choices) {
+        self.label = self.label.take().or(saved.label);
+        self.stream.positive = self.stream.positive.take().or(saved.positive);
+        self.max_keys = self.max_keys.or(saved.most_keys);
+        for (given, saved) in [(&mut self.read.missing, saved.missing), (&mut self.read.categorical, saved.categorical)]
+        {
+            if given.is_empty() {
+                *given = saved;
+            }
+        }
+    }
+
+    fn resume_or_fit(&self, saved: Option<Watch>) -> anyhow::Result<(Watch, Feed)> {
         let name = self.method.as_deref().or(saved.as_ref().map(|watch| &*watch.recipe().method)).unwrap_or("fado");
         let method = Method::named(name).context("there is no such method")?;
         let mut recipe = self.recipe(method)?;
@@ -174,6 +205,7 @@ impl Flags {
             ("--set", !self.set.is_empty() && asked.settings != saved.settings),
             ("--columns", differ(&asked.columns, &saved.columns)),
             ("--ignore", self.ignore.iter().any(is_watched)),
+            ("--label", self.label.iter().any(is_watched)),
             ("--auxiliary", differ(&asked.auxiliary, &saved.auxiliary)),
             ("--key", differ(asked.key.as_slice(), saved.key.as_slice())),
             ("--time", differ(asked.time.as_slice(), saved.time.as_slice())),

@@ -1,17 +1,17 @@
 //! Follows the stream to its end or to a signal, and keeps the saved state in step with the scores.
 
-use std::path::Path;
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, bail};
+use anyhow::Context;
+use jam_proto::federation::write_secret;
 use jam_stream::watch::{Method, RowFault, Watch};
-use jam_table::{Arrival, Cells, Flow, ReadError};
+use jam_table::{Arrival, Cells, Feed, Flow, ReadError};
 
 use super::Watch as Flags;
 use super::prepare::RowReader;
 use crate::WrongCall;
 use crate::data::print_notices;
-use crate::data::results::{Encoded, Format, Kind, Out, Writer};
+use crate::data::results::{Encoded, Format, Kind, Out, Writer, file_of};
 use crate::streams::flags::repeated_name;
 use crate::streams::stop::Stop;
 
@@ -19,9 +19,10 @@ const SAVE_EVERY: Duration = Duration::from_secs(60);
 const BACK_IN_TIME: &str =
     "the time is earlier than its key's last; give each key's rows oldest first, and none that --state has seen";
 
+/// It holds the keys, which may be card numbers.
 fn save(watch: &Watch, flags: &Flags) -> anyhow::Result<()> {
     let Some(path) = &flags.state else { return Ok(()) };
-    jam_model::write_atomically(path, |out| out.write_all(&watch.to_bytes()))
+    write_secret(&path.canonicalize().unwrap_or_else(|_| path.clone()), &watch.to_bytes())
         .with_context(|| format!("cannot save the state to {}", path.display()))
 }
 
@@ -37,58 +38,66 @@ fn columns(flags: &Flags, watch: &Watch) -> Result<Vec<(String, Kind)>, WrongCal
 
 pub struct Ending {
     watch: Watch,
+    answered: u64,
     outcome: anyhow::Result<()>,
 }
 
 impl Ending {
     pub fn finish(self, flags: &Flags) -> anyhow::Result<()> {
+        // With no rows only a fit is worth saving. Mistaken flags or guessed columns would bind the next run.
+        if self.answered == 0 && (self.outcome.is_err() || flags.normal.is_none()) {
+            return self.outcome;
+        }
         save(&self.watch, flags)?;
         let (forgotten, rows) = (self.watch.forgotten_keys(), self.watch.rows());
         if forgotten > 0 {
             print_notices(&[format!("{forgotten} quiet key(s) were forgotten to make room; --max-keys keeps more")]);
         }
-        if flags.state.is_some() && self.outcome.is_err() {
-            print_notices(&[format!("the state is saved, as of the last row that was scored ({rows} in all)")]);
+        if self.outcome.is_err() {
+            flags.stream.note_partial_out(self.answered);
+            if flags.state.is_some() {
+                let advice = "to go on, give those that have no score yet";
+                print_notices(&[format!("the state is saved after {rows} row(s) in all; {advice}")]);
+            }
         }
         self.outcome
     }
 }
 
 /// An error here means that the scores were not delivered, so the state must stay as it was.
-pub fn follow(flags: &Flags, format: Format, out: Out<'_>) -> anyhow::Result<Ending> {
-    let (mut watch, feed) = flags.prepare()?;
-    flags.max_keys.into_iter().for_each(|count| watch.set_most_keys(count));
+pub fn follow(
+    flags: &Flags,
+    watch: Watch,
+    feed: Feed,
+    mut stop: Stop,
+    format: Format,
+    out: Out<'_>,
+) -> anyhow::Result<Ending> {
     let follows_labels = Method::named(&watch.recipe().method).is_some_and(|method| method.follows_labels);
     let (reader, mut wanted) = RowReader::new(flags, watch.recipe(), flags.label.as_ref().filter(|_| follows_labels));
     let kept = wanted.texts.len()..wanted.texts.len() + flags.keep.len();
     wanted.texts.extend_from_slice(&flags.keep);
-    let is_live = feed.has_pipe();
     let (mut flow, writer) = (feed.start(wanted)?, Writer::new(out, format, &columns(flags, &watch)?)?);
-    let stop = if is_live || flags.state.is_some() { Stop::on_signal()? } else { Stop::default() };
-    // A state that cannot be saved should be found now, and not after a day.
-    save(&watch, flags)?;
 
-    let details = vec![0.0; watch.details().len()];
-    let is_delivered_at_once = flags.stream.out.as_deref().is_none_or(|path| path == Path::new("-"));
+    let (details, earlier_rows) = (vec![0.0; watch.details().len()], watch.rows());
+    let is_delivered_at_once = file_of(flags.stream.out.as_deref()).is_none();
     let mut run = Run { watch, reader, writer, format, kept, details };
-    let outcome = match run.through(&mut flow, &stop, is_delivered_at_once.then_some(flags)) {
-        Err(error) if is_delivered_at_once && error.is::<ReadError>() => {
-            return Ok(Ending { watch: run.watch, outcome: Err(error) });
-        }
-        Err(error) => return Err(error),
-        Ok(is_whole) => check_whole(is_whole || is_live),
+    let outcome = match run.through(&mut flow, &mut stop, is_delivered_at_once.then_some(flags)) {
+        Err(error) if !error.is::<ReadError>() => return Err(error),
+        // Only the first rows that a watch sees can show --positive to be a mistake.
+        Ok(()) if earlier_rows == 0 && flags.normal.is_none() => run.reader.finish(),
+        outcome => outcome,
     };
-    run.reader.finish()?;
+    let answered = run.watch.rows() - earlier_rows;
+    // A file can be mended and read again, and a pipe cannot.
+    let do_scores_stand = answered > 0 && (is_delivered_at_once || flow.has_read_a_pipe());
+    let outcome = match outcome {
+        Err(error) if !do_scores_stand => return Err(error),
+        outcome => outcome.and_then(|()| stop.check_no_file_was_left()),
+    };
     print_notices(flow.notices());
     run.writer.finish()?;
-    Ok(Ending { watch: run.watch, outcome })
-}
-
-fn check_whole(is_whole: bool) -> anyhow::Result<()> {
-    if !is_whole {
-        bail!("a signal came before the end of the file; to go on, give the rows that have no score yet");
-    }
-    Ok(())
+    Ok(Ending { watch: run.watch, answered, outcome })
 }
 
 struct Run<'a> {
@@ -102,11 +111,10 @@ struct Run<'a> {
 }
 
 impl Run<'_> {
-    /// Whether it reached the end. With `saving`, the state is saved along the way.
-    fn through(&mut self, flow: &mut Flow, stop: &Stop, saving: Option<&Flags>) -> anyhow::Result<bool> {
+    /// With `saving`, the state is saved along the way.
+    fn through(&mut self, flow: &mut Flow, stop: &mut Stop, saving: Option<&Flags>) -> anyhow::Result<()> {
         let mut saved = (Instant::now(), self.watch.rows());
-        while !stop.is_asked() {
-            let Some(wave) = flow.next_wave()? else { return Ok(true) };
+        while let Some(wave) = stop.next_wave(flow)? {
             for rows in &wave {
                 let mut encoded = self.format.batch(rows.rows() * (self.kept.len() + 2 + self.details.len()));
                 let outcome = self.score(rows, &mut encoded);
@@ -119,7 +127,7 @@ impl Run<'_> {
                 saved = (Instant::now(), self.watch.rows());
             }
         }
-        Ok(false)
+        Ok(())
     }
 
     fn score(&mut self, rows: &Arrival, encoded: &mut Encoded) -> Result<(), ReadError> {

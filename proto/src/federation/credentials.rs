@@ -28,10 +28,10 @@ pub fn new_key() -> rcgen::KeyPair {
 }
 
 /// Replaces `path`, whole or not at all, with a file that only its owner can read.
-pub fn write_secret(path: &Path, content: &str) -> io::Result<()> {
+pub fn write_secret(path: &Path, content: &(impl AsRef<[u8]> + ?Sized)) -> io::Result<()> {
     let folder = path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
     let mut draft = tempfile::Builder::new().prefix(".jam-").tempfile_in(folder)?;
-    draft.write_all(content.as_bytes())?;
+    draft.write_all(content.as_ref())?;
     draft.as_file().sync_all()?;
     draft.persist(path)?;
     std::fs::File::open(folder)?.sync_all()

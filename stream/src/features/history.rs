@@ -44,9 +44,16 @@ impl Totals {
     }
 
     fn mean(&self) -> f64 {
-        let units = i64::try_from(self.units).map_or_else(|_| self.units as f64, |units| units as f64);
+        let units = i64::try_from(self.units).map_or_else(|_| huge_to_float(self.units), |units| units as f64);
         units / (UNITS * f64::from(self.amounts))
     }
+}
+
+/// Out of line, or the compiler makes this slow call for every sum.
+#[cold]
+#[inline(never)]
+fn huge_to_float(units: i128) -> f64 {
+    units as f64
 }
 
 /// NaN is 0. The processor converts to 64 bits itself, and needs a call for 128.

@@ -46,6 +46,7 @@ pub struct Fado {
 
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Ball {
+    /// NaN in a column that the key has never filled, such as a sensor that one gauge lacks.
     centre: Vec<f64>,
     radius: f64,
     least_radius: f64,
@@ -76,6 +77,9 @@ impl Fado {
     }
 
     fn learn(&self, ball: &mut Ball, numbers: &[f64], distance: f64, alarm: bool) {
+        for (centre, &number) in ball.centre.iter_mut().zip(numbers).filter(|(centre, _)| centre.is_nan()) {
+            *centre = number;
+        }
         if ball.warmth < WARM_UP_ROWS {
             ball.warmth += 1;
             ball.move_towards(numbers, 1.0 / ball.warmth as f64);
@@ -112,7 +116,7 @@ impl Detector for Fado {
         let warmth = if radius.is_some() || setup.normal.is_some() { WARM_UP_ROWS } else { 0 };
         let mut fado = Self {
             start: Ball {
-                centre: vec![0.0; width],
+                centre: vec![if warmth == 0 { f64::NAN } else { 0.0 }; width],
                 radius: radius.unwrap_or(0.0),
                 least_radius: 0.0,
                 alarms: 0,
@@ -151,14 +155,15 @@ impl Detector for Fado {
 
     fn step(&self, ball: &mut Ball, row: Row<'_>, _: f64, details: &mut [f32]) -> Result<Verdict, RowFault> {
         let (distance, cells) = self.distance(&ball.centre, row.numbers);
-        if cells == 0 {
+        let known_cells = ball.centre.iter().filter(|centre| !centre.is_nan()).count();
+        if cells == 0 && (known_cells > 0 || row.numbers.iter().all(|number| number.is_nan())) {
             return Ok(Verdict::NONE);
         }
         let is_warm = ball.warmth == WARM_UP_ROWS;
         let score = if is_warm && distance > 0.0 { (distance / ball.radius).min(HIGHEST_SCORE) } else { 0.0 };
         details[0] = if is_warm { ball.radius as f32 } else { f32::NAN };
         let verdict = Verdict::against(1.0, score);
-        if cells == row.numbers.len() && row.is_fraud != Some(true) {
+        if cells == known_cells && row.is_fraud != Some(true) {
             self.learn(ball, row.numbers, distance, verdict.alarm);
         }
         Ok(verdict)
@@ -228,6 +233,14 @@ mod tests {
         assert!(alarm(&fado, &mut ball, Row { is_fraud: Some(true), ..row(&[3.0, 3.0]) }));
         assert!(!alarm(&fado, &mut ball, row(&[f64::NAN; 2])));
         assert_eq!((ball.centre, ball.alarms), (vec![0.0; 2], 0));
+    }
+
+    #[test]
+    fn a_key_that_never_fills_a_column_learns_from_the_others() {
+        let (fado, mut ball) = fado(&[]);
+        assert!((0..20).all(|step| !alarm(&fado, &mut ball, row(&[f64::from(step % 3), f64::NAN]))));
+        assert!(alarm(&fado, &mut ball, row(&[50.0, f64::NAN])));
+        assert!(!alarm(&fado, &mut ball, row(&[1.0, 700.0])) && alarm(&fado, &mut ball, row(&[1.0, 750.0])));
     }
 
     #[test]

@@ -1,10 +1,11 @@
 //! The state file: `JAMWATCH`, a little-endian `u32` version, the body, and a CRC-32 of all that.
 //!
-//! The body is the postcard encoding of the recipe, the number of rows seen, the fitted method and each key's state.
+//! The body is the postcard encoding of the choices (since format 2), the recipe, the number of rows seen, the fitted
+//! method and each key's state.
 
-use super::{Method, Recipe, Watch};
+use super::{Choices, Method, Recipe, Watch};
 
-const VERSION: u32 = 1;
+const VERSION: u32 = 2;
 
 /// Callers add the name of the file.
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]
@@ -22,7 +23,7 @@ impl Watch {
 
     pub fn to_bytes(&self) -> Vec<u8> {
         let header = [Self::MAGIC.as_slice(), &VERSION.to_le_bytes()].concat();
-        let bytes = postcard::to_extend(&(&self.recipe, self.rows), header).expect("a vector grows");
+        let bytes = postcard::to_extend(&(&self.choices, &self.recipe, self.rows), header).expect("a vector grows");
         jam_model::seal(self.tracker.append_to(bytes))
     }
 
@@ -34,10 +35,14 @@ impl Watch {
         if version > VERSION {
             return Err(StateError::Newer(version));
         }
+        let (choices, body) = match version {
+            1 => (Choices::default(), body),
+            _ => postcard::take_from_bytes(body).map_err(|_| StateError::Damaged)?,
+        };
         let ((recipe, rows), rest): ((Recipe, u64), _) =
             postcard::take_from_bytes(body).map_err(|_| StateError::Damaged)?;
         let tracker = Method::named(&recipe.method).and_then(|method| (method.load)(rest).ok());
-        Ok(Self::new(recipe, tracker.ok_or(StateError::Damaged)?, rows))
+        Ok(Self { choices, ..Self::new(recipe, tracker.ok_or(StateError::Damaged)?, rows) })
     }
 }
 

@@ -10,6 +10,8 @@ mod signature;
 mod smooth;
 mod tracks;
 
+use std::num::NonZeroUsize;
+
 pub use file::StateError;
 use jam_learn::{Setting, Settings};
 pub use normal::Normal;
@@ -96,6 +98,16 @@ pub struct Recipe {
     pub settings: Settings,
 }
 
+/// What a later run may ask for anew, and otherwise inherits. It is saved with the state, so its fields are fixed.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Choices {
+    pub label: Option<String>,
+    pub positive: Option<String>,
+    pub missing: Vec<String>,
+    pub categorical: Vec<String>,
+    pub most_keys: Option<NonZeroUsize>,
+}
+
 /// What a method is fitted from.
 struct Setup<'a> {
     recipe: &'a Recipe,
@@ -170,11 +182,12 @@ trait Detector: Serialize + DeserializeOwned + 'static {
 }
 
 pub struct Watch {
+    pub choices: Choices,
     recipe: Recipe,
     tracker: Box<dyn Tracker>,
     /// How many rows it has seen, in all its runs.
     rows: u64,
-    most_keys: usize,
+    usual_most_keys: usize,
 }
 
 impl Watch {
@@ -192,8 +205,8 @@ impl Watch {
     }
 
     fn new(recipe: Recipe, tracker: Box<dyn Tracker>, rows: u64) -> Self {
-        let most_keys = (Self::STATE_BYTES / (tracker.state_bytes() + Self::KEY_BYTES)).clamp(1, 1_000_000);
-        Self { recipe, tracker, rows, most_keys }
+        let usual_most_keys = (Self::STATE_BYTES / (tracker.state_bytes() + Self::KEY_BYTES)).clamp(1, 1_000_000);
+        Self { choices: Choices::default(), recipe, tracker, rows, usual_most_keys }
     }
 
     pub fn recipe(&self) -> &Recipe {
@@ -202,10 +215,6 @@ impl Watch {
 
     pub fn rows(&self) -> u64 {
         self.rows
-    }
-
-    pub fn set_most_keys(&mut self, count: std::num::NonZeroUsize) {
-        self.most_keys = count.get();
     }
 
     /// How many keys this run has forgotten to make room for others.
@@ -220,7 +229,8 @@ impl Watch {
     /// Scores a row, and then learns from it. A row whose key is missing gets no score.
     pub fn step(&mut self, key: Option<&str>, row: Row<'_>, details: &mut [f32]) -> Result<Verdict, RowFault> {
         details.fill(f32::NAN);
-        let step = |key| self.tracker.step((key, self.rows, self.most_keys), row, details);
+        let most_keys = self.choices.most_keys.map_or(self.usual_most_keys, NonZeroUsize::get);
+        let step = |key| self.tracker.step((key, self.rows, most_keys), row, details);
         let verdict = key.map_or(Ok(Verdict::NONE), step)?;
         self.rows += 1;
         Ok(verdict)

@@ -108,7 +108,7 @@ mod tests {
     #[test]
     fn a_busy_key_outlives_ever_more_others() {
         let mut watch = Watch::fit(recipe("fado", 1, &["radius=1"]), None, 0).unwrap();
-        watch.set_most_keys(16usize.try_into().unwrap());
+        watch.choices.most_keys = std::num::NonZeroUsize::new(16);
         let mut alarm = |key: &str| watch.step(Some(key), row(&[1.5]), &mut [0.0]).unwrap().alarm;
         assert!(alarm("quiet") && alarm("busy") && !alarm("quiet"));
         assert!((0..1000).all(|other| alarm(&other.to_string()) && !alarm("busy")));

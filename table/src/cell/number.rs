@@ -42,6 +42,8 @@ fn parse(text: &str, mark: DecimalMark) -> Option<f64> {
     {
         return Some(number);
     }
+    // A quote before a sign keeps a spreadsheet from running the cell.
+    let text = text.strip_prefix('\'').filter(|rest| rest.starts_with(['-', '+'])).unwrap_or(text);
     if !text.bytes().any(|byte| byte.is_ascii_digit()) {
         return plain(text);
     }
@@ -114,6 +116,7 @@ mod tests {
             ("0,234", None, Some(0.234)),
             ("1,5E-3", None, Some(0.0015)),
             ("-$5.25", Some(-5.25), None),
+            ("'-R$5", Some(-5.0), Some(-5.0)),
             ("$ (5.25)", Some(-5.25), None),
             ("−5,25 €", None, Some(-5.25)),
             ("7-", Some(-7.0), Some(-7.0)),

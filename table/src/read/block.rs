@@ -5,10 +5,11 @@ use std::fmt::{self, Display, Write};
 
 use jiff::{Timestamp, tz::Offset};
 
+use super::ReadError;
 use super::coded::Coded;
 
 /// Cells of text, row by row.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Grid {
     text: String,
     /// Where each cell starts, and one more. A byte that is no part of it follows each cell.
@@ -19,7 +20,7 @@ pub(crate) struct Grid {
     is_raw: bool,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 enum RowLines {
     From(u64),
     Listed(Vec<u64>),
@@ -29,6 +30,15 @@ impl Grid {
     /// An empty grid to push cells into.
     pub fn new(width: usize) -> Self {
         Self { text: String::new(), starts: vec![0], width, lines: RowLines::Listed(Vec::new()), is_raw: false }
+    }
+
+    /// A grid that `fill` pushes rows into. Its error keeps the rows that came before.
+    pub fn filled(width: usize, fill: impl FnOnce(&mut Self) -> Result<(), ReadError>) -> Result<Self, ReadError> {
+        let mut grid = Self::new(width);
+        match fill(&mut grid) {
+            Ok(()) => Ok(grid),
+            Err(error) => Err(error.below(grid)),
+        }
     }
 
     /// An index over a file's own text, with one row a line.
@@ -73,6 +83,10 @@ impl Grid {
 
     pub fn rows(&self) -> usize {
         (self.starts.len() - 1) / self.width.max(1)
+    }
+
+    fn truncate(&mut self, rows: usize) {
+        self.starts.truncate(rows * self.width + 1);
     }
 
     #[inline(always)]
@@ -184,6 +198,27 @@ impl Block {
         match self {
             Self::Rows(_) => self.cells(0, 0).line(row),
             Self::Columns { first_row, .. } => first_row + row as u64,
+        }
+    }
+
+    /// Drops the rows from `line` on, and always the last one.
+    pub fn end_above(&mut self, line: u64) {
+        let count = (0..self.rows().saturating_sub(1)).take_while(|&row| self.line(row) < line).count();
+        let (first_row, rows, columns) = match self {
+            Self::Rows(grid) => return grid.truncate(count),
+            Self::Columns { first_row, rows, columns } => (*first_row, rows, columns),
+        };
+        *rows = count;
+        for column in columns {
+            match column {
+                Stored::Unread => {}
+                Stored::Whole(numbers) => numbers.truncate(count),
+                Stored::Singles(numbers) => numbers.truncate(count),
+                Stored::Doubles(numbers) => numbers.truncate(count),
+                Stored::Moments(times) => times.truncate(count),
+                Stored::Text(grid) => grid.truncate(count),
+                Stored::Coded(coded) => *column = Stored::Text(coded.grid(count, first_row)),
+            }
         }
     }
 

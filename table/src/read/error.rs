@@ -2,6 +2,8 @@
 
 use std::fmt::{self, Display, Write};
 
+use super::block::Grid;
+
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
 pub struct ReadError(Box<Details>);
 
@@ -15,6 +17,8 @@ struct Details {
     column_is_private: bool,
     problem: String,
     private_problem: Option<String>,
+    /// The sound rows that were split before the bad one, for a reader that answers each row.
+    rows_above: Option<Grid>,
 }
 
 impl ReadError {
@@ -51,6 +55,19 @@ impl ReadError {
     pub(crate) fn at_line(mut self, line: u64) -> Self {
         self.0.line.get_or_insert(("line", line));
         self
+    }
+
+    pub(crate) fn line(&self) -> Option<u64> {
+        self.0.line.map(|(_, number)| number)
+    }
+
+    pub(crate) fn below(mut self, rows: Grid) -> Self {
+        self.0.rows_above = Some(rows).filter(|rows| rows.rows() > 0);
+        self
+    }
+
+    pub(crate) fn take_rows_above(&mut self) -> Option<Grid> {
+        self.0.rows_above.take()
     }
 
     /// For a format that has no lines.

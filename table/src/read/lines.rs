@@ -5,6 +5,7 @@ use std::io::{Cursor, ErrorKind, Read};
 use encoding_rs::{Encoding, UTF_8};
 use encoding_rs_io::DecodeReaderBytesBuilder;
 
+use super::block::Grid;
 use super::limits::{self, MAX_LINE_BYTES};
 use super::source::Stream;
 use super::{ReadError, printable};
@@ -23,6 +24,19 @@ pub(crate) struct Passage {
 impl Passage {
     pub fn into_text(self) -> Result<String, ReadError> {
         String::from_utf8(self.bytes).map_err(|error| not_utf8(error.as_bytes(), error.utf8_error(), self.first_line))
+    }
+
+    /// The rows that `split` finds, given the text and its first line. An error keeps the sound rows above it.
+    pub fn into_rows(self, split: impl FnOnce(String, u64) -> Result<Grid, ReadError>) -> Result<Grid, ReadError> {
+        let error = match String::from_utf8(self.bytes) {
+            Ok(text) => return split(text, self.first_line),
+            Err(error) => error,
+        };
+        let fault = not_utf8(error.as_bytes(), error.utf8_error(), self.first_line);
+        let valid = &error.as_bytes()[..error.utf8_error().valid_up_to()];
+        let Some(length) = whole_lines(valid) else { return Err(fault) };
+        let above = split(String::from_utf8_lossy(&valid[..length]).into_owned(), self.first_line);
+        Err(above.map_or_else(|mut error| error.take_rows_above(), Some).into_iter().fold(fault, ReadError::below))
     }
 }
 

@@ -21,6 +21,13 @@ pub(crate) trait Chunks: Send {
     }
 }
 
+/// A part that goes no further.
+impl Chunks for ReadError {
+    fn next(&mut self, _: &[bool]) -> Result<Option<Chunk>, ReadError> {
+        Err(self.clone())
+    }
+}
+
 /// A row that is not kept in a table may be as wide as a frame of video.
 const MAX_WIDTH: usize = 500_000;
 
@@ -168,6 +175,16 @@ impl Rows {
             self.head.push_back(chunk()?);
         }
         Ok(self.head.make_contiguous())
+    }
+
+    /// The first block, or its rows above a bad one, whose error then comes in its turn.
+    pub fn sound_head(&mut self) -> Result<&[Block], ReadError> {
+        if let Err(mut error) = self.head(1) {
+            let Some(above) = error.take_rows_above() else { return Err(error) };
+            self.head.push_back(Block::Rows(above));
+            self.chunks = Box::new(error);
+        }
+        self.head(1)
     }
 
     pub fn encoding_notice(&self, file: &str) -> Option<String> {

@@ -3,10 +3,10 @@
 mod arrival;
 mod forms;
 mod inflow;
+mod parts;
 #[cfg(test)]
 mod tests;
 
-use std::collections::VecDeque;
 use std::path::Path;
 use std::sync::Arc;
 
@@ -14,12 +14,12 @@ pub use arrival::Arrival;
 use arrival::Selection;
 use forms::Forms;
 use inflow::Inflow;
+use parts::Parts;
 use rayon::prelude::*;
 
-use super::formats::{Opener, Request};
 use super::part::{Layout, Rows, column_key};
 use super::source::Source;
-use super::{ReadError, ReadOptions, listing, printable};
+use super::{ReadError, ReadOptions, listing};
 use crate::ColumnType;
 
 /// The columns to take. One may be wanted in several ways.
@@ -33,28 +33,6 @@ pub struct Wanted {
     pub texts: Vec<String>,
     /// A file with a column that is not among `texts` is an error, since that column would be lost.
     pub is_every_column: bool,
-}
-
-/// The parts of a data set that are still to be opened.
-struct Parts {
-    sources: VecDeque<Source>,
-    options: ReadOptions,
-    expected: Vec<String>,
-    notices: Vec<String>,
-}
-
-impl Parts {
-    fn open_next(&mut self) -> Result<Option<(Layout, Rows)>, ReadError> {
-        let Some(source) = self.sources.pop_front() else { return Ok(None) };
-        let mut opener = Opener::new(source);
-        opener.is_live = opener.source.is_pipe();
-        let request =
-            Request { options: &self.options, expected: &self.expected, keeps_empty_rows: true, header_only: false };
-        let (layout, rows) = opener.open(request)?;
-        opener.source.stop_copying();
-        self.notices.extend(layout.notices.iter().map(|notice| format!("{}: {notice}", printable(&layout.file))));
-        Ok(Some((layout, rows)))
-    }
 }
 
 /// A data set whose first header has been read.
@@ -72,9 +50,12 @@ impl Feed {
         let sources = listing::list(sources, options.share, &mut notices)?;
         let has_pipe = sources.iter().any(Source::is_pipe);
         let expected = expected.iter().map(|name| column_key(name)).collect();
-        let mut parts = Parts { sources: sources.into(), options: options.clone(), expected, notices };
-        let (layout, rows) = parts.open_next()?.ok_or_else(|| ReadError::new("there is no file to read"))?;
-        Ok(Self { parts, layout, rows, has_pipe })
+        let mut parts = Parts::new(sources, options.clone(), expected, notices);
+        loop {
+            if let Some((layout, rows)) = parts.try_next()? {
+                return Ok(Self { parts, layout, rows, has_pipe });
+            }
+        }
     }
 
     /// Whether some of the rows can be read only once.
@@ -98,7 +79,7 @@ impl Feed {
         self.positions(others)?.into_iter().for_each(|column| is_candidate[column] = false);
         let is_expected = |name: &str| self.parts.expected.contains(&column_key(name));
         self.rows.wanted = self.columns().zip(&is_candidate).map(|((name, _), &is)| is || is_expected(name)).collect();
-        let head = self.rows.head(1).map_err(|error| self.layout.place(error))?;
+        let head = self.rows.sound_head().map_err(|error| self.layout.place(error))?;
         let type_of = |column: usize| {
             let survey = forms::survey(&self.layout, head, column, &self.parts.options.missing);
             (
@@ -118,8 +99,8 @@ impl Feed {
     }
 
     pub fn start(self, wanted: Wanted) -> Result<Flow, ReadError> {
-        let current = Some(Current::start(self.layout, self.rows, &wanted, &self.parts.options, self.has_pipe)?);
-        Ok(Flow { parts: self.parts, wanted, current, is_live: self.has_pipe })
+        let current = Some(Current::start(self.layout, self.rows, &wanted, &self.parts)?);
+        Ok(Flow { has_read_a_pipe: self.parts.is_on_pipe, parts: self.parts, wanted, current })
     }
 }
 
@@ -129,43 +110,50 @@ struct Current {
     inflow: Inflow,
     /// Known once there are rows.
     forms: Option<Forms>,
+    /// A bad cell's error, which waits until the rows above it have been given.
+    failure: Option<ReadError>,
 }
 
 impl Current {
-    fn start(
-        layout: Layout,
-        mut rows: Rows,
-        wanted: &Wanted,
-        options: &ReadOptions,
-        is_live: bool,
-    ) -> Result<Self, ReadError> {
-        let selection = Arc::new(Selection::new(layout, wanted, options)?);
+    fn start(layout: Layout, mut rows: Rows, wanted: &Wanted, parts: &Parts) -> Result<Self, ReadError> {
+        let selection = Arc::new(Selection::new(layout, wanted, &parts.options)?);
         rows.wanted = selection.is_wanted();
-        let inflow = Inflow::start(rows, selection.layout.file.clone(), is_live)?;
-        Ok(Self { selection, inflow, forms: None })
+        let inflow = Inflow::start(rows, selection.layout.file.clone(), parts.is_on_pipe)?;
+        Ok(Self { selection, inflow, forms: None, failure: None })
     }
 
     fn next_wave(&mut self) -> Result<Option<Vec<Arrival>>, ReadError> {
+        self.failure.take().map_or(Ok(()), Err)?;
         let Some(blocks) = self.inflow.next_wave()? else { return Ok(None) };
         if blocks.is_empty() {
             return Ok(Some(Vec::new()));
         }
         let selection = &self.selection;
-        let read = |forms: &Forms| -> Result<Vec<_>, ReadError> {
-            let outcomes: Vec<_> = blocks.par_iter().map(|block| selection.read(block, forms)).collect();
-            outcomes.into_iter().collect()
-        };
+        let read = |forms: &Forms| Vec::from_par_iter(blocks.par_iter().map(|block| selection.read(block, forms)));
         let is_first = self.forms.is_none();
         let forms = self.forms.get_or_insert_with(|| Forms::judge(selection, &blocks[..1], forms::survey));
-        let values = read(forms).or_else(|_| {
+        let mut outcomes = read(forms);
+        if outcomes.iter().any(Result::is_err) {
             // Later cells may settle a doubt about this one. Rows that were already given must stay right.
             let seen: Vec<_> = blocks.iter().chain(self.inflow.look_ahead()).collect();
             let informed = Forms::judge(selection, &seen, forms::survey_whole);
             *forms = if is_first { informed } else { forms.settled_by(&informed) };
-            read(forms)
-        })?;
-        let arrival = |(block, (times, numbers))| Arrival::new(block, selection.clone(), times, numbers);
-        Ok(Some(blocks.into_iter().zip(values).map(arrival).collect()))
+            outcomes = read(forms);
+        }
+        let mut wave = Vec::new();
+        for (mut block, mut outcome) in blocks.into_iter().zip(outcomes) {
+            // Columns are read in turn, so another may have a bad cell further up.
+            while let Err(error) = outcome {
+                block.end_above(error.line().unwrap_or(0));
+                (self.failure, outcome) = (Some(error), selection.read(&block, forms));
+            }
+            let (times, numbers) = outcome?;
+            wave.extend((block.rows() > 0).then(|| Arrival::new(block, selection.clone(), times, numbers)));
+            if self.failure.is_some() {
+                break;
+            }
+        }
+        Ok(Some(wave))
     }
 }
 
@@ -174,22 +162,40 @@ pub struct Flow {
     parts: Parts,
     wanted: Wanted,
     current: Option<Current>,
-    is_live: bool,
+    has_read_a_pipe: bool,
 }
 
 impl Flow {
-    /// The next rows, or `None` at the end. There are none if a pipe has been quiet for a moment.
+    /// The next rows, or `None` at the end. There are none if a pipe has been quiet for a moment. A bad row is an error
+    /// only once every row above it has been given.
     pub fn next_wave(&mut self) -> Result<Option<Vec<Arrival>>, ReadError> {
-        while let Some(current) = &mut self.current {
-            if let Some(wave) = current.next_wave().map_err(|error| current.selection.layout.place(error))? {
-                return Ok(Some(wave));
+        loop {
+            if let Some(current) = &mut self.current {
+                if let Some(wave) = current.next_wave().map_err(|error| current.selection.layout.place(error))? {
+                    return Ok(Some(wave));
+                }
+                self.parts.notices.extend(self.current.take().and_then(|current| current.inflow.finish()));
             }
-            self.parts.notices.extend(self.current.take().and_then(|current| current.inflow.finish()));
-            if let Some((layout, rows)) = self.parts.open_next()? {
-                self.current = Some(Current::start(layout, rows, &self.wanted, &self.parts.options, self.is_live)?);
+            if !self.parts.are_left() {
+                return Ok(None);
             }
+            let Some((layout, rows)) = self.parts.try_next()? else { return Ok(Some(Vec::new())) };
+            self.current = Some(Current::start(layout, rows, &self.wanted, &self.parts)?);
+            self.has_read_a_pipe |= self.parts.is_on_pipe;
         }
-        Ok(None)
+    }
+
+    /// Reads no further, and says whether that leaves a file unfinished. Rows that were already taken from a pipe are
+    /// still given, since nobody can read them again.
+    pub fn stop(&mut self) -> bool {
+        let unfinished_file = self.current.take_if(|_| !self.parts.is_on_pipe);
+        self.current.iter().for_each(|pipe| pipe.inflow.close());
+        self.parts.abandon() || unfinished_file.is_some()
+    }
+
+    /// Whether some of the rows so far cannot be read again.
+    pub fn has_read_a_pipe(&self) -> bool {
+        self.has_read_a_pipe
     }
 
     /// Every row that is left.

@@ -75,6 +75,44 @@ fn a_pipe_refuses_what_would_change_a_row_already_given() {
 }
 
 #[test]
+fn every_row_above_a_bad_one_is_given_before_its_error() {
+    let csv = "at,amount,city\n1,1,Oslo\n2,2,Zürich\n";
+    let arff = "@relation r\n@attribute at real\n@attribute amount real\n@attribute city string\n@data\n";
+    let arff = format!("{arff}1,1,Oslo\n2,2,Zürich\n");
+    let json = "{\"at\":1,\"amount\":1,\"city\":\"Oslo\"}\n{\"at\":2,\"amount\":2,\"city\":\"Zürich\"}\n";
+    let cases = [
+        (csv, "3,wet,x\n4,4,x\nsoon,5,x\n", "line 4, column `amount`"),
+        (csv, "3,3\n4,4,x\n", "line 4: the row has 2 cells"),
+        (csv, "3,3,\"x\n4,4,x\n", "line 4: a quote"),
+        (&*arff, "3,3,x,x\n", "line 8: the row does not fit"),
+        (json, "{\"at\":3,\n", "line 3: the line is not a JSON object"),
+    ];
+    for (sound, rest, words) in cases {
+        let (reader, mut writer) = std::io::pipe().unwrap();
+        writer.write_all([sound, rest].concat().as_bytes()).unwrap();
+        let (mut flow, mut rows) = (start(Path::new(&format!("/dev/fd/{}", reader.as_raw_fd()))), Vec::new());
+        drop(writer);
+        let error = loop {
+            match flow.next_wave() {
+                Ok(wave) => rows.extend(shown(&wave.expect("the bad row is passed over"))),
+                Err(error) => break error.to_string(),
+            }
+        };
+        assert_eq!(rows, ["1 1 Oslo", "2 2 Zürich"], "{error}");
+        assert!(error.contains(words), "{error}");
+    }
+}
+
+#[test]
+fn a_stop_still_gives_the_rows_that_were_taken_from_a_pipe() {
+    let (reader, mut writer) = std::io::pipe().unwrap();
+    writer.write_all(b"at,amount,city\n1,1,Oslo\n2,2,Bergen\n").unwrap();
+    let mut flow = start(Path::new(&format!("/dev/fd/{}", reader.as_raw_fd())));
+    assert!(!flow.stop());
+    assert_eq!(shown(&flow.rest().unwrap()), ["1 1 Oslo", "2 2 Bergen"]);
+}
+
+#[test]
 fn a_count_is_a_unix_time_in_any_unit_and_keeps_its_digits() {
     for time in ["1711375501", "1711375501000", "1711375501000000", "1711375501000000000", "20240325140501"] {
         assert_eq!(from_file(format!("at,amount,city\n{time},1234567.89,x\n")).unwrap(), ["1711375501 1234567.89 x"]);

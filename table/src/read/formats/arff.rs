@@ -165,14 +165,16 @@ impl Chunks for Arff {
 }
 
 fn split(passage: Passage, attributes: &[Attribute]) -> Result<Grid, ReadError> {
-    let first_line = passage.first_line;
-    let text = passage.into_text()?;
-    let (mut grid, mut cells) = (Grid::new(attributes.len()), Vec::new());
-    for (number, line) in numbered(&text, first_line).filter(|(_, line)| !line.starts_with('%')) {
+    passage.into_rows(|text, line| Grid::filled(attributes.len(), |grid| push_rows(&text, line, attributes, grid)))
+}
+
+fn push_rows(text: &str, first_line: u64, attributes: &[Attribute], grid: &mut Grid) -> Result<(), ReadError> {
+    let mut cells = Vec::new();
+    for (number, line) in numbered(text, first_line).filter(|(_, line)| !line.starts_with('%')) {
         read_row(Words(line), attributes, &mut cells).map_err(|error| error.at_line(number))?;
         grid.push_row(number, cells.iter().map(|cell| &**cell));
     }
-    Ok(grid)
+    Ok(())
 }
 
 fn read_row<'a>(

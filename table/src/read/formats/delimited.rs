@@ -172,21 +172,22 @@ impl Dialect {
     }
 
     fn split(&self, passage: Passage) -> Result<Grid, ReadError> {
-        let first_line = passage.first_line;
-        let mut text = passage.into_text()?;
+        passage.into_rows(|text, first_line| self.split_text(text, first_line))
+    }
+
+    fn split_text(&self, mut text: String, first_line: u64) -> Result<Grid, ReadError> {
         if !text.ends_with('\n') {
             text.push('\n');
         }
         let index = (self.delimiter != b' ').then(|| separators::index(text.as_bytes(), self.delimiter, self.width));
         match index.flatten() {
             Some(index) => Ok(Grid::over(text, index.starts, self.width, first_line, index.has_quotes_or_returns)),
-            None => self.split_irregular(&text, first_line),
+            None => Grid::filled(self.width, |grid| self.split_irregular(&text, first_line, grid)),
         }
     }
 
-    fn split_irregular(&self, text: &str, first_line: u64) -> Result<Grid, ReadError> {
+    fn split_irregular(&self, text: &str, first_line: u64, grid: &mut Grid) -> Result<(), ReadError> {
         let (mut records, mut record) = (Records::new(text, self.delimiter, first_line), Record::new());
-        let mut grid = Grid::new(self.width);
         while let Some(line) = records.next(&mut record)? {
             let is_short = record.len() < self.named_width;
             if is_blank(&record) && (is_short || !self.keeps_empty_rows) {
@@ -203,7 +204,7 @@ impl Dialect {
             }
             grid.push_row(line, record.iter().map(|cell| &**cell));
         }
-        Ok(grid)
+        Ok(())
     }
 
     fn wrong_width(&self, cells: usize) -> ReadError {

@@ -107,8 +107,11 @@ pub(super) fn names(mut lines: Lines) -> Result<Names, ReadError> {
 /// Takes the names from the lines that have arrived on a live pipe.
 pub(super) fn open_live(mut lines: Lines) -> Result<(Layout, Rows), ReadError> {
     let mut names = Names { are_from_first_lines: true, ..Names::default() };
-    names.add(lines.peek()?.to_owned(), 1)?;
-    Ok(open(lines, names))
+    match names.add(lines.peek()?.to_owned(), 1) {
+        Err(error) if names.headings.is_empty() => Err(error),
+        // A later bad line is met again in its turn, once those above it have been given.
+        _ => limits::check_columns(names.positions.len()).map(|()| open(lines, names)),
+    }
 }
 
 impl Names {
@@ -161,11 +164,13 @@ impl Chunks for JsonLines {
 }
 
 fn split(passage: Passage, names: &Names) -> Result<Grid, ReadError> {
-    let first_line = passage.first_line;
-    let text = strict_json(passage.into_text()?);
-    let mut grid = Grid::new(names.headings.len());
+    let width = names.headings.len();
+    passage.into_rows(|text, line| Grid::filled(width, |grid| push_rows(&strict_json(text), line, names, grid)))
+}
+
+fn push_rows(text: &str, first_line: u64, names: &Names, grid: &mut Grid) -> Result<(), ReadError> {
     let mut cells = vec![None; names.headings.len()];
-    for (line, object) in numbered(&text, first_line) {
+    for (line, object) in numbered(text, first_line) {
         cells.fill(None);
         let mut place = |name: &str, text| {
             let position = names.positions.get(name).ok_or_else(|| names.unknown(name))?;
@@ -177,5 +182,5 @@ fn split(passage: Passage, names: &Names) -> Result<Grid, ReadError> {
         for_each_cell(object, &[], &mut place).map_err(|error| error.at_line(line))?;
         grid.push_row(line, cells.iter().map(|cell| cell.as_deref().unwrap_or_default()));
     }
-    Ok(grid)
+    Ok(())
 }
