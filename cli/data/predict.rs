@@ -60,6 +60,12 @@ impl Predict {
                 Output::Probabilities => {
                     columns.extend(scorer.summary().classes.iter().map(|class| (format!("p_{class}"), kind)));
                 }
+                // Only some models have these, so a script may keep a column of that name and meet one later.
+                Output::Decision | Output::Novelty | Output::Novel if self.keeps(output.name()) => {
+                    let name = output.name();
+                    eprintln!("note: `{name}` is the column that --keep copies, and `model_{name}` is the model's");
+                    columns.push((format!("model_{name}"), kind));
+                }
                 _ => columns.push((output.name().to_owned(), kind)),
             }
         }
@@ -73,6 +79,10 @@ impl Predict {
             }
             None => Ok(columns),
         }
+    }
+
+    fn keeps(&self, column: &str) -> bool {
+        self.keep.iter().any(|name| name_key(name) == name_key(column))
     }
 
     fn write(&self, scorer: &Scorer, format: Format, out: Out<'_>) -> anyhow::Result<()> {

@@ -48,7 +48,7 @@ pub fn lines(figures: &Figures) -> Vec<Line> {
     for at in &figures.recall_at {
         let is_rough = at.false_positive_rate * figures.negatives < FEWEST_FALSE_POSITIVES;
         let name = format!("recall at {}% false positives", 100.0 * at.false_positive_rate);
-        lines.push(line(&name, at.recall, if is_rough { "too few rows to rely on" } else { "" }));
+        lines.push(line(&name, at.recall, if is_rough { "rough: few rows" } else { "" }));
     }
     let (rows, cards) = (figures.precision_at_k, figures.card_precision_at_k);
     lines.push(line(&format!("precision in the top {}", rows.k), rows.precision, ""));
@@ -58,6 +58,9 @@ pub fn lines(figures: &Figures) -> Vec<Line> {
     if let Some((money, saved)) = figures.money.as_ref().and_then(|money| Some((money, money.saved?))) {
         let remark = format!("of {}, at {} a review", quantity(money.at_stake), money.cost.review_cost);
         lines.push(["money saved".into(), quantity(saved.value), interval(saved, quantity), remark]);
+        lines.extend(Some(money.rows_without_amount).filter(|&rows| rows > 0).map(|rows| {
+            ["rows without an amount".into(), with_commas(rows), String::new(), "not in the money".into()]
+        }));
     }
     lines
 }

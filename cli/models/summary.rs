@@ -111,6 +111,10 @@ fn sites(sites: &[SiteSummary], most: usize) -> String {
         ["Site", "Rows", "Loss alone", "Together", "Change", "95% interval", "Sent"],
         listed.into_iter().map(row),
     );
+    let is_compared = |site: &SiteSummary| site.alone.is_some();
+    if sites.iter().any(is_compared) && sites.iter().any(|site| site.together.is_some() && !is_compared(site)) {
+        text += "\nA loss alone needs a model of the site's own, and held-out rows of two classes.";
+    }
     if sites.len() > most {
         let changes: Vec<f64> = sites.iter().filter_map(change).collect();
         text += &format!("\nand {} more, which `jam inspect` lists", sites.len() - most);
@@ -186,7 +190,7 @@ mod tests {
             state: if index == 0 { SiteState::Lost } else { SiteState::TookPart },
             bytes_sent: 5_210_044,
             alone: loss(0.4).filter(|_| index > 0),
-            together: loss(0.3),
+            together: loss(0.3).filter(|_| index > 0),
             ..SiteSummary::default()
         };
         let member = |index: u32| MemberSummary {

@@ -227,7 +227,7 @@ pub struct SiteSummary {
     pub rows: u64,
     pub state: SiteState,
     pub bytes_sent: u64,
-    /// The site's own model, on its held-out rows. `None` under 30 of those.
+    /// The site's own model, on its held-out rows. `None` under 30 of those, or if they are all of one class.
     pub alone: Option<Loss>,
     /// The combined model, on the same rows.
     pub together: Option<Loss>,

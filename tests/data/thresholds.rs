@@ -77,6 +77,42 @@ fn a_review_is_worth_its_cost_and_the_savings_add_up() {
 }
 
 #[test]
+fn a_missing_or_huge_amount_lets_no_likely_fraud_through() {
+    // No review is worth this cost, so no score threshold saves anything.
+    let (sandbox, summary) = trained("--amount amount --review-cost 1000000 --no-block");
+    assert_eq!(summary["thresholds"]["review"], 0.5);
+    sandbox.write(
+        "odd.csv",
+        "amount,age,city,channel,fraud\n1e40,60,Oslo,shop,yes\n,60,Oslo,shop,no\n9,60,Oslo,shop,no\n",
+    );
+    assert_eq!(column(&sandbox.run("predict model.jam odd.csv"), "decision"), ["review", "allow", "allow"]);
+    assert!(sandbox.run("evaluate model.jam odd.csv").contains("rows without an amount"));
+}
+
+#[test]
+fn a_kept_column_keeps_its_name() {
+    let sandbox = with_model();
+    sandbox.write("past.csv", "amount,age,city,channel,decision\n9,60,Oslo,shop,upheld\n");
+    let scores = sandbox.run("predict model.jam past.csv --keep decision");
+    assert_eq!([column(&scores, "decision"), column(&scores, "model_decision")], [["upheld"], ["allow"]]);
+}
+
+#[test]
+fn a_site_whose_held_out_rows_have_no_positives_is_not_compared() {
+    let sandbox = Sandbox::new();
+    for (name, seed, is_calm) in [("north.csv", 1, false), ("south.csv", 2, true)] {
+        let dated = |(row, line): (usize, &str)| match row {
+            0 => format!("{line},day\n"),
+            1000.. if is_calm && line.contains("yes") => String::new(),
+            _ => format!("{line},2026-03-{:02}\n", 1 + row / 100),
+        };
+        sandbox.write(name, payments(2000, seed).lines().enumerate().map(dated).collect::<String>());
+    }
+    let sites = &sandbox.json(&format!("{TRAIN} --time day --out model.jam"))["sites"];
+    assert!(sites[0]["gain"].is_object() && sites[1]["together"].is_object() && sites[1]["alone"].is_null(), "{sites}");
+}
+
+#[test]
 fn a_rule_that_cannot_be_followed_is_refused() {
     let sandbox = with_model();
     let train = format!("train rows.csv {QUICK_TRAINING} --out other.jam");

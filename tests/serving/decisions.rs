@@ -118,4 +118,13 @@ fn a_change_made_during_a_job_is_not_lost() {
     federation.sandbox.run(&format!("thresholds --name fraud {} --block-score 0.25", federation.admin()));
     federation.release("north");
     assert_eq!(federation.finish(job)["thresholds"]["block"], 0.25);
+
+    let job = federation.train_until_stalled("north", "--review-score 0.125");
+    federation.sandbox.run(&format!("thresholds --name fraud {} --site south --no-block", federation.admin()));
+    federation.release("north");
+    let thresholds = &federation.finish(job)["thresholds"];
+    assert_eq!(
+        (&thresholds["review"], &thresholds["sites"]["south"]["rules"]["block"]),
+        (&json!(0.125), &json!("never"))
+    );
 }

@@ -39,7 +39,11 @@ fn stored_versions_are_scored_on_the_sites_newer_rows_as_a_file_of_them_would_be
 
     let sandbox = &federation.sandbox;
     let line = format!("evaluate {admin} --name fraud");
-    assert!(sandbox.run(&line).contains("--since 2026-03-11 leaves them out"));
+    sandbox.run(&format!("thresholds {admin} --name fraud --site north --no-block"));
+    let text = sandbox.run(&format!("{line} --top 1"));
+    for expected in ["--since 2026-03-11 leaves them out", "precision in the top 5", "not by its own"] {
+        assert!(text.contains(expected), "no `{expected}` in {text}");
+    }
     let period = "--since 2026-03-11 --until 2026-03-21 --top 5";
     let summed = sandbox.json(&format!("{line} {period} --version 1 --against 2"));
     let exact = sandbox.json(&format!("evaluate first.jam north.csv south.csv {period} --against remote.jam"));

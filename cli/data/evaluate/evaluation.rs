@@ -62,10 +62,6 @@ impl Evaluation {
         let Labelled { outcomes, scored, side, unknown_class_weight, .. } = rows;
         let (summary, thresholds) = (scorer.summary(), scorer.thresholds().cloned());
         let cost = side.amount.zip(review_cost).map(|(amount, review_cost)| Cost { amount, review_cost });
-        let without_amount = scored.iter().filter(|row| cost.is_some() && row.amount.is_nan()).count();
-        if without_amount > 0 {
-            eprintln!("note: {without_amount} row(s) have no amount, and put no money at stake");
-        }
         let request = Request { cost, thresholds: thresholds.clone(), by_card: side.group.is_some(), ..asked };
         let measured = Measured::of_rows(scored, &request)?;
 

@@ -2,7 +2,7 @@
 
 use std::sync::PoisonError;
 
-use jam_learn::metrics::{Revision, adopt_rules};
+use jam_learn::metrics::{Revision, adopt_later_rules};
 use jam_model::{Model, Summary};
 use tonic::Status;
 
@@ -60,7 +60,7 @@ pub fn with_later_rules(model: &Model, serving: &Model) -> Option<Model> {
         return None;
     }
     let mut model = model.clone();
-    let notices = adopt_rules(&mut model.summary, current.clone());
+    let notices = adopt_later_rules(&mut model.summary, current);
     model.summary.notices.extend(notices);
     Some(model)
 }

@@ -66,8 +66,15 @@ pub fn evaluate(
     let sites = &mut Sites::new(sites, federation, &mut ignore_progress);
     let roll = select_rows(&spec, sites)?;
     let by_card = spec.rows.side.group.is_some();
-    let request =
-        Request { k: asked.k.max(1), seed: asked.seed, cost, thresholds: None, by_card, cohort: roll.cohort() };
+    let cohort = roll.cohort().max(1);
+    let request = Request { k: asked.k.max(cohort), seed: asked.seed, cost, thresholds: None, by_card, cohort };
+    if asked.k < cohort {
+        sites.notices.add(format!("--top is raised to {cohort}, as a site's --cohort demands"));
+    }
+    // Counted by its own thresholds, which an analyst can move, a site's scores would show through the masks.
+    for site in main.model.summary.thresholds.iter().flat_map(|decisions| decisions.sites.keys()) {
+        sites.notices.at_site(site, "its rows are counted by the common thresholds here, not by its own".into());
+    }
     let other = against.map(|against| measure(&against.model, &request, &roll, sites)).transpose()?;
     let measured = measure(&main.model, &request, &roll, sites)?;
 

@@ -4,7 +4,7 @@ use jam_model::{AtK, Cost, Count, CurvePoint, Estimate, Figures, Money, Outcome,
 use serde::{Deserialize, Serialize};
 
 use super::cards::Cut;
-use super::ranking::{calibration, positives_among, precision_at, recall_at, total};
+use super::ranking::{calibration, leading, positive_rows, positives_among, precision_at, recall_at, total};
 use super::resample::{BUCKETS, Shifts, Totals, resample};
 use super::scored::{Ask, Scored};
 use super::source::Source;
@@ -55,6 +55,7 @@ pub fn curve_of(rows: Vec<ScoredRow>) -> Curve {
 /// The first look at some rows, from which thresholds can be chosen.
 pub struct Ranking {
     rows: u64,
+    rows_without_amount: u64,
     weight: f64,
     log_loss: f64,
     accuracy: f64,
@@ -70,7 +71,8 @@ impl Ranking {
     /// `None` if no row has any weight.
     pub fn of<S: Source>(source: &mut S, has_positive: bool, request: &Request) -> Result<Option<Self>, S::Error> {
         let overall = source.totals(Ask::Overall)?;
-        let (&[rows, weight, loss, right], runs) = overall.split_first_chunk().expect("the ask's length");
+        let (&[rows, weight, loss, right, without_amount], runs) =
+            overall.split_first_chunk().expect("the ask's length");
         if weight <= 0.0 {
             return Ok(None);
         }
@@ -91,6 +93,7 @@ impl Ranking {
         let curve = curve::compact(&groups, request.cohort);
         Ok(Some(Self {
             rows: rows as u64,
+            rows_without_amount: without_amount as u64,
             weight,
             log_loss: loss / weight,
             accuracy: right / weight,
@@ -123,8 +126,12 @@ impl Ranking {
             [totals.log_loss(), Some(totals.saved()), precision, area, strict, loose, at_k]
         });
         let log_loss = loss_shifts.within(self.log_loss, f64::INFINITY);
+        let positives = positive_rows(&self.groups);
+        let rarer = positives.min(self.rows as f64 - positives);
+        let in_top = leading(&self.groups, k).map(|(group, share)| share * f64::from(group.rows)).sum();
         let mut values = of_groups(&self.groups).into_iter().zip(&shifts);
-        let estimates = [(); 5].map(|()| values.next().and_then(|(value, shifts)| Some(shifts.within(value?, 1.0))));
+        let estimates = [positives, rarer, positives, positives, in_top]
+            .map(|trials| values.next().and_then(|(value, shifts)| Some(shifts.of_share(value?, trials))));
 
         let mut figures = None;
         if let [Some(average_precision), Some(roc_auc), Some(strict), Some(loose), Some(precision)] = estimates {
@@ -153,6 +160,7 @@ impl Ranking {
                 money: (request.cost.clone()).map(|cost| Money {
                     cost,
                     at_stake: all.amount,
+                    rows_without_amount: self.rows_without_amount,
                     saved: decides.then_some(saved),
                 }),
                 curve: self.curve,
@@ -205,7 +213,7 @@ fn card_precision<S: Source>(source: &mut S, days: &[u16], request: &Request) ->
     let parts: Vec<&[f64]> = daily.iter().map(|day| day.as_slice()).collect();
     let [shifts] = resample(&parts, request.seed, |totals| [Some(totals[1] / totals[0])]);
     let mean = daily.iter().map(|day| day[1]).sum::<f64>() / daily.len() as f64;
-    Ok(Some(AtK { k: request.k, precision: shifts.within(mean, 1.0) }))
+    Ok(Some(AtK { k: request.k, precision: shifts.of_share(mean, k * daily.len() as f64) }))
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

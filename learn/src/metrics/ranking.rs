@@ -50,6 +50,11 @@ pub(super) fn total(groups: &[Group]) -> Group {
     total
 }
 
+/// How many rows are positive, whatever they weigh. It is an estimate where rows of unequal weights tie.
+pub(super) fn positive_rows(groups: &[Group]) -> f64 {
+    groups.iter().map(|group| f64::from(group.rows) * group.positives / group.weight()).sum()
+}
+
 /// The sort is stable, so that weights add up in the same order with any number of threads.
 pub(super) fn grouped<T: Send>(mut rows: Vec<T>, score: fn(&T) -> f32, group: impl Fn(&T) -> Group) -> Vec<Group> {
     rows.par_sort_by(|a, b| score(b).total_cmp(&score(a)));

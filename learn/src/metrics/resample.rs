@@ -97,4 +97,17 @@ impl Shifts {
         let interval = self.around(value).interval;
         Estimate { value, interval: interval.map(|ends| ends.map(|end| end.clamp(0.0, most))) }
     }
+
+    /// The same, for a share of so many `trials`. No resample holds a miss that the rows lack, so a share of 0 or 1 gets
+    /// at least the exact binomial interval.
+    pub fn of_share(&self, value: f64, trials: f64) -> Estimate {
+        const ROUNDING: f64 = 1e-9;
+        let least_of_all = 0.025f64.powf(1.0 / trials.max(1.0));
+        let widened = |[low, high]: [f64; 2]| match value {
+            ..ROUNDING => [low, high.max(1.0 - least_of_all)],
+            _ if value > 1.0 - ROUNDING => [low.min(least_of_all), high],
+            _ => [low, high],
+        };
+        Estimate { value, interval: self.within(value, 1.0).interval.map(widened) }
+    }
 }

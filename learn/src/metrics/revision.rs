@@ -57,12 +57,12 @@ impl Revision {
         }
         let mut decisions = summary.thresholds.clone().expect("it was just given some");
         let only_resets = self.reset && self.change.is_empty() && self.cutoffs.is_none();
+        decisions.revision = decisions.revision.saturating_add(1);
         match &self.site {
             Some(site) if only_resets => _ = decisions.sites.remove(site),
             Some(site) => _ = decisions.sites.insert(site.clone(), chosen),
-            None => decisions.common = chosen,
+            None => (decisions.common, decisions.common_revision) = (chosen, decisions.revision),
         }
-        decisions.revision = decisions.revision.saturating_add(1);
         install(summary, decisions);
         Ok(())
     }
@@ -89,13 +89,33 @@ pub fn adopt_rules(summary: &mut Summary, mut decisions: Decisions) -> Vec<Strin
         let (curve, rules) = (Curve::held_out(summary, site), thresholds.rules.clone());
         *thresholds = curve.choose(rules.clone(), summary).unwrap_or_else(|problem| {
             let whose = site.map(|site| format!(" of site {site}")).unwrap_or_default();
-            notices.push(format!("the thresholds{whose} follow the default rule, as {problem}"));
-            curve
-                .choose(Rules { cost: rules.cost, ..Rules::default() }, summary)
-                .expect("the default rules need no rows")
+            let (review, block) = (Rules { review: Rule::Default, ..rules.clone() }, Rule::Default);
+            let fallbacks = [
+                ("reviews", review.clone()),
+                ("blocks", Rules { block, ..rules }),
+                ("reviews and blocks", Rules { block, ..review }),
+            ];
+            let met = |(which, rules)| Some((which, curve.choose(rules, summary).ok()?));
+            let (which, chosen) = fallbacks.into_iter().find_map(met).expect("the default rules need no rows");
+            notices.push(format!("the {which}{whose} follow the default rule, as {problem}"));
+            chosen
         });
     }
     install(summary, decisions);
+    notices
+}
+
+/// Gives a new model those of `current` rules that were changed after it inherited its own, and returns the notices.
+/// The rest stay, as the flags of its job or a site's own rows may have set them.
+pub fn adopt_later_rules(summary: &mut Summary, current: &Decisions) -> Vec<String> {
+    let Some(own) = summary.thresholds.clone() else { return Vec::new() };
+    let common = if current.common_revision > own.revision { &current.common } else { &own.common };
+    let notices = adopt_rules(summary, Decisions { common: common.clone(), ..current.clone() });
+    for (site, thresholds) in summary.thresholds.iter_mut().flat_map(|decisions| &mut decisions.sites) {
+        if let Some(chosen) = own.sites.get(site).filter(|chosen| chosen.rules == thresholds.rules) {
+            thresholds.clone_from(chosen);
+        }
+    }
     notices
 }
 

@@ -12,6 +12,8 @@ use crate::fixed::{rounded, to_fixed};
 
 /// More than a compact curve has.
 const MOST_CUTS: usize = 256;
+/// A larger amount is a code or a slip, and would overflow the sums over sites.
+const LARGEST_AMOUNT: f32 = 1e13;
 
 #[derive(Clone, Copy, Debug)]
 pub struct ScoredRow {
@@ -59,9 +61,13 @@ impl ScoredRow {
         }
     }
 
+    fn has_amount(&self) -> bool {
+        self.amount.abs() <= LARGEST_AMOUNT
+    }
+
     /// A refund, like a missing amount, puts nothing at stake.
     fn stake(&self) -> f64 {
-        if self.amount.is_finite() { self.amount.max(0.0).into() } else { 0.0 }
+        if self.has_amount() { self.amount.max(0.0).into() } else { 0.0 }
     }
 
     /// What an alert saves, after Stolfo et al. (2000): one on less than a review costs is not pursued.
@@ -79,7 +85,7 @@ impl ScoredRow {
 /// Each is answered by totals.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub enum Ask {
-    /// Rows, weight, loss, the weight that is classed rightly, and the rows in each run of 256 days.
+    /// Rows, weight, loss, the weight that is classed rightly, the rows without an amount, and those in each run of 256 days.
     Overall,
     /// The rows on each day of these runs.
     Days(Vec<u8>),
@@ -96,7 +102,7 @@ pub enum Ask {
 impl Ask {
     pub fn length(&self) -> usize {
         match self {
-            Self::Overall => 4 + 256,
+            Self::Overall => 5 + 256,
             Self::Days(runs) => 256 * runs.len(),
             Self::Hours(_) => 2 * 24,
             Self::Cells { with_money, .. } => cells::length(*with_money),
@@ -122,7 +128,7 @@ impl Scored {
         if rows.len() < cohort as usize {
             rows.clear();
         }
-        rows.iter_mut().filter(|row| row.amount.is_finite()).for_each(|row| row.amount = rounded(row.amount));
+        rows.iter_mut().filter(|row| row.has_amount()).for_each(|row| row.amount = rounded(row.amount));
         Self::new(rows)
     }
 
@@ -151,9 +157,10 @@ impl Scored {
             Ask::Overall => {
                 for row in &self.rows {
                     let weight = f64::from(row.weight);
-                    add(&mut totals, [1.0, weight, weight * f64::from(row.loss), weight * f64::from(row.is_right)]);
+                    let (loss, right) = (weight * f64::from(row.loss), weight * f64::from(row.is_right));
+                    add(&mut totals, [1.0, weight, loss, right, f64::from(!row.has_amount())]);
                 }
-                days().for_each(|[run, _]| totals[4 + usize::from(run)] += 1.0);
+                days().for_each(|[run, _]| totals[5 + usize::from(run)] += 1.0);
             }
             Ask::Days(runs) => {
                 let place = |[run, day]: [u8; 2]| Some(256 * runs.binary_search(&run).ok()? + usize::from(day));

@@ -1,4 +1,4 @@
-use jam_model::{Cost, Figures, Rule, Rules, Thresholds};
+use jam_model::{Cost, Figures, Outcome, Rule, Rules, Thresholds};
 use rand::{RngExt, SeedableRng, rngs::Xoshiro256PlusPlus};
 
 use super::*;
@@ -60,15 +60,34 @@ fn one_kind_of_row_has_no_ranking() {
     assert_eq!(figures(rows(&[(0.5, true), (0.2, true)]), &Request::default()), None);
 }
 
+/// With ties, and made by arithmetic that numpy repeats.
+fn repeatable(index: u64) -> ScoredRow {
+    let (step, chance) = (index * 7919 % 1000, index * 104_729 % 9973);
+    row((step as f32 + 0.5) / 1024.0, chance * 100_000_000 < step.pow(4), index)
+}
+
+/// Recorded from scikit-learn 1.9: `precision_score` of the top 1,000, the mean gap of `calibration_curve` with ten
+/// quantile bins, `brier_score_loss`, and `confusion_matrix` at each threshold.
+#[test]
+fn counted_figures_agree_with_scikit_learn() {
+    let rows: Vec<_> = (0..20_000).map(repeatable).collect();
+    let mut outcomes = Outcomes::new(2);
+    rows.iter().for_each(|row| outcomes.push(row.is_positive.into(), &[1.0 - row.score, row.score]));
+    let thresholds = Some(Thresholds { review: Some(0.5), block: Some(0.9), ..Thresholds::default() });
+    let found = figures(rows, &Request { k: 1000, thresholds, ..Request::default() }).unwrap();
+    assert_near(found.precision_at_k.precision.value, 0.905, 1e-9);
+    assert_near(found.calibration.error, 0.288_181_25, 1e-9);
+    assert_near(found.top_calibration.error, 0.032_167_968_75, 1e-9);
+    assert_near(outcomes.brier_score(), 0.192_276_125, 1e-7);
+    let Outcome { allow, block, .. } = found.outcome.unwrap();
+    assert_eq!([allow.negatives, allow.positives, block.negatives, block.positives], [10_100.0, 140.0, 223.0, 1337.0]);
+}
+
 /// Recorded from scikit-learn 1.9 with `sample_weight`: `average_precision_score`, `roc_auc_score`, `log_loss`, and the
-/// highest recall of `roc_curve` within each rate. The rows have ties, and are made by arithmetic that numpy repeats.
+/// highest recall of `roc_curve` within each rate.
 #[test]
 fn weighted_figures_agree_with_scikit_learn() {
-    let made = |index: u64| {
-        let (step, chance) = (index * 7919 % 1000, index * 104_729 % 9973);
-        let score = (step as f32 + 0.5) / 1024.0;
-        ScoredRow { weight: (1 + index % 4) as f32 / 2.0, ..row(score, chance * 100_000_000 < step.pow(4), index) }
-    };
+    let made = |index: u64| ScoredRow { weight: (1 + index % 4) as f32 / 2.0, ..repeatable(index) };
     let found = figures((0..20_000).map(made).collect(), &Request::default()).unwrap();
     let (strict, loose) = (found.recall_at[0].recall, found.recall_at[1].recall);
     let recorded = [0.747_232_653, 0.916_724_146, 0.560_529_879, 0.096_932_147, 0.284_900_570];
@@ -100,6 +119,32 @@ fn money_follows_the_cost_model() {
         (money.at_stake, money.saved.unwrap().value)
     };
     assert_eq!([None, Some(0.5), Some(0.0)].map(saved), [(143.0, 0.0), (143.0, 95.0 - 5.0), (143.0, 90.0 + 35.0)]);
+}
+
+#[test]
+fn rows_without_a_usable_amount_are_counted_and_spoil_no_sum() {
+    let mut rows = drawn(600, 5);
+    for (row, amount) in rows.iter_mut().filter(|row| row.is_positive).zip([f32::NAN, f32::MAX, 1e30]) {
+        row.amount = amount;
+    }
+    let request = Request { cost: cost(5.0), ..Request::default() };
+    let [summed, exact] = [over_sites(&rows, &request), figures(rows, &request).unwrap()].map(|own| own.money.unwrap());
+    assert_eq!((summed.rows_without_amount, exact.rows_without_amount), (3, 3));
+    assert_near(summed.at_stake, exact.at_stake, 100.0);
+}
+
+/// The bounds are Clopper and Pearson's, for 10 of 10 and 0 of 20.
+#[test]
+fn a_flawless_figure_still_has_doubt() {
+    let ranked = |positives: std::ops::Range<u64>| {
+        let rows = (0..500).map(|unit| row(unit as f32 / 512.0, positives.contains(&unit), unit));
+        figures(rows.collect(), &Request { k: 20, ..Request::default() }).unwrap()
+    };
+    let (best, worst) = (ranked(490..500), ranked(0..10));
+    for figure in [best.average_precision, best.roc_auc, best.recall_at[1].recall] {
+        assert_near(figure.interval.unwrap()[0], 0.6915, 1e-4);
+    }
+    assert_near(worst.precision_at_k.precision.interval.unwrap()[1], 0.1684, 1e-4);
 }
 
 #[test]
@@ -222,6 +267,26 @@ fn each_rule_finds_its_threshold() {
     assert_eq!(cutoffs(Rule::DailyBudget(2.0), Rule::Score(0.75)), [Some(0.3), Some(0.75)]);
     assert_eq!(cutoffs(Rule::Cost, Rule::Never), [Some(0.6), None]);
     assert!(Curve::default().cutoffs(&Rules { review: Rule::Budget(0.1), ..Rules::default() }).is_err());
+}
+
+#[test]
+fn by_default_plainly_safe_rows_fill_no_queue() {
+    let made = |unit: u64| if unit < 20 { row(0.99, true, unit) } else { row(unit as f32 * 1e-8, false, unit) };
+    let [review, _] = curve_of((0..1000).map(made).collect()).cutoffs(&Rules::default()).unwrap();
+    assert_near(review.unwrap().into(), 0.002, 1e-6);
+}
+
+#[test]
+fn a_rule_that_cannot_be_met_takes_no_other_with_it() {
+    let adopted = |review, block| {
+        let (mut summary, rules) = (jam_model::Summary::default(), Rules { review, block, cost: None });
+        let notices = adopt_rules(&mut summary, jam_model::Decisions::new(Thresholds { rules, ..Default::default() }));
+        let Thresholds { review, block, .. } = summary.thresholds.unwrap().common;
+        (review, block, notices.len())
+    };
+    assert_eq!(adopted(Rule::DailyBudget(9.0), Rule::Never), (Some(0.5), None, 1));
+    assert_eq!(adopted(Rule::Score(0.25), Rule::Precision(0.9)), (Some(0.25), Some(0.9), 1));
+    assert_eq!(adopted(Rule::Budget(0.1), Rule::Precision(0.9)), (Some(0.5), Some(0.9), 1));
 }
 
 #[test]

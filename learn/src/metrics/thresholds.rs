@@ -6,8 +6,11 @@ use serde::{Deserialize, Serialize};
 
 use super::ranking::is_within;
 
-/// Under the default rule, a row that is more likely positive than not is always reviewed.
-const DEFAULT_REVIEW: (f64, f32) = (0.01, 0.5);
+/// A row that is more likely positive than not is reviewed by default, and by money if its amount is not known.
+const LIKELY: f32 = 0.5;
+const DEFAULT_REVIEW_RATE: f64 = 0.01;
+/// Of the share of positives. Where classes separate well, the rate alone would fill the queue with safe rows.
+const LEAST_DEFAULT_REVIEW: f64 = 0.1;
 /// Where classes separate well, few false positives alone would block rows that are almost surely negative.
 const DEFAULT_BLOCK: (f64, f32) = (0.001, 0.9);
 
@@ -43,10 +46,9 @@ impl Curve {
             rule => self.cutoff(rule, 0.0)?,
         };
         let blocked = self.points.iter().rfind(|point| block.is_some_and(|block| point.threshold >= block));
-        let default = || self.at_rate(DEFAULT_REVIEW.0).ok().flatten().unwrap_or(1.0).min(DEFAULT_REVIEW.1);
         let review = match (rules.review, &rules.cost) {
             (Rule::Cost, Some(cost)) if self.has_amounts() => self.best_for(cost),
-            (Rule::Default | Rule::Cost, _) => Some(default()),
+            (Rule::Default | Rule::Cost, _) => Some(self.default_review()),
             (rule, _) => self.cutoff(rule, blocked.map_or(0.0, CurvePoint::weight))?,
         };
         Ok([review, block])
@@ -58,6 +60,11 @@ impl Curve {
             Rule::Cost if thresholds.by_amount.is_none() && !self.has_amounts() => Err(UNKNOWN_AMOUNT),
             _ => Ok(thresholds),
         }
+    }
+
+    fn default_review(&self) -> f32 {
+        let least = self.points.last().map_or(0.0, |all| LEAST_DEFAULT_REVIEW * all.precision());
+        self.at_rate(DEFAULT_REVIEW_RATE).ok().flatten().unwrap_or(LIKELY).max(least as f32).min(LIKELY)
     }
 
     fn has_amounts(&self) -> bool {
@@ -106,7 +113,9 @@ pub fn thresholds_at([review, block]: Cutoffs, rules: Rules, summary: &Summary) 
         let column = summary.columns.iter().find(|column| name_key(&column.name) == name_key(&cost.amount))?;
         (column.column_type == ColumnType::Number).then(|| Cost { amount: column.name.clone(), ..cost.clone() })
     };
-    let by_amount = rules.cost.as_ref().filter(|_| rules.review == Rule::Cost).and_then(as_read);
+    let is_by_money = rules.review == Rule::Cost;
+    let by_amount = rules.cost.as_ref().filter(|_| is_by_money).and_then(as_read);
+    let review = if is_by_money { Some(review.unwrap_or(LIKELY).min(LIKELY)) } else { review };
     Thresholds { review, block, by_amount, rules }
 }
 

@@ -23,7 +23,8 @@ impl Decision {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Rule {
-    /// Review at 1% false positives or a score of 0.5, whichever is lower; block at 0.1% or 0.9, whichever is higher.
+    /// Review at 1% false positives or a score of 0.5, whichever is lower, but no row far safer than the average one.
+    /// Block at 0.1% or 0.9, whichever is higher.
     #[default]
     Default,
     /// At most this share of negative rows reach the threshold.
@@ -67,11 +68,11 @@ pub struct Thresholds {
 }
 
 impl Thresholds {
-    /// An amount that is not finite is missing.
+    /// A missing amount is NaN. One too large for 32 bits is infinite, and outweighs any cost.
     pub fn decide(&self, score: f32, amount: f32) -> Decision {
         let reaches = |threshold: Option<f32>| threshold.is_some_and(|threshold| score >= threshold);
         let is_worth_a_look = match &self.by_amount {
-            Some(cost) if amount.is_finite() => f64::from(score) * f64::from(amount) > cost.review_cost,
+            Some(cost) if !amount.is_nan() => f64::from(score) * f64::from(amount) > cost.review_cost,
             _ => reaches(self.review),
         };
         match (reaches(self.block), is_worth_a_look) {
@@ -92,13 +93,16 @@ impl Thresholds {
                 Rule::Budget(share) => format!("at most {} of rows", percent(share)),
                 Rule::DailyBudget(rows) => format!("at most {rows} a day"),
                 Rule::Precision(share) => format!("a precision of at least {}", percent(share)),
-                Rule::Cost => "which saves the most money".into(),
+                Rule::Cost => "saves most money, up to 0.5".into(),
                 Rule::Score(_) | Rule::Never => return when,
             };
             format!("{when} ({why})")
         };
         let review = match &self.by_amount {
-            Some(Cost { amount, review_cost }) => format!("when score × `{amount}` is over {review_cost}"),
+            Some(Cost { amount, review_cost }) => {
+                let otherwise = self.review.map(|score| format!(", or without one from {}", rounded(score)));
+                format!("when score × `{amount}` is over {review_cost}{}", otherwise.unwrap_or_default())
+            }
             None => describe(self.review, self.rules.review),
         };
         [review, describe(self.block, self.rules.block)]
@@ -120,11 +124,14 @@ pub struct Decisions {
     pub sites: BTreeMap<String, Thresholds>,
     /// How often the rules have been changed, in this version and in those from which it inherited them.
     pub revision: u32,
+    /// The `revision` that last changed the common thresholds.
+    #[serde(default)]
+    pub common_revision: u32,
 }
 
 impl Decisions {
     pub fn new(common: Thresholds) -> Self {
-        Self { common, sites: BTreeMap::new(), revision: 0 }
+        Self { common, sites: BTreeMap::new(), revision: 0, common_revision: 0 }
     }
 
     pub fn at(&self, site: Option<&str>) -> &Thresholds {
@@ -147,7 +154,7 @@ mod tests {
         let thresholds = Thresholds { review: Some(0.25), block: Some(0.75), by_amount, rules: Rules::default() };
         let cases = [(0.01, 900.0), (0.5, 10.0), (0.5, -99.0), (0.25, f32::NAN), (0.2, f32::INFINITY), (0.75, 1.0)];
         let decisions = cases.map(|(score, amount)| thresholds.decide(score, amount).name());
-        assert_eq!(decisions, ["review", "allow", "allow", "review", "allow", "block"]);
+        assert_eq!(decisions, ["review", "allow", "allow", "review", "review", "block"]);
     }
 
     #[test]

@@ -90,6 +90,9 @@ pub struct Money {
     pub cost: Cost,
     /// The amount of all positive rows.
     pub at_stake: f64,
+    /// These add nothing to either sum.
+    #[serde(default)]
+    pub rows_without_amount: u64,
     /// By the rows that are reviewed or blocked. `None` as for the outcome, or after a change of cost.
     pub saved: Option<Estimate>,
 }
