@@ -27,7 +27,7 @@ fn paragraphs(summary: &Summary, in_full: bool) -> String {
         summary.figures().map(|found| figures::table(figures::lines(found))).unwrap_or_default(),
         decisions.map(|decisions| figures::decisions(&decisions.common, summary.figures())).unwrap_or_default(),
         decisions.and_then(|decisions| figures::own_thresholds(decisions, most)).unwrap_or_default(),
-        super::detector::sites(summary, most).unwrap_or_else(|| sites(&summary.sites, most)),
+        super::detector::sites(summary, most).unwrap_or_else(|| sites(summary, most)),
         members(&summary.members, in_full),
         if in_full { columns(summary) } else { String::new() },
         shortened(notices.collect(), most).join("\n"),
@@ -81,7 +81,8 @@ fn validation(figures: &Validation) -> String {
     format!("On {}: {}", counted(figures.rows, "held-out row"), parts.join(", "))
 }
 
-fn sites(sites: &[SiteSummary], most: usize) -> String {
+fn sites(summary: &Summary, most: usize) -> String {
+    let sites = &summary.sites;
     // A site that dropped out matters more than any that did not.
     let mut listed: Vec<&SiteSummary> = sites.iter().collect();
     if listed.len() > most {
@@ -93,6 +94,7 @@ fn sites(sites: &[SiteSummary], most: usize) -> String {
         let outcome = match (site.state, change(site)) {
             (SiteState::Lost, _) => "lost".into(),
             (SiteState::LeftOut, _) => "left out".into(),
+            _ if summary.lacks_cases(site) => "unclear".into(),
             (SiteState::TookPart, change) => change.map_or("-".into(), |change| format!("{:+.1}%", 100.0 * change)),
         };
         let sent = indicatif::DecimalBytes(site.bytes_sent).to_string();
@@ -103,7 +105,7 @@ fn sites(sites: &[SiteSummary], most: usize) -> String {
             alone,
             together,
             outcome,
-            interval(site).unwrap_or_default(),
+            interval(site).filter(|_| !summary.lacks_cases(site)).unwrap_or_default(),
             sent,
         ]
     };
@@ -111,17 +113,16 @@ fn sites(sites: &[SiteSummary], most: usize) -> String {
         ["Site", "Rows", "Loss alone", "Together", "Change", "95% interval", "Sent"],
         listed.into_iter().map(row),
     );
-    let is_compared = |site: &SiteSummary| site.alone.is_some();
-    if sites.iter().any(is_compared) && sites.iter().any(|site| site.together.is_some() && !is_compared(site)) {
-        text += "\nA loss alone needs a model of the site's own, and held-out rows of two classes.";
-    }
     if sites.len() > most {
-        let changes: Vec<f64> = sites.iter().filter_map(change).collect();
+        let changes: Vec<f64> = sites.iter().filter(|site| !summary.lacks_cases(site)).filter_map(change).collect();
         text += &format!("\nand {} more, which `jam inspect` lists", sites.len() - most);
         if !changes.is_empty() {
             let better = changes.iter().filter(|&&change| change < 0.0).count();
             text += &format!("; {better} of the {} with both figures do better together", changes.len());
         }
+    }
+    if sites.iter().any(|site| summary.lacks_cases(site)) {
+        text += "\nunclear: the site's held-out rows have too few of a class";
     }
     text
 }
@@ -190,7 +191,7 @@ mod tests {
             state: if index == 0 { SiteState::Lost } else { SiteState::TookPart },
             bytes_sent: 5_210_044,
             alone: loss(0.4).filter(|_| index > 0),
-            together: loss(0.3).filter(|_| index > 0),
+            together: loss(0.3),
             ..SiteSummary::default()
         };
         let member = |index: u32| MemberSummary {

@@ -81,6 +81,12 @@ impl Summary {
         self.positive == other.positive && jam_table::name_key(&self.label) == jam_table::name_key(&other.label)
     }
 
+    /// On rows with hardly any cases, the model that is surest of "no" always wins, so the site's gain means nothing.
+    /// A site gives no average precision for such rows, and a model from before paired intervals has neither.
+    pub fn lacks_cases(&self, site: &SiteSummary) -> bool {
+        self.positive.is_some() && site.gain.is_some() && site.average_precision.is_none()
+    }
+
     /// Only such a site may hold the model.
     pub fn took_part(&self, site: &str) -> bool {
         self.sites.iter().any(|other| other.name == site && other.state == SiteState::TookPart)
@@ -227,7 +233,7 @@ pub struct SiteSummary {
     pub rows: u64,
     pub state: SiteState,
     pub bytes_sent: u64,
-    /// The site's own model, on its held-out rows. `None` under 30 of those, or if they are all of one class.
+    /// The site's own model, on its held-out rows. `None` under 30 of those.
     pub alone: Option<Loss>,
     /// The combined model, on the same rows.
     pub together: Option<Loss>,

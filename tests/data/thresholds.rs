@@ -108,8 +108,12 @@ fn a_site_whose_held_out_rows_have_no_positives_is_not_compared() {
         };
         sandbox.write(name, payments(2000, seed).lines().enumerate().map(dated).collect::<String>());
     }
-    let sites = &sandbox.json(&format!("{TRAIN} --time day --out model.jam"))["sites"];
-    assert!(sites[0]["gain"].is_object() && sites[1]["together"].is_object() && sites[1]["alone"].is_null(), "{sites}");
+    let text = sandbox.run(&format!("{TRAIN} --time day --out model.jam"));
+    let line = |site: &str| text.lines().find(|line| line.starts_with(site)).unwrap();
+    assert!(
+        line("north ").contains('%') && line("south ").contains("unclear") && !line("south ").contains('%'),
+        "{text}"
+    );
 }
 
 #[test]

@@ -38,13 +38,8 @@ impl Verdict {
         scored
     }
 
-    /// By the best of a site's members, each of which has a classifier for each fold. `None` if the rows are all of
-    /// one class, as the model that never says anything else would then win.
+    /// By the best of a site's members, each of which has a classifier for each fold.
     pub fn alone(self, shard: &Shard, own: &[&[Classifier]]) -> Option<Vec<ScoredRow>> {
-        let folds = own.first()?.iter().zip(0..);
-        let mut labels = folds.flat_map(|(_, fold)| &shard.labels[shard.scored(Fit::Without(fold))]);
-        let first = labels.next()?;
-        labels.find(|&label| label != first)?;
         let loss = |classifiers: &[Classifier]| {
             let mut loss = 0.0;
             for_each_block(shard, classifiers, |rows, lanes| {

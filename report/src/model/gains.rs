@@ -54,10 +54,7 @@ fn less_or_more(share: f64) -> String {
 
 impl<'a> Finding<'a> {
     fn of(summary: &Summary, site: &'a SiteSummary) -> Self {
-        // On rows with hardly any cases, the model that is surest of "no" always wins. A site gives no average
-        // precision for such rows, and a model from before paired intervals has neither.
-        let lacks_cases = summary.positive.is_some() && site.gain.is_some() && site.average_precision.is_none();
-        let gain = Gain::of(site).filter(|_| !lacks_cases);
+        let gain = Gain::of(site).filter(|_| !summary.lacks_cases(site));
         let verdict = match gain {
             _ if site.state != SiteState::TookPart => Verdict::Absent,
             None => Verdict::Unmeasured,
