@@ -25,6 +25,8 @@ x-admin: &admin
 x-agent: &agent
   <<: *jam
   restart: on-failure
+  # A large table waits there until it is binned, and /tmp is memory.
+  environment: { TMPDIR: /state }
 
 services:
   coordinator:

@@ -2,8 +2,8 @@
 
     bench/run memory [--rows 50000000] [--columns 30] [--data FOLDER] [-- FLAG...]
 
-The rows are distinct, and are written as Parquet parts, 4 bytes a cell. With --data they stay in that folder for the next
-run. The agent needs as much room again in TMPDIR. Flags after `--` go to `jam train`.
+The rows are distinct, and are written as Parquet parts, 4 bytes a cell. With --data they stay in that folder for the
+next run. The agent needs as much room again in TMPDIR. Flags after `--` go to `jam train`.
 """
 
 import argparse

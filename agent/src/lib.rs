@@ -15,6 +15,6 @@ mod worker;
 pub use audit::{AuditEntry, AuditLog};
 pub use link::{Agent, AgentError};
 pub use renames::Rename;
-pub use rows::{Preview, Rows, Shard};
+pub use rows::{Preview, Rows};
 pub use terms::Terms;
 pub use worker::Refusal;

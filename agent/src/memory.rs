@@ -1,8 +1,8 @@
 //! Says that rows will not fit, while the agent is still alive to say it.
 
 use jam_learn::Site;
-use jam_learn::protocol::Question;
-use jam_table::{free_memory, shortage};
+use jam_learn::protocol::{Answer, Question};
+use jam_table::{check_memory, release_memory};
 
 use crate::worker::Refusal;
 
@@ -11,10 +11,14 @@ pub const MOST_HELD_BYTES: u64 = 128 << 20;
 /// Less is not worth asking the system about.
 const LEAST_CHECKED_BYTES: u64 = 16 << 20;
 
-pub fn check(site: &Site, question: &Question) -> Result<(), Refusal> {
+/// The site's answer, if there is memory for it and for what follows from it.
+pub fn answer_if_it_fits(site: &mut Site, question: &Question) -> Result<Answer, Refusal> {
     let needed = site.bytes_needed(question);
-    match (needed > LEAST_CHECKED_BYTES).then(free_memory) {
-        Some(free) if free < needed => Err(Refusal::Memory(shortage("to train, its rows", needed, free))),
-        _ => Ok(()),
+    if needed <= LEAST_CHECKED_BYTES {
+        return Ok(site.answer(question)?);
     }
+    check_memory("to train, its rows", needed).map_err(Refusal::Memory)?;
+    let answer = site.answer(question)?;
+    release_memory();
+    Ok(answer)
 }

@@ -2,7 +2,6 @@
 
 use std::collections::{HashMap, HashSet};
 use std::path::PathBuf;
-use std::str::FromStr;
 
 use jam_learn::protocol::{Answer, Description, Question};
 use jam_learn::{JobSpec, Policy, Site};
@@ -208,23 +207,4 @@ fn no_column(wanted: &str, names: &[String]) -> String {
     let nearest = nearest_name(wanted, names.iter().map(String::as_str));
     let hint = nearest.map(|nearest| format!("; did you mean `{}`?", printable(nearest))).unwrap_or_default();
     format!("no column `{}`{hint}", printable(wanted))
-}
-
-/// One of `count` equal shares of a data set.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Shard {
-    pub index: u32,
-    pub count: u32,
-}
-
-impl FromStr for Shard {
-    type Err = &'static str;
-
-    /// Share `N/N` is share `0/N`, so that shares can be counted from 0 or from 1.
-    fn from_str(text: &str) -> Result<Self, Self::Err> {
-        match text.split_once('/').map(|(index, count)| (index.parse(), count.parse())) {
-            Some((Ok(index), Ok(count))) if count > 0 && index <= count => Ok(Self { index, count }),
-            _ => Err("write it as I/N, such as 1/4, with I no larger than N"),
-        }
-    }
 }

@@ -167,8 +167,7 @@ impl Worker {
             (attempt.site, notices) = (Some(site), read_notices);
         }
         let site = attempt.site.as_mut().ok_or(Malformed("a question came out of turn"))?;
-        crate::memory::check(site, &question)?;
-        let mut answer = site.answer(&question)?;
+        let mut answer = crate::memory::answer_if_it_fits(site, &question)?;
         if let Answer::Description(description) = &mut answer {
             description.min_peers = self.terms.min_peers;
             description.notices.append(&mut notices);

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::{Context, bail};
-use jam_agent::{Agent, AuditLog, Rows, Shard};
+use jam_agent::{Agent, AuditLog, Rows};
 use jam_proto::federation::{Address, Credentials, DialError, Dialer, Invite, check_site_name, wire};
 use jam_table::{DataShare, ReadOptions};
 
@@ -52,7 +52,7 @@ pub struct AgentCommand {
     site: Option<String>,
     /// Be one of N workers of one owner, and read only share I of the data; `auto/N` takes I from the pod's index
     #[arg(long, env = "JAM_SHARD", value_name = "I/N", value_parser = shard)]
-    shard: Option<Shard>,
+    shard: Option<DataShare>,
     /// Print what the site would offer, and connect to nothing
     #[arg(long)]
     dry_run: bool,
@@ -65,24 +65,26 @@ pub struct AgentCommand {
     read: ReadFlags,
 }
 
-fn shard(text: &str) -> Result<Shard, String> {
-    let shard = match text.strip_prefix("auto/") {
-        None => text.parse()?,
-        Some(count) => {
-            let count = format!("0/{count}").parse::<Shard>()?.count;
-            // An indexed Job's pods have the first, and a StatefulSet's are named NAME-INDEX.
-            let named = std::env::var("JOB_COMPLETION_INDEX").or(std::env::var("HOSTNAME")).unwrap_or_default();
-            let index = named.rsplit('-').next().and_then(|index| index.parse().ok());
-            let index = index.ok_or("neither JOB_COMPLETION_INDEX nor the end of HOSTNAME is a number; give I/N")?;
-            if index >= count {
-                return Err(format!("this pod's index is {index}; make N the number of pods"));
-            }
-            Shard { index, count }
+/// Share `N/N` is share `0/N`, so that shares can be counted from 0 or from 1.
+fn shard(text: &str) -> Result<DataShare, String> {
+    let advice = "write it as I/N, such as 1/4, with I no larger than N";
+    let (index, count) = text.split_once('/').ok_or(advice)?;
+    let count: u32 = count.parse().ok().filter(|&count| count > 0).ok_or(advice)?;
+    let index: u32 = if index == "auto" {
+        // An indexed Job's pods have the first, and a StatefulSet's are named NAME-INDEX.
+        let named = std::env::var("JOB_COMPLETION_INDEX").or(std::env::var("HOSTNAME")).unwrap_or_default();
+        let index = named.rsplit('-').next().and_then(|index| index.parse().ok());
+        let index = index.ok_or("neither JOB_COMPLETION_INDEX nor the end of HOSTNAME is a number; give I/N")?;
+        if index >= count {
+            return Err(format!("this pod's index is {index}; make N the number of pods"));
         }
+        index
+    } else {
+        index.parse().ok().filter(|&index| index <= count).ok_or(advice)?
     };
     match wire::Shard::MAX_COUNT {
-        most if shard.count > most => Err(format!("a data set has at most {most} shards")),
-        _ => Ok(shard),
+        most if count > most => Err(format!("a data set has at most {most} shards")),
+        _ => Ok(DataShare { index: index % count, count, listing: None }),
     }
 }
 
@@ -100,7 +102,7 @@ impl AgentCommand {
 
         let _lock = self.state.as_deref().filter(|_| !self.dry_run).map(claim).transpose()?;
         let mut kept = Kept::load(self.state.as_deref())?;
-        let share = self.shard.map(|Shard { index, count }| DataShare { index: index % count, count, listing: None });
+        let share = self.shard;
         let options = ReadOptions { share, ..kept.reading(&self.read)?.options() };
         let mut rows = Rows::Files { sources: self.data, options };
         let is_insecure = self.coordinator.as_ref().is_some_and(|address| !address.is_secure());

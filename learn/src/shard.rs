@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use jam_model::{Shape, vectorised};
 use jam_table::SideColumns;
-use jam_table::bins::{BinMatrix, Feature};
+use jam_table::bins::{BLOCK_ROWS, BinMatrix, Feature};
 
 use crate::fixed::to_fixed;
 use crate::hash::{mix, unit};
@@ -17,8 +17,9 @@ pub struct Shard {
     pub classes: usize,
     pub bins: BinMatrix,
     pub labels: Vec<u8>,
-    /// Positive, in the unit that the job agreed. They are all 1 if rows have no weights.
+    /// Positive, in the unit that the job agreed, or empty if every row weighs 1. Read them by [`Shard::weight`].
     pub weights: Vec<f32>,
+    /// Only of the rows that are [scored](Shard::scored), which come first.
     pub side: SideColumns,
     /// A hash of each row's features, from which all its random draws follow.
     pub keys: Vec<u32>,
@@ -32,6 +33,18 @@ impl Shard {
 
     pub fn rows(&self) -> usize {
         self.labels.len()
+    }
+
+    #[inline]
+    pub fn weight(&self, row: usize) -> f32 {
+        self.weights.get(row).copied().unwrap_or(1.0)
+    }
+
+    /// The weights of at most a block of rows.
+    #[inline]
+    pub fn block_weights(&self, rows: Range<usize>) -> &[f32] {
+        static ONES: [f32; BLOCK_ROWS] = [1.0; BLOCK_ROWS];
+        if self.weights.is_empty() { &ONES[..rows.len()] } else { &self.weights[rows] }
     }
 
     pub fn folds(&self) -> usize {
@@ -58,10 +71,9 @@ impl Shard {
     /// The total weight of each class.
     pub fn class_weights(&self) -> Vec<f64> {
         let mut totals = vec![0.0; self.classes];
-        self.labels
-            .iter()
-            .zip(&self.weights)
-            .for_each(|(&label, &weight)| totals[usize::from(label)] += f64::from(weight));
+        for (row, &label) in self.labels.iter().enumerate() {
+            totals[usize::from(label)] += f64::from(self.weight(row));
+        }
         totals
     }
 
@@ -80,7 +92,7 @@ impl Shard {
     /// The weights of `rows`, scaled so that each class averages 1. A learner's rules of thumb count rows, and the
     /// stack gives each class its true share again.
     pub fn learning_weights(&self, rows: &[u32]) -> Vec<f32> {
-        let cells = || rows.iter().map(|&row| (usize::from(self.labels[row as usize]), self.weights[row as usize]));
+        let cells = || rows.iter().map(|&row| (usize::from(self.labels[row as usize]), self.weight(row as usize)));
         let mut totals = vec![(0.0, 0.0); self.classes];
         cells()
             .for_each(|(class, weight)| totals[class] = (totals[class].0 + 1.0, totals[class].1 + f64::from(weight)));
@@ -98,10 +110,16 @@ impl Shard {
 
     /// About `shares[class]` of each class's rows, in order.
     pub fn sample(&self, shares: &[f32], salt: u32) -> Vec<u32> {
-        let mut draws = self.keys.clone();
-        salt_keys(&mut draws, salt);
-        let kept = draws.into_iter().zip(&self.labels).zip(0..);
-        kept.filter(|((draw, label), _)| unit(*draw) < shares[usize::from(**label)]).map(|(_, row)| row).collect()
+        const ROWS_AT_ONCE: usize = 4096;
+        let (mut kept, mut draws) = (Vec::new(), Vec::new());
+        for (keys, first_row) in self.keys.chunks(ROWS_AT_ONCE).zip((0..).step_by(ROWS_AT_ONCE)) {
+            keys.clone_into(&mut draws);
+            salt_keys(&mut draws, salt);
+            let rows = draws.iter().zip(&self.labels[first_row..]).zip(first_row as u32..);
+            let drawn = rows.filter(|((draw, label), _)| unit(**draw) < shares[usize::from(**label)]);
+            kept.extend(drawn.map(|(_, row)| row));
+        }
+        kept
     }
 }
 

@@ -12,7 +12,7 @@ mod table;
 mod tape;
 
 pub use cell::{DateOrder, DecimalMark, NEVER_A_VALUE, parse_category, parse_cell, parse_number, parse_time};
-pub use memory::{free_memory, shortage};
+pub use memory::{check_memory, release_memory};
 pub use names::{canonical_category, category_key, name_key, nearest_name, other_cases};
 pub use read::{Arrival, Feed, Flow, Wanted};
 pub use read::{

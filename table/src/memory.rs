@@ -6,7 +6,7 @@ use crate::tape::Scratch;
 
 /// The lower of what the machine has available and what the process's control group still allows, in bytes. Cached
 /// files count as free, since they give way.
-pub fn free_memory() -> u64 {
+pub(crate) fn free_memory() -> u64 {
     let within_limits = || {
         let (mut system, own) = (System::new().ok()?, sysinfo::get_current_pid().ok()?);
         system.refresh_memory();
@@ -18,15 +18,37 @@ pub fn free_memory() -> u64 {
     within_limits().unwrap_or(u64::MAX)
 }
 
-/// What to tell the owner of `rows` that need more bytes than are `free`.
-pub fn shortage(rows: &str, needed: u64, free: u64) -> String {
+/// Hands freed memory back to the system. The allocator would keep it for some seconds, and it would count as used.
+pub fn release_memory() {
+    mimalloc::collect(true);
+}
+
+/// The error is what to tell the owner of `rows`, if the bytes that they need are not free.
+pub fn check_memory(rows: &str, needed: u64) -> Result<(), String> {
+    release_memory();
+    let free = free_memory();
+    if needed <= free {
+        return Ok(());
+    }
     let [needed, free] = [needed, free].map(|bytes| match bytes as f64 / 1e6 {
         megabytes @ ..1e3 => format!("{megabytes:.0} MB"),
         megabytes => format!("{:.1} GB", megabytes / 1e3),
     });
     let disk = if Scratch::create().is_some() { "" } else { "point TMPDIR at a disk with room, " };
-    format!(
+    Err(format!(
         "{rows} need about {needed} more memory, and {free} is free; {disk}give the agent more, divide the rows among more \
          agents with --shard, or use less with --sample-negatives or --ignore"
-    )
+    ))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_need_beyond_the_free_memory_is_refused() {
+        assert_eq!(check_memory("the rows", 1 << 20), Ok(()));
+        let refusal = check_memory("the rows", 10u64.pow(15)).unwrap_err();
+        assert!(refusal.starts_with("the rows need about 1000000.0 GB more memory") && refusal.contains("--shard"));
+    }
 }

@@ -60,6 +60,17 @@ impl Spilled {
 }
 
 impl Values {
+    /// The memory that its cells take.
+    pub fn held_bytes(&self) -> usize {
+        match self {
+            Self::Empty => 0,
+            Self::Numbers(numbers) => size_of_val(numbers.as_slice()),
+            Self::Categories(categories) => size_of_val(categories.codes.as_slice()),
+            Self::Times(times) => size_of_val(times.as_slice()),
+            Self::Spilled(spilled) => spilled.tape.held_bytes(),
+        }
+    }
+
     /// The whole column in memory, so never [`Values::Spilled`].
     pub fn loaded(&self) -> Cow<'_, Self> {
         match self {

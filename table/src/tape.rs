@@ -2,6 +2,7 @@
 
 use std::fs::File;
 use std::os::unix::fs::FileExt;
+use std::path::Path;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
@@ -18,9 +19,17 @@ pub(crate) struct Scratch {
 }
 
 impl Scratch {
-    /// In `TMPDIR`. `None` if that cannot be written, is full, or is itself memory.
+    /// In `TMPDIR`. Without that, `/tmp` will often not do, since many systems keep it in memory.
     pub fn create() -> Option<Arc<Self>> {
-        let file = tempfile::tempfile().ok()?;
+        match std::env::var_os("TMPDIR").filter(|folder| !folder.is_empty()) {
+            Some(folder) => Self::create_in(folder.as_ref()),
+            None => ["/tmp", "/var/tmp"].into_iter().find_map(|folder| Self::create_in(folder.as_ref())),
+        }
+    }
+
+    /// `None` if the folder cannot be written, is full, or is itself memory.
+    fn create_in(folder: &Path) -> Option<Arc<Self>> {
+        let file = tempfile::tempfile_in(folder).ok()?;
         let is_disk = i128::from(rustix::fs::fstatfs(&file).ok()?.f_type) != TMPFS;
         let scratch = Self { file, end: AtomicU64::new(0) };
         (is_disk && scratch.has_room(SPARE_BYTES)).then(|| Arc::new(scratch))
@@ -68,13 +77,16 @@ impl Run {
         }
     }
 
-    fn read(&self, into: &mut [u32]) {
+    /// Fills `into` with the words from `first` on.
+    fn read(&self, first: usize, into: &mut [u32]) {
         match self {
             Self::Written { scratch, offset, .. } => {
-                let read = scratch.file.read_exact_at(bytemuck::cast_slice_mut(into), *offset);
+                let read = scratch
+                    .file
+                    .read_exact_at(bytemuck::cast_slice_mut(into), offset + (first * size_of::<u32>()) as u64);
                 read.expect("the temporary file holds what was written to it");
             }
-            Self::Held(words) => into.copy_from_slice(words),
+            Self::Held(words) => into.copy_from_slice(&words[first..][..into.len()]),
         }
     }
 
@@ -100,6 +112,11 @@ impl Tape {
         self.0.iter().map(Run::len).sum()
     }
 
+    /// The bytes that found no room in the file.
+    pub fn held_bytes(&self) -> usize {
+        self.0.iter().map(|run| if let Run::Held(words) = run { size_of_val(words.as_slice()) } else { 0 }).sum()
+    }
+
     pub fn is_empty(&self) -> bool {
         self.0.is_empty()
     }
@@ -115,7 +132,7 @@ impl Tape {
             *end += run.len();
             let read = move |buffer: &mut Vec<T>| {
                 buffer.resize(run.len(), T::zeroed());
-                run.read(bytemuck::cast_slice_mut(buffer));
+                run.read(0, bytemuck::cast_slice_mut(buffer));
             };
             Some((*end - run.len()..*end, read))
         })
@@ -124,22 +141,25 @@ impl Tape {
     pub fn all<T: bytemuck::Pod>(&self) -> Vec<T> {
         let mut cells = bytemuck::zeroed_vec(self.len());
         let mut rest: &mut [u32] = bytemuck::cast_slice_mut(&mut cells);
-        self.0.iter().for_each(|run| run.read(rest.split_off_mut(..run.len()).unwrap_or_default()));
+        self.0.iter().for_each(|run| run.read(0, rest.split_off_mut(..run.len()).unwrap_or_default()));
         cells
     }
 
-    /// The cells of `rows`, in that order. Only the runs that hold them are read.
+    /// The cells of `rows`, in that order. Only the stretch of each run that holds them is read.
     pub fn pick<T: bytemuck::Pod>(&self, rows: &[u32]) -> Vec<T> {
         let mut places: Vec<(u32, u32)> = rows.iter().copied().zip(0..).collect();
         places.sort_unstable();
         let (mut picked, mut buffer, mut rest) = (bytemuck::zeroed_vec(rows.len()), Vec::new(), places.as_slice());
-        for (run, read) in self.runs::<T>() {
-            let within =
-                rest.split_off(..rest.partition_point(|&(row, _)| (row as usize) < run.end)).unwrap_or_default();
-            if !within.is_empty() {
-                read(&mut buffer);
-                within.iter().for_each(|&(row, place)| picked[place as usize] = buffer[row as usize - run.start]);
+        let mut start = 0;
+        for run in &self.0 {
+            let end = start + run.len();
+            let within = rest.split_off(..rest.partition_point(|&(row, _)| (row as usize) < end)).unwrap_or_default();
+            if let (Some(&(first, _)), Some(&(last, _))) = (within.first(), within.last()) {
+                buffer.resize((last - first) as usize + 1, T::zeroed());
+                run.read(first as usize - start, bytemuck::cast_slice_mut(&mut buffer));
+                within.iter().for_each(|&(row, place)| picked[place as usize] = buffer[(row - first) as usize]);
             }
+            start = end;
         }
         picked
     }
@@ -149,7 +169,7 @@ impl Tape {
         let (mut first_row, mut words) = (0, Vec::new());
         for run in &mut self.0 {
             words.resize(run.len(), 0);
-            run.read(&mut words);
+            run.read(0, &mut words);
             edit(first_row, &mut words);
             first_row += run.len();
             run.overwrite(&words);

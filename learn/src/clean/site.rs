@@ -23,8 +23,8 @@ pub(crate) fn clean_shard(shard: &Shard, filter: Filter, seed: u64) -> (Shard, V
         classes: shard.classes,
         bins: shard.bins.select(&kept),
         labels: kept.iter().map(|&row| shard.labels[row as usize]).collect(),
-        weights: kept.iter().map(|&row| shard.weights[row as usize]).collect(),
-        side: shard.side.select(&kept),
+        weights: kept.iter().filter_map(|&row| shard.weights.get(row as usize).copied()).collect(),
+        side: shard.side.clone(),
         keys: kept.iter().map(|&row| shard.keys[row as usize]).collect(),
         parts,
     };

@@ -1,5 +1,6 @@
 //! Turns a site's raw rows into its shard.
 
+use std::mem::take;
 use std::ops::Range;
 
 use jam_model::{Unsound, require, vectorised};
@@ -21,15 +22,29 @@ const LEAST_WEIGHT: f32 = 1e-12;
 /// Each takes a few bytes a row while it is binned.
 const MOST_COLUMNS_AT_ONCE: usize = 8;
 
-/// About what the shard will take, with what training adds to it.
-pub fn bytes_needed(raw: &RawRows, encoding: &Encoding, holdout: Holdout) -> u64 {
-    // A label, a weight and a key; then the rows that boosters sample, and the held-out rows' scores.
-    const PER_ROW: usize = 9 + 16;
-    // Of the site's own booster and of the joint one.
-    const PER_SCORE: usize = 2 * 4;
-    let outputs = raw.classes.filter(|&classes| classes > 2).unwrap_or(1);
-    let scores = outputs * usize::from(holdout.folds.max(1));
-    raw.labels.len() as u64 * (encoding.features.len() + PER_ROW + PER_SCORE * scores) as u64
+fn columns_at_once() -> usize {
+    rayon::current_num_threads().min(MOST_COLUMNS_AT_ONCE)
+}
+
+/// About how much more memory binning and training will take than the raw rows do.
+pub fn bytes_needed(raw: &RawRows, encoding: &Encoding, holdout: Holdout, terms: &Terms) -> u64 {
+    let (rows, features) = (raw.labels.len() as f64, encoding.features.len() as f64);
+    let outputs = raw.classes.filter(|&classes| classes > 2).unwrap_or(1) as f64;
+    // Each row's bins, its key, and any weight.
+    let shard = features + if raw.side.weights.is_empty() { 4.0 } else { 8.0 };
+    // The order of the rows, and each column before and after it is put in that order.
+    let binning = 4.0 + 2.0 * columns_at_once() as f64;
+    // The joint booster, and by default the site's own beside it.
+    let boosters = if terms.policy.pools_shares || !terms.spec.learners.is_empty() { 1.0 } else { 2.0 };
+    let fits = boosters * f64::from(holdout.folds) + f64::from(u8::from(holdout.is_worth_refitting()));
+    // A score for each tree of a round, and copies of the rows that it samples, which are a tenth at most.
+    let sampled = (2e6 / rows).min(0.1);
+    let boosting = fits * outputs * (4.0 + sampled * 12.0) + boosters * sampled * (0.6 * features + 4.0);
+    // Each member's evidence, and what the figures are counted from.
+    let judging = f64::from(holdout.share) * f64::from(holdout.folds) * (24.0 * outputs + 72.0);
+    // The bins take all their room before the first raw column is freed.
+    let training = boosting.max(judging) - raw.held_bytes() as f64 / rows;
+    (rows * (shard + binning.max(training))) as u64
 }
 
 /// The shard, the rival's losses in its order, and notices of the columns that are unlike the total.
@@ -46,16 +61,23 @@ pub fn bin(
     require(weight_unit.is_normal() && weight_unit > 0.0, "its unit of weight is unsound")?;
     let keys = row_keys(&raw, &encoding.inputs, holdout.rows_recur, terms);
     let (parts, order) = sort_into_parts(&raw, &keys, holdout, terms.spec.seed);
+    // All that the bins do not need is put in order first, so that no row is held twice beside them.
+    let (labels, keys) = (into_order(take(&mut raw.labels), &order), into_order(keys, &order));
+    let rival_losses = into_order(take(&mut raw.rival_losses), &order);
+    let weight = |&row: &u32| Some(((raw.side.weights.get(row as usize)? / weight_unit) as f32).max(LEAST_WEIGHT));
+    let weights: Vec<f32> = order.iter().map_while(weight).collect();
+    let scored_rows = parts.iter().rev().nth(1).map_or(0, |last_half| last_half.end);
+    let side = take(&mut raw.side).select(&order[..scored_rows]);
     let site_column = terms.spec.rows.site_column.as_deref().map(name_key);
 
     let encoder = Encoder::new(encoding.clone());
     let (mut bins, mut notices) = (BinMatrix::new(rows, encoding.features.len()), Vec::new());
     let features: Vec<usize> = (0..encoding.features.len()).collect();
-    for group in features.chunks(rayon::current_num_threads().min(MOST_COLUMNS_AT_ONCE)) {
+    for group in features.chunks(columns_at_once()) {
         let input_of = |feature: usize| encoding.features[feature].input as usize;
         let encode = |&feature: &usize| {
             let column = encoder.encode_feature(feature, raw.column(&encoding.inputs[input_of(feature)]), rows);
-            (is_unusual(&column, &encoding.features[feature]), reordered(&column, &order))
+            (is_unusual(&column, &encoding.features[feature]), into_order(column, &order))
         };
         let columns: Vec<(bool, Vec<u8>)> = group.par_iter().map(encode).collect();
         for (&feature, (is_unusual, column)) in group.iter().zip(columns) {
@@ -71,12 +93,6 @@ pub fn bin(
         }
     }
     notices.dedup();
-    let (labels, keys) = (reordered(&raw.labels, &order), reordered(&keys, &order));
-    let side = raw.side.select(&order);
-    let mut weights: Vec<f32> =
-        side.weights.iter().map(|weight| ((weight / weight_unit) as f32).max(LEAST_WEIGHT)).collect();
-    weights.resize(rows, 1.0);
-    let rival_losses = if raw.rival_losses.is_empty() { Vec::new() } else { reordered(&raw.rival_losses, &order) };
     Ok((
         Shard { features: encoding.features.clone(), classes, bins, labels, weights, side, keys, parts },
         rival_losses,
@@ -113,8 +129,9 @@ pub fn swapped_classes(shard: &Shard, first_class_share: f32, label: &str) -> Op
         .then(|| format!("the classes of `{label}` are far from all sites' total; check that they are not swapped"))
 }
 
-fn reordered<T: Copy>(values: &[T], order: &[u32]) -> Vec<T> {
-    order.iter().map(|&row| values[row as usize]).collect()
+/// `values` has one for each row, or none.
+fn into_order<T: Copy>(values: Vec<T>, order: &[u32]) -> Vec<T> {
+    if values.is_empty() { values } else { order.iter().map(|&row| values[row as usize]).collect() }
 }
 
 /// A sum over each row's filled cells, so that neither the order of columns nor an absent one matters.

@@ -89,7 +89,7 @@ impl Site {
     pub fn bytes_needed(&self, question: &Question) -> u64 {
         match (&self.rows, question) {
             (Rows::Raw(raw), Question::Step(Step::Bin { encoding, holdout, .. })) => {
-                binning::bytes_needed(raw, encoding, *holdout)
+                binning::bytes_needed(raw, encoding, *holdout, &self.terms)
             }
             _ => 0,
         }

@@ -112,6 +112,11 @@ impl RawRows {
         column_for(&self.columns, input)
     }
 
+    /// The memory that binning will free.
+    pub fn held_bytes(&self) -> usize {
+        self.columns.values().map(Values::held_bytes).sum()
+    }
+
     pub fn free_column(&mut self, input: &Input) {
         self.columns.remove(&name_key(&input.name));
     }

@@ -68,7 +68,7 @@ fn fit(shard: &Shard, disputed: Vec<u32>, prior: &[f32], context: &Context<'_>) 
     for &row in &disputed {
         let class = usize::from(shard.labels[row as usize]);
         class_rows[class] += 1;
-        class_weights[class] += f64::from(shard.weights[row as usize]);
+        class_weights[class] += f64::from(shard.weight(row as usize));
     }
     let step = disputed.len().div_ceil(learner.most_rows(shard.shape())).max(1);
     let rows: Vec<u32> = disputed.into_iter().step_by(step).collect();

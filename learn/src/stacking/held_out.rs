@@ -137,7 +137,8 @@ impl Piece {
                 }
             }
         }
-        let (mut labels, mut weights) = (shard.labels[rows.clone()].to_vec(), shard.weights[rows.clone()].to_vec());
+        let (mut labels, mut weights) =
+            (shard.labels[rows.clone()].to_vec(), shard.block_weights(rows.clone()).to_vec());
         labels.resize(length, 0);
         weights.resize(length, 0.0);
         Self { half, rows, labels, weights, evidence, doubts }

@@ -43,7 +43,9 @@ impl Verdict {
         let loss = |classifiers: &[Classifier]| {
             let mut loss = 0.0;
             for_each_block(shard, classifiers, |rows, lanes| {
-                for (row, (&label, weight)) in shard.labels[rows.clone()].iter().zip(&shard.weights[rows]).enumerate() {
+                for (row, (&label, weight)) in
+                    shard.labels[rows.clone()].iter().zip(shard.block_weights(rows)).enumerate()
+                {
                     loss -= f64::from(weight * lanes[usize::from(label)][row]);
                 }
             });
@@ -65,7 +67,7 @@ impl Verdict {
         scored.extend(rows.enumerate().map(|(place, row)| {
             probabilities.iter_mut().zip(&lanes).for_each(|(probability, lane)| *probability = lane[place]);
             let plain = ScoredRow::new(&probabilities, shard.labels[row].into(), positive, shard.keys[row].into());
-            let (own, weight) = (plain.beside(&shard.side, row), shard.weights[row] * self.weight_unit as f32);
+            let (own, weight) = (plain.beside(&shard.side, row), shard.weight(row) * self.weight_unit as f32);
             ScoredRow { weight, day: own.day.filter(|_| self.holds_whole_days), ..own }
         }));
     }

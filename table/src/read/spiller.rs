@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::ReadError;
 use super::draft::DraftColumn;
-use crate::memory::{free_memory, shortage};
+use crate::memory::{check_memory, free_memory};
 use crate::tape::Scratch;
 
 /// How much is read between two looks at the memory.
@@ -62,7 +62,7 @@ impl Spiller {
         }
         let spellings = columns.iter().map(DraftColumn::spellings).sum::<usize>() as u64;
         match MARGIN_BYTES + rows as u64 * BYTES_PER_ROW + spellings * BYTES_PER_SPELLING {
-            needed if needed > free => Err(ReadError::new(shortage(&format!("the first {rows} rows"), needed, free))),
+            needed if needed > free => check_memory(&format!("the first {rows} rows"), needed).map_err(ReadError::new),
             _ => Ok(()),
         }
     }

@@ -162,7 +162,7 @@ impl Stripe {
             gradients::draw(&shard.keys[rows.clone()], round.salt, &mut draws);
             for (fit, (scores, held_out)) in scores.chunks(outputs).zip(held_out).enumerate() {
                 gradients::probabilities(scores, &mut probabilities);
-                let mut weights: ScoreLane = padded(&shard.weights[rows.clone()]);
+                let mut weights: ScoreLane = padded(shard.block_weights(rows.clone()));
                 let within_block = |row: usize| row.clamp(rows.start, rows.end) - rows.start;
                 let [held, scored] = held_out.clone().map(|rows| within_block(rows.start)..within_block(rows.end));
                 if !scored.is_empty() {
@@ -185,7 +185,7 @@ impl Stripe {
             helpings.next();
             let next_rows = rows.end..shard.rows().min(rows.end + BLOCK_ROWS);
             prefetch(&shard.keys[next_rows.clone()]);
-            prefetch(&shard.weights[next_rows]);
+            prefetch(shard.block_weights(next_rows));
             keep_rows(&mut self.kept, &mut self.trees, block.lanes, &packed);
         }
         for (tree, out) in self.trees.iter_mut().zip(out[1..].chunks_mut(Totals::LENGTH + layout.length())) {

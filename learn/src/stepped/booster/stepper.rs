@@ -7,7 +7,7 @@ use rand::{RngExt, SeedableRng, rngs::Xoshiro256PlusPlus};
 use super::grow::Grower;
 use super::layout::Layout;
 use super::lottery::Lottery;
-use super::packed::{Scale, Totals};
+use super::packed::{GRADIENT_LIMIT, Scale, Totals};
 use super::params::{Params, Sampling, refit_rounds};
 use super::{Ask, Division, Round, outputs_for};
 use crate::fixed::from_fixed;
@@ -22,6 +22,8 @@ const MOST_ROUNDS: u32 = 1_000;
 const LEAST_KEPT: f64 = 4_000.0;
 /// Nor higher, unless a tenth of the rows is more, as further rows would barely change a tree.
 const MOST_KEPT: f64 = 200_000.0;
+/// Beyond this a kept row's gradient is under one packed unit, so rounding would sample the rows again.
+const MOST_PACKED: f64 = (GRADIENT_LIMIT / 2) as f64;
 /// True totals fit at the second try, or the third if some rows were clamped.
 const MOST_RETRIES: u32 = 8;
 
@@ -97,7 +99,7 @@ impl<'a> Booster<'a> {
             Sampling::Off => 0.0,
             Sampling::Rows(rows) => mass / rows,
             Sampling::Threshold(threshold) => {
-                threshold.min(mass / LEAST_KEPT).max(mass / MOST_KEPT.max(self.task.rows() / 10.0))
+                threshold.min(mass / LEAST_KEPT).max(mass / (self.task.rows() / 10.0).clamp(MOST_KEPT, MOST_PACKED))
             }
         };
         Scale::new(mass, kept.min(mass / threshold), threshold)

@@ -47,7 +47,7 @@ impl Responder {
         for row in shard.sample(&sample.shares, sample.salt) {
             batches[(mix(shard.keys[row as usize] ^ !sample.salt) % sample.batches) as usize].push(row);
         }
-        let weight = |row: usize| shard.weights[row] * sample.weight_scales[usize::from(shard.labels[row])];
+        let weight = |row: usize| shard.weight(row) * sample.weight_scales[usize::from(shard.labels[row])];
         let piece = |rows: &[u32]| Piece::new(&sample.view, &shard.bins, &shard.labels, weight, rows);
         let batches = batches.iter().map(|rows| rows.chunks(BLOCK_ROWS).map(piece).collect()).collect();
         Ok(Self { width: sample.view.width(), batch_rows: sample.batch_rows, batches })
