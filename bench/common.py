@@ -5,6 +5,7 @@ import socket
 from pathlib import Path
 
 JAM = os.environ.get("JAM_BINARY", str(Path(__file__).resolve().parents[1] / "target/release/jam"))
+EXAMPLES = Path(os.environ.get("JAM_EXAMPLES", Path(JAM).parent / "examples"))
 
 
 def free_port() -> int:

@@ -1,13 +1,17 @@
-"""Times each learner beside its namesake in scikit-learn, from CSV files to a CSV file of scores. Keep the machine idle.
+"""Times each learner beside its namesake in scikit-learn, from CSV files to a CSV file of scores.
+Keep the machine idle.
 
     bench/run learners [LEARNER...] [--rows 5000,200000] [--data clusters|steps] [--cache FILE]
 
 Both sides read one file of training rows, fit, read as many test rows, and write their probabilities.
 
-Our time is two whole commands: `jam train --meta none`, with its agent process, its bin agreement over gRPC and its
-model file, and then `jam predict`. The peer's is pyarrow's reader, scikit-learn and pyarrow's writer in a Python that
-is already running and has imported them; the column "fit and score" is its part without files. Each side has its
-defaults and every core, except that ensembles have the same members. A time is the shortest of up to 15 runs.
+- Peer: pyarrow's reader, scikit-learn and pyarrow's writer, in a Python that is already running and has imported them.
+- Library: the same work by jam's crates, in a process that is already running (learn/examples/timed.rs).
+- Commands: the whole of `jam train --meta none`, with its agent process, gRPC and model file, and of `jam predict`.
+
+Each ratio is the peer's time over ours. Each side has its defaults and every core, except that ensembles have the same
+members. A time is the shortest of up to 15 runs, and what takes over half a second runs once. With JAM_BINARY set,
+JAM_EXAMPLES names the folder of the built examples.
 """
 
 import argparse
@@ -24,7 +28,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 import pyarrow.csv
-from common import JAM
+from common import EXAMPLES, JAM
 from shapes import Shape, draw
 from sklearn import ensemble, linear_model, svm
 from sklearn.datasets import make_classification
@@ -39,7 +43,7 @@ from sklearn.tree import DecisionTreeClassifier
 
 COLUMNS = 20
 # Runs are repeated until they have taken this long.
-SECONDS = 1.0
+SECONDS = 0.5
 
 
 def scaled(*steps: Any) -> Any:
@@ -87,8 +91,6 @@ class Result:
     seconds: float
     accuracy: float
     roc_auc: float
-    # Without reading and writing files.
-    learning_seconds: float = 0.0
 
 
 def tables(data: str, rows: int, seed: int) -> tuple[pa.Table, pa.Table]:
@@ -115,7 +117,20 @@ def judged(seconds: float, folder: Path, labels: np.ndarray) -> Result:
     return Result(seconds, float(accuracy), float(roc_auc_score(labels, scores["p_1"].to_numpy())))
 
 
-def ours(pair: Pair, folder: Path, labels: np.ndarray) -> Result:
+def library(pair: Pair, folder: Path, labels: np.ndarray) -> Result:
+    command = [str(EXAMPLES / "timed"), pair.learner, *(f"{pair.learner}.{setting}" for setting in pair.settings)]
+    with subprocess.Popen(command, cwd=folder, stdin=subprocess.PIPE, stdout=subprocess.PIPE, bufsize=0) as process:
+
+        def run() -> None:
+            assert process.stdin and process.stdout
+            process.stdin.write(b"\n")
+            if not process.stdout.readline():
+                raise SystemExit(f"the library failed to fit {pair.learner}")
+
+        return judged(shortest(run), folder, labels)
+
+
+def commands(pair: Pair, folder: Path, labels: np.ndarray) -> Result:
     train = ["train", "train.csv", "--label", "label", "--learners", pair.learner, "--meta", "none", "--out", "m.jam"]
     train += [f"--set={pair.learner}.{setting}" for setting in pair.settings]
 
@@ -131,22 +146,16 @@ def theirs(pair: Pair, folder: Path, labels: np.ndarray) -> Result:
         *columns, label = (column.to_numpy() for column in pyarrow.csv.read_csv(folder / name).columns)
         return np.array(columns).T, label
 
-    learning_times = []
-
     def run() -> None:
         (x, y), (test, _) = read("train.csv"), read("test.csv")
-        start = time.perf_counter()
         model = pair.make().fit(x, y)
         # Those without probabilities give margins, and are not charged for calibrating them.
         has_chances = hasattr(model, "predict_proba")
         scores = model.predict_proba(test)[:, 1] if has_chances else model.decision_function(test)
-        learning_times.append(time.perf_counter() - start)
         predictions = (scores > (0.5 if has_chances else 0)).astype(int)
         pyarrow.csv.write_csv(pa.table({"prediction": predictions, "p_1": scores}), folder / "scores.csv")
 
-    result = judged(shortest(run), folder, labels)
-    result.learning_seconds = min(learning_times)
-    return result
+    return judged(shortest(run), folder, labels)
 
 
 def main() -> None:
@@ -162,8 +171,10 @@ def main() -> None:
     warnings.simplefilter("ignore")
     cache = json.loads(flags.cache.read_text()) if flags.cache and flags.cache.exists() else {}
 
-    print("| Rows | Learner | Peer | Seconds | Peer's | Its fit and score | Times jam's | Accuracy | Peer's | AUC | Peer's |")
-    print("|--:|---|---|" + "--:|" * 8)
+    header = ["Peer's ms", "Library's ms", "Library ratio", "Commands' ms", "Commands ratio"]
+    header += ["Accuracy", "Peer's", "AUC", "Peer's"]
+    print(f"| Rows | Learner | Peer | {' | '.join(header)} |")
+    print("|--:|---|---|" + "--:|" * len(header))
     for rows in map(int, flags.rows.split(",")):
         with tempfile.TemporaryDirectory() as name:
             folder, (train, test) = Path(name), tables(flags.data, rows, flags.seed)
@@ -172,17 +183,21 @@ def main() -> None:
             labels = test["label"].to_numpy()
             pairs = [p for p in PAIRS if rows <= p.most_rows and p.learner in (flags.learners or [p.learner])]
             # All of ours come first, since a peer's threads spin on for a while after it.
-            for pair, own in [(pair, ours(pair, folder, labels)) for pair in pairs]:
+            ours = [(pair, library(pair, folder, labels), commands(pair, folder, labels)) for pair in pairs]
+            for pair, linked, called in ours:
+                if abs(linked.roc_auc - called.roc_auc) > 0.01:
+                    raise SystemExit(f"the library and the commands disagree on {pair.learner}")
                 key = f"{pair.peer} {flags.data} {rows} {flags.seed}"
                 if key not in cache:
                     cache[key] = asdict(theirs(pair, folder, labels))
                 if flags.cache:
                     flags.cache.write_text(json.dumps(cache))
                 peer = Result(**cache[key])
-                times = [f"{seconds:.3f}" for seconds in (own.seconds, peer.seconds, peer.learning_seconds)]
-                quality = [f"{figure:.3f}" for figure in (own.accuracy, peer.accuracy, own.roc_auc, peer.roc_auc)]
-                ratio = f"{peer.seconds / own.seconds:.1f}"
-                print(f"| {rows:,} | `{pair.learner}` | {' | '.join([pair.peer, *times, ratio, *quality])} |", flush=True)
+                cells = [f"{rows:,}", f"`{pair.learner}`", pair.peer, f"{1000 * peer.seconds:,.1f}"]
+                for own in linked, called:
+                    cells += [f"{1000 * own.seconds:,.1f}", f"{peer.seconds / own.seconds:.1f}"]
+                cells += [f"{figure:.3f}" for figure in (called.accuracy, peer.accuracy, called.roc_auc, peer.roc_auc)]
+                print(f"| {' | '.join(cells)} |", flush=True)
 
 
 if __name__ == "__main__":

@@ -68,13 +68,13 @@ impl Clean {
         let has_outputs = self.outputs().next().is_some();
         let text = if has_outputs { TextRows::read(&source, &options)? } else { None };
         let rows = Rows { source: &source, options: &options, text, is_removed: &cleaned.is_removed };
-        // One inside the other, so that a failure in either leaves neither.
-        write_if_asked(self.out.as_deref(), |kept| {
-            kept.map_or(Ok(()), |(path, out)| rows.write(false, path, out))?;
-            write_if_asked(self.removed.as_deref(), |removed| {
-                removed.map_or(Ok(()), |(path, out)| rows.write(true, path, out))
-            })
-        })?;
+        let write_removed =
+            || self.removed.iter().try_for_each(|path| deliver(Some(path), |out| rows.write(true, path, out)));
+        match &self.out {
+            // One inside the other, so that a failure in either leaves neither.
+            Some(path) => deliver(Some(path), |out| rows.write(false, path, out).and_then(|()| write_removed()))?,
+            None => write_removed()?,
+        }
 
         let report = if self.json { self.as_json(&cleaned)? } else { self.in_words(&cleaned) };
         let rows_took_stdout = self.outputs().any(|(_, path)| path == Path::new("-"));
@@ -92,6 +92,8 @@ impl Clean {
         if self.read.query.is_some() {
             return wrong("a query may give its rows in another order each time; export them to a file first".into());
         }
+        // Standard input may be a file too.
+        let input = if self.file == Path::new("-") { Path::new("/dev/stdin") } else { &self.file }.canonicalize();
         let mut places = Vec::new();
         for (flag, path) in self.outputs() {
             let (place, shown) = (real_place(path), path.display());
@@ -100,8 +102,11 @@ impl Clean {
             } else if ["parquet", "parq", "pq", "xlsx", "xls", "gz", "zst", "zip"].contains(&&*extension(path)) {
                 return wrong(format!("{flag} {shown}: rows are written as plain text; end the name in .csv"));
             } else if path != Path::new("-") {
-                if self.file.canonicalize().is_ok_and(|input| place.starts_with(input)) {
+                if input.as_ref().is_ok_and(|input| place.starts_with(input)) {
                     return wrong(format!("{flag} {shown} would change the input; name another file"));
+                }
+                if path.is_dir() {
+                    return wrong(format!("{flag} {shown} is a folder; name a file"));
                 }
                 check_writable(path, &[])?;
             }
@@ -191,22 +196,20 @@ fn extension(path: &Path) -> String {
     path.extension().unwrap_or_default().to_string_lossy().to_lowercase()
 }
 
+/// Whether a file called `path` may hold `text` as it is.
+fn fits_name(text: &TextRows, path: &Path) -> bool {
+    match &*extension(path) {
+        "csv" => text.is_delimited,
+        "tsv" => text.is_delimited && text.rows().all(|row| row.contains(&b'\t')),
+        "arff" | "json" | "jsonl" => !text.is_delimited,
+        _ => true,
+    }
+}
+
 /// Without links, for a file that need not exist yet.
 fn real_place(path: &Path) -> PathBuf {
     let in_folder = || Some(std::path::absolute(path).ok()?.parent()?.canonicalize().ok()?.join(path.file_name()?));
     path.canonicalize().ok().or_else(in_folder).unwrap_or_else(|| path.to_owned())
-}
-
-fn write_if_asked(
-    path: Option<&Path>,
-    write: impl FnOnce(Option<(&Path, Out<'_>)>) -> anyhow::Result<()>,
-) -> anyhow::Result<()> {
-    let Some(path) = path else { return write(None) };
-    deliver(Some(path), |out| {
-        let mut out = io::BufWriter::new(out);
-        write(Some((path, &mut out)))?;
-        Ok(out.flush()?)
-    })
 }
 
 struct Rows<'a> {
@@ -221,14 +224,17 @@ impl Rows<'_> {
     /// otherwise cell by cell.
     fn write(&self, removed: bool, path: &Path, out: Out<'_>) -> anyhow::Result<()> {
         let changed = || format!("{} changed while it was read; try again", self.source.display());
-        let wants_delimited = ["csv", "tsv"].contains(&&*extension(path));
-        if let Some(text) = self.text.as_ref().filter(|text| text.is_delimited || !wants_delimited) {
+        if let Some(text) = self.text.as_ref().filter(|text| fits_name(text, path)) {
             ensure!(text.rows().len() == self.is_removed.len(), changed());
             let chosen = text.rows().zip(self.is_removed).filter(|(_, is_removed)| **is_removed == removed);
+            let mut out = io::BufWriter::new(out);
             [text.head()].into_iter().chain(chosen.map(|(row, _)| row)).try_for_each(|bytes| out.write_all(bytes))?;
             return Ok(out.flush()?);
         }
-        let (format, names) = (Format::of(Some(path))?, column_names(&[self.source], self.options)?);
+        let no_such_format =
+            |_| WrongCall(format!("{}: the input is not in that format; end the name in .csv or .tsv", path.display()));
+        let format = Format::of(Some(path)).map_err(no_such_format)?;
+        let names = column_names(&[self.source], self.options)?;
         let columns: Vec<_> = names.iter().map(|name| (name.clone(), Kind::Text)).collect();
         let (mut writer, mut verdicts) = (Writer::new(out, format, &columns)?, self.is_removed.iter());
         visit_cells(self.source, self.options, &names, |cells| {

@@ -39,6 +39,21 @@ pub(crate) fn numeric_view(features: &[Feature], scaling: Scaling, most_dimensio
     View { scales, one_hots: one_hots.into_iter().map(|(_, one_hot)| one_hot).collect() }
 }
 
+/// Each number scaled in the first way, and again in the second if that gives it another shape and there is room.
+pub(crate) fn twofold_view(features: &[Feature], [first, second]: [Scaling; 2], most_dimensions: usize) -> View {
+    let mut view = numeric_view(features, first, most_dimensions);
+    let is_different = |other: &Scale| {
+        let own = view.scales.binary_search_by_key(&other.feature, |own| own.feature).map(|at| &view.scales[at].values);
+        let pairs = other.values.iter().zip(own.into_iter().flatten());
+        let shares = &features[other.feature as usize].shares;
+        pairs.zip(shares).map(|((other, own), share)| share * (other - own).powi(2)).sum::<f32>() > 0.05
+    };
+    let others = numeric_view(features, second, 0).scales.into_iter().filter(is_different);
+    let further: Vec<Scale> = others.take(most_dimensions.saturating_sub(view.width())).collect();
+    view.scales.extend(further);
+    view
+}
+
 /// Each number halfway between its mean, which keeps clusters apart, and its normal score, which tames long tails.
 pub(crate) fn blended_view(features: &[Feature], most_dimensions: usize) -> View {
     let mut view = numeric_view(features, Scaling::Means, most_dimensions);

@@ -2,6 +2,8 @@
 
 use std::collections::HashMap;
 
+use rayon::prelude::*;
+
 use crate::{Categories, ColumnType, Table, Values, printable};
 
 /// A text column with more values than this is taken for an identifier, even if they repeat as card tokens do.
@@ -37,7 +39,7 @@ pub fn suspect_columns(table: &Table, label_position: impl Into<Option<usize>>) 
         Some(Values::Categories(label)) => sample_by_class(label),
         _ => Vec::new(),
     };
-    let features = table.columns.iter().enumerate().filter(|(position, _)| Some(*position) != label_position);
+    let features = table.columns.par_iter().enumerate().filter(|(position, _)| Some(*position) != label_position);
     let notices = features.filter_map(|(_, column)| {
         let name = printable(&column.name);
         if is_row_id(&column.name, &column.values, table.rows) {

@@ -89,6 +89,20 @@ fn a_folder_becomes_one_file_of_the_same_cells() {
 }
 
 #[test]
+fn an_output_has_the_format_that_its_name_promises_and_never_replaces_standard_input() {
+    let (sandbox, text) = (Sandbox::new(), csv(&rows(300, 0.1, 2), "\n"));
+    sandbox.write("in.csv", &text);
+    sandbox.run("clean in.csv --label class --ignore id --out kept.tsv");
+    assert!(sandbox.read("kept.tsv").starts_with(&HEADER.replace(',', "\t")));
+    sandbox.refused("clean in.csv --label class --out a.csv --removed b.arff", 2, &["b.arff", ".csv or .tsv"]);
+    assert!(!sandbox.path("a.csv").exists() && !sandbox.path("b.arff").exists());
+
+    let input = std::fs::File::open(sandbox.path("in.csv")).unwrap();
+    let output = sandbox.command("clean - --label class --out in.csv").stdin(input).output().unwrap();
+    assert_eq!((output.status.code(), sandbox.read("in.csv")), (Some(2), text));
+}
+
+#[test]
 fn a_rare_class_that_looks_like_noise_is_spared_and_no_class_is_emptied() {
     let (sandbox, mut rows) = (Sandbox::new(), rows(1500, 0.0, 3));
     rows.iter_mut().step_by(50).for_each(|row| *row = format!("{},fraud", row.rsplit_once(',').unwrap().0));

@@ -47,11 +47,16 @@ pub(super) fn untempered(examples: &Examples<'_>, cohort: u32) -> AdditiveTable 
         histogram.fill(column, &rows, prior.len());
         let groups = |class| protected(single_cells(&histogram, class, feature, &cells), feature.is_ordered(), cohort);
         let groups: Vec<Vec<Group>> = (0..prior.len()).map(groups).collect();
-        let by_cell = log_ratios(&groups, feature, &cells);
+        let mut by_cell = log_ratios(&groups, feature, &cells);
         let information = |(groups, by_cell): (&Vec<Group>, &Vec<f32>)| -> f32 {
             groups.iter().map(|group| group.weight * by_cell[group.cells.start]).sum()
         };
-        (groups.iter().zip(&by_cell).map(information).sum::<f32>(), column.feature, cells, by_cell)
+        let information = groups.iter().zip(&by_cell).map(information).sum::<f32>();
+        if feature.is_ordered() {
+            let trust = trust(&groups, information);
+            by_cell.iter_mut().flatten().for_each(|entry| *entry *= trust);
+        }
+        (information, column.feature, cells, by_cell)
     };
     let mut measured: Vec<_> = Column::all(examples).iter().map(measure).collect();
     measured.sort_by(|a, b| b.0.total_cmp(&a.0));
@@ -65,6 +70,16 @@ pub(super) fn untempered(examples: &Examples<'_>, cohort: u32) -> AdditiveTable 
         }
     }
     AdditiveTable { base: logs(&prior), terms }
+}
+
+/// The share of a number's `information` that chance does not explain (after James and Stein 1961). Chance gives half
+/// a nat for each free count, which over many cells of many columns would drown the rest.
+fn trust(classes: &[Vec<Group>], information: f32) -> f32 {
+    let counts: Vec<usize> =
+        classes.iter().map(|groups| groups.iter().filter(|group| group.rows > 0).count()).collect();
+    let free = counts.iter().map(|count| count.saturating_sub(1));
+    let by_chance = 0.5 * (free.clone().sum::<usize>() - free.max().unwrap_or(0)) as f32;
+    (1.0 - by_chance / information.max(1e-6)).max(0.0)
 }
 
 /// One class's rows in a run of cells.

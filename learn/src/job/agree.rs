@@ -3,6 +3,7 @@
 use jam_model::{ColumnSummary, Shape, SiteState, SiteSummary, Split, Summary};
 use jam_table::bins::{Bins, Encoding, Feature};
 use jam_table::{SideNames, category_key};
+use rayon::prelude::*;
 
 use super::dating::{Dating, date_rows};
 use super::roll::Roll;
@@ -155,13 +156,14 @@ fn agree_bins(
     if class_rows.contains(&0) {
         return Err(JobError::Data("a site's counts of its classes contradict its description".into()));
     }
-    let mut cells = survey_numbers(&sums[name_counts..], cohort.max(rows / 255), active, sites)?.into_iter();
+    let cells = survey_numbers(&sums[name_counts..], cohort.max(rows / 255), active, sites)?;
+    let parts: Vec<_> = schema.columns.iter().flat_map(|column| column.number_parts()).collect();
+    let of_runs: Vec<_> = cells.par_iter().zip(parts).map(|(cells, part)| number_bins(cells, cohort, part)).collect();
+    let mut of_runs = of_runs.into_iter();
 
     let mut encoding = Encoding::default();
     for (column, input) in schema.columns.iter().zip(0..) {
-        let parts = column.number_parts().into_iter().zip(&mut cells);
-        let mut all_bins: Vec<(Bins, Vec<u64>)> =
-            parts.map(|(part, cells)| number_bins(&cells, cohort, part)).collect();
+        let mut all_bins: Vec<(Bins, Vec<u64>)> = of_runs.by_ref().take(column.number_parts().len()).collect();
         if all_bins.is_empty() {
             let counts: Vec<u64> = counts.by_ref().take(1 + column.categories.len()).collect();
             all_bins = category_bins(&column.categories, &counts[1..], counts[0]);
@@ -199,5 +201,5 @@ fn survey_numbers(
     while let length @ 1.. = surveys.iter().map(Survey::pending).sum() {
         crowded = absorb(&mut surveys, &sites.sum(active, Step::Refine(crowded), length)?);
     }
-    Ok(surveys.into_iter().map(Survey::into_cells).collect())
+    Ok(surveys.into_par_iter().map(Survey::into_cells).collect())
 }

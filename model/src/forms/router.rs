@@ -26,6 +26,8 @@ struct Node {
 
 const LEAF: u32 = 1 << 31;
 const SET: u32 = 1 << 31;
+/// How far a walk goes before it sets aside the rows that have reached a leaf.
+const STEPS_BETWEEN_SIFTS: usize = 4;
 
 pub struct Router {
     nodes: Vec<Node>,
@@ -100,15 +102,22 @@ impl Router {
             return;
         }
         leaves.fill(0);
-        let mut walking: Lane = std::array::from_fn(|row| row as u8);
-        let mut count = if self.nodes.is_empty() { 0 } else { leaves.len() };
+        let Some(last) = (self.nodes.len() as u32).checked_sub(1) else { return };
+        let (mut rows, mut places): (Lane, _) = (std::array::from_fn(|row| row as u8), [0; BLOCK_ROWS]);
+        let mut count = leaves.len();
         while count > 0 {
+            for _ in 0..STEPS_BETWEEN_SIFTS {
+                for (at, &row) in places[..count].iter_mut().zip(&rows) {
+                    *at = std::hint::select_unpredictable(*at < LEAF, self.next(last.min(*at), lanes, row.into()), *at);
+                }
+            }
+            // A loop of its own, since a store whose address waits for a node would hold up the loads after it.
             let mut still = 0;
             for place in 0..count {
-                let row = walking[place];
-                let next = self.next(leaves[usize::from(row)], lanes, row.into());
-                (leaves[usize::from(row)], walking[still % BLOCK_ROWS]) = (next & !LEAF, row);
-                still += usize::from(next < LEAF);
+                let (row, at) = (rows[place], places[place]);
+                (leaves[usize::from(row)], rows[still % BLOCK_ROWS], places[still % BLOCK_ROWS]) =
+                    (at & !LEAF, row, at);
+                still += usize::from(at < LEAF);
             }
             count = still;
         }

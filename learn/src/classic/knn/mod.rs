@@ -35,6 +35,9 @@ const FINELY_KEPT_ROWS: usize = 1280;
 /// And a site that learns from many rows has one for this many of them.
 const ROWS_A_PROTOTYPE: usize = 16;
 const LEAST_PROTOTYPES_A_CLASS: usize = 4;
+/// The classes' overall shares vote like this much of a prototype. Votes fade, so five neighbours cast only two or
+/// three, and a whole one would draw every chance to the middle.
+const PRIOR_VOTE: f32 = 0.4;
 
 fn fit(examples: &Examples<'_>, context: &Context<'_>) -> Option<Form> {
     let cohort = context.cohort.max(1) as usize;
@@ -65,8 +68,7 @@ fn fit(examples: &Examples<'_>, context: &Context<'_>) -> Option<Form> {
     }
     let mean_vote = prototypes.iter().map(|prototype| prototype.vote).sum::<f32>() / prototypes.len() as f32;
     let neighbours = context.settings.get("knn", "k").unwrap_or(DEFAULT_NEIGHBOURS) as u32;
-    // The classes' overall shares vote like one more prototype.
-    let base = prior(&examples.class_weights()).iter().map(|share| share * mean_vote).collect();
+    let base = prior(&examples.class_weights()).iter().map(|share| share * PRIOR_VOTE * mean_vote).collect();
     Some(Form::Prototypes(Prototypes { view, neighbours: neighbours.min(prototypes.len() as u32), prototypes, base }))
 }
 

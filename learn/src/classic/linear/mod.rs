@@ -17,7 +17,8 @@ use rayon::prelude::*;
 
 use super::numbers::{Shareable, rows_making};
 use crate::kernels::RUN_STEP;
-use crate::stepped::dense::{as_table, view_of};
+use crate::numeric_view::{Scaling, twofold_view};
+use crate::stepped::dense::as_table;
 use crate::{Context, Examples};
 
 const MOST_WIDTH: usize = 1_500;
@@ -86,7 +87,9 @@ fn fit_table(
     solve: impl FnOnce(&Design<'_>) -> Option<Layer>,
 ) -> Option<Form> {
     let shareable = Shareable::of(examples, context.cohort)?;
-    let view = shareable.narrowed(view_of(examples.shape.features, MOST_WIDTH), context.cohort)?;
+    // The values come first, so that what is linear in them stays exactly so.
+    let view = twofold_view(examples.shape.features, [Scaling::Means, Scaling::NormalScores], MOST_WIDTH);
+    let view = shareable.narrowed(view, context.cohort)?;
     let layer = solve(&Design::new(&shareable.examples, view.width(), |block| view.project(block)))?;
     Some(Form::Additive(as_table(&shareable.widened(&layer), &view, examples.shape)))
 }

@@ -20,14 +20,14 @@ pub const LEARNER: Learner = Learner {
         svm::COST,
         Setting {
             key: "gamma",
-            about: "how fast likeness fades with squared distance (1 over the number of columns)",
+            about: "how fast likeness fades with squared distance (0.5 over the number of columns)",
             least: 1e-6,
             most: 1e3,
             whole: false,
         },
-        Setting { key: "features", about: "how many random cosines (1000)", least: 1.0, most: 4096.0, whole: true },
+        Setting { key: "features", about: "how many random cosines (1500)", least: 1.0, most: 4096.0, whole: true },
     ],
-    method: direct!(fit, |shape| 600_000 / (shape.classes + 10)),
+    method: direct!(fit, |shape| 480_000 / (shape.classes + 10)),
 };
 
 const MOST_WIDTH: usize = 500;
@@ -37,8 +37,8 @@ fn fit(examples: &Examples<'_>, context: &Context<'_>) -> Option<Form> {
     let view = shareable.narrowed(blended_view(examples.shape.features, MOST_WIDTH), context.cohort)?;
     let setting = |key| context.settings.get(LEARNER.name, key);
     let columns = view.features().collect::<std::collections::BTreeSet<_>>().len();
-    let gamma = setting("gamma").unwrap_or(1.0 / columns as f64) as f32;
-    let count = setting("features").unwrap_or(1000.0) as usize;
+    let gamma = setting("gamma").unwrap_or(0.5 / columns as f64) as f32;
+    let count = setting("features").unwrap_or(1500.0) as usize;
     let (waves, height) = (random_waves(view.width(), count, gamma, context.seed), (2.0 / count as f32).sqrt());
     let design = Design::new(&shareable.examples, count, |block| {
         let mut numbers = waves.apply(&view.project(block), block.rows);

@@ -11,7 +11,7 @@ mod sums;
 
 pub(crate) use adam::Adam;
 pub(crate) use backward::Piece;
-use jam_model::forms::{Layer, Scale, View};
+use jam_model::forms::{Layer, View};
 use jam_table::bins::Feature;
 pub(crate) use lbfgs::Lbfgs;
 pub(crate) use logistic::as_table;
@@ -25,7 +25,7 @@ use crate::fixed::rounded;
 use crate::hash::salt;
 use crate::holdout::Fit;
 use crate::learner::Method;
-use crate::numeric_view::{Scaling, numeric_view};
+use crate::numeric_view::{Scaling, twofold_view};
 use crate::shard::{class_aware_shares, log_prior};
 use crate::{Learner, Setting};
 
@@ -112,17 +112,7 @@ impl Sample {
 /// Normal scores, which tame long tails, and also the values themselves where those have another shape: an amount
 /// against its usual size is a ratio of values, not of ranks.
 pub(crate) fn view_of(features: &[Feature], most_width: usize) -> View {
-    let mut view = numeric_view(features, Scaling::NormalScores, most_width);
-    let is_different = |means: &Scale| {
-        let scores = view.scales.iter().find(|scores| scores.feature == means.feature);
-        let pairs = means.values.iter().zip(scores.into_iter().flat_map(|scores| &scores.values));
-        let shares = &features[means.feature as usize].shares;
-        pairs.zip(shares).map(|((mean, score), share)| share * (mean - score).powi(2)).sum::<f32>() > 0.05
-    };
-    let means = numeric_view(features, Scaling::Means, 0).scales.into_iter().filter(is_different);
-    let further: Vec<Scale> = means.take(most_width.saturating_sub(view.width())).collect();
-    view.scales.extend(further);
-    view
+    twofold_view(features, [Scaling::NormalScores, Scaling::Means], most_width)
 }
 
 /// Cuts `parameters` into layers between `widths`, each as its weights and then its biases.
