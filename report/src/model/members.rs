@@ -39,9 +39,9 @@ pub fn weights(summary: &Summary) -> Markup {
             p { "No member beat the classes' overall shares, so every row gets the same score." }
         } @else {
             p {
-                "The score comes from " (counted(weighted.len() as u64, "model")) ", called its members. "
+                "The score comes from " (counted(weighted.len() as u64, "member")) ". A member is a model in its own right. "
                 @match summary.meta.as_ref().and_then(|meta| Some((meta, meta.parse::<Meta>().ok()?))) {
-                    None | Some((_, Meta::Stack | Meta::None)) => "A member with more weight has more say.",
+                    None | Some((_, Meta::Stack | Meta::None)) => "One with more weight has more say.",
                     Some((called, meta)) => { "They are combined by " code { (called) } ": " (meta.about()) "." },
                 }
                 @if !pruned.is_empty() { " Others were tried, and pruned because they added too little." }
@@ -67,8 +67,8 @@ pub fn rules(model: &Model) -> Option<Markup> {
     let content = html! {
         h2 { "Rules in plain text" }
         p {
-            "These members can be read in full. Each shows the patterns in one site's rows, even if it was pruned and "
-            "has no say in the score."
+            "These members can be read in full. Each shows the patterns in the rows that it learned from, even if it was "
+            "pruned and has no say in the score."
         }
         @for (index, member) in readable.iter().enumerate() {
             @let lines = describe(model, &member.classifier);
