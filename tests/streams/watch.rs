@@ -122,14 +122,14 @@ fn scores_that_are_not_written_leave_the_state_alone() {
 fn stored_states_still_open_and_score_the_same() {
     let (sandbox, stored) = (Sandbox::new(), concat!(env!("CARGO_MANIFEST_DIR"), "/tests/streams/stored"));
     sandbox.write("rows.csv", std::fs::read(format!("{stored}/rows.csv")).unwrap());
-    for method in ["fado", "smooth", "account", "signature", "foom"] {
-        sandbox.write("state", std::fs::read(format!("{stored}/format-1-{method}.state")).unwrap());
-        let expected = std::fs::read_to_string(format!("{stored}/format-1-{method}.csv")).unwrap();
+    for name in ["1-fado", "1-smooth", "1-account", "1-signature", "1-foom", "2-fado"] {
+        sandbox.write("state", std::fs::read(format!("{stored}/format-{name}.state")).unwrap());
+        let expected = std::fs::read_to_string(format!("{stored}/format-{name}.csv")).unwrap();
         let found = sandbox.run("watch rows.csv --state state");
         let is_close =
             |(a, b): (&str, &str)| a == b || (a.parse::<f64>().unwrap() / b.parse::<f64>().unwrap() - 1.0).abs() < 1e-5;
         assert_eq!(found.lines().count(), expected.lines().count());
-        assert!(found.split([',', '\n']).zip(expected.split([',', '\n'])).all(is_close), "{method}: {found}");
+        assert!(found.split([',', '\n']).zip(expected.split([',', '\n'])).all(is_close), "{name}: {found}");
     }
 }
 
