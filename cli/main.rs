@@ -2,9 +2,13 @@
 
 mod cluster;
 mod data;
+mod duration;
 mod models;
+mod paths;
+mod print;
 mod serving;
 mod streams;
+mod threads;
 
 use std::process::ExitCode;
 
@@ -48,7 +52,7 @@ fn print_completions(shell: clap_complete::Shell) -> anyhow::Result<()> {
     // The generator panics if a write fails, as it does on a closed pipe.
     let mut script = Vec::new();
     clap_complete::generate(shell, &mut Arguments::command(), "jam", &mut script);
-    cluster::print_text(&String::from_utf8(script)?)
+    print::print_text(&String::from_utf8(script)?)
 }
 
 fn main() -> ExitCode {

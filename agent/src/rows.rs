@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use jam_learn::protocol::{Answer, Description, Question};
 use jam_learn::{JobSpec, Policy, Site};
 use jam_table::{
-    Categories, Column, Loaded, ReadOptions, Table, Values, category_key, column_names, name_key, nearest_name,
+    Categories, Column, Loaded, ReadOptions, Table, Values, category_key, column_names, did_you_mean, name_key,
     printable, read_large_table,
 };
 
@@ -204,7 +204,6 @@ fn has(names: &[String], wanted: &str) -> bool {
 }
 
 fn no_column(wanted: &str, names: &[String]) -> String {
-    let nearest = nearest_name(wanted, names.iter().map(String::as_str));
-    let hint = nearest.map(|nearest| format!("; did you mean `{}`?", printable(nearest))).unwrap_or_default();
+    let hint = did_you_mean(wanted, names.iter().map(String::as_str)).unwrap_or_default();
     format!("no column `{}`{hint}", printable(wanted))
 }

@@ -10,9 +10,10 @@ use jam_proto::federation::wire::{Holder, InviteRequest, RevokeRequest, Role};
 use jam_proto::federation::{Address, Credentials, Dialer, Invite, check_site_name, printable, write_secret};
 
 use super::client::{ClientFlags, block_on};
-use super::print_text;
-use super::train::check_writable;
 use crate::WrongCall;
+use crate::duration::duration;
+use crate::paths::check_writable;
+use crate::print::print_text;
 
 #[derive(clap::Args)]
 pub struct InviteCommand {
@@ -23,7 +24,7 @@ pub struct InviteCommand {
     #[arg(long, value_name = "ROLE", default_value = "site")]
     role: Role,
     /// How long the token stays valid; an API key lasts until it is revoked [default: 3d]
-    #[arg(long, value_name = "TIME", value_parser = super::duration)]
+    #[arg(long, value_name = "TIME", value_parser = duration)]
     expires: Option<Duration>,
     /// Let any number of processes join with the token, as the shards of one data set do; it then lasts until it is
     /// revoked, unless --expires says otherwise

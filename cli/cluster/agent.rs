@@ -12,10 +12,13 @@ use jam_proto::federation::{Address, Credentials, DialError, Dialer, Invite, che
 use jam_table::{DataShare, ReadOptions};
 
 use super::client::block_on;
+use super::survey;
 use super::terms::{Kept, TermsFlags};
-use super::{print_text, survey};
 use crate::WrongCall;
 use crate::data::ReadFlags;
+use crate::paths::is_stream;
+use crate::print::print_text;
+use crate::threads::{join_threads, thread_count};
 
 pub const AUDIT_FILE: &str = "audit.jsonl";
 const CREDENTIALS_FILE: &str = "site.pem";
@@ -57,7 +60,7 @@ pub struct AgentCommand {
     #[arg(long)]
     dry_run: bool,
     /// [default: one for each core]
-    #[arg(long, env = "JAM_THREADS", value_name = "N", value_parser = super::thread_count)]
+    #[arg(long, env = "JAM_THREADS", value_name = "N", value_parser = thread_count)]
     threads: Option<NonZeroU16>,
     #[command(flatten)]
     terms: TermsFlags,
@@ -90,10 +93,10 @@ fn shard(text: &str) -> Result<DataShare, String> {
 
 impl AgentCommand {
     pub fn run(self) -> anyhow::Result<()> {
-        if self.data.iter().any(|source| super::local::is_stream(source)) {
+        if self.data.iter().any(|source| is_stream(source)) {
             bail!(WrongCall("an agent reads its data afresh for each job, so --data cannot be a pipe".into()));
         }
-        super::use_threads(self.threads);
+        join_threads(self.threads);
         let invite = self.invite()?;
         let credentials = self.state.as_ref().map(|state| state.join(CREDENTIALS_FILE));
         let credentials = credentials.filter(|path| invite.is_some() || path.exists());

@@ -9,7 +9,7 @@ use jam_model::text::{counted, with_commas};
 use serde::Serialize;
 
 use super::agent::AUDIT_FILE;
-use super::{print_json, print_text, text_table};
+use crate::print::{print_json, print_text, text_table};
 
 #[derive(clap::Args)]
 pub struct Audit {

@@ -5,8 +5,8 @@ use jam_model::text::{counted, printable};
 use jam_model::{SiteState, Summary};
 
 use super::train::Train;
-use super::{print_json, print_text};
 use crate::models::summary::table;
+use crate::print::{print_json, print_text};
 
 #[derive(clap::Args)]
 #[command(
@@ -42,7 +42,7 @@ struct Document<'a> {
 
 pub fn print(board: &Leaderboard, chosen: Meta, as_json: bool) -> anyhow::Result<()> {
     let Summary { label, classes, positive, rows, notices, .. } = &board.job;
-    let took_part = board.job.sites.iter().filter(|site| site.state == SiteState::TookPart);
+    let took_part = board.job.participants();
     let sites: Vec<&str> = took_part.map(|site| site.name.as_str()).collect();
     let lost = board.job.sites.iter().filter(|site| site.state == SiteState::Lost);
     let notices: Vec<String> = lost.map(|site| format!("{} was lost", site.name)).chain(notices.clone()).collect();

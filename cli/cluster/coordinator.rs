@@ -7,7 +7,9 @@ use std::time::Duration;
 use jam_coordinator::{CoordinatorOptions, TlsOptions};
 use jam_scoring::rustls::pki_types::ServerName;
 
+use crate::duration::duration;
 use crate::serving::{ServiceFlags, start_logs};
+use crate::threads::{thread_count, thread_pool};
 
 #[derive(clap::Args)]
 pub struct Coordinator {
@@ -30,13 +32,13 @@ pub struct Coordinator {
     #[arg(long, env = "JAM_TLS_KEY", value_name = "FILE", requires = "tls_cert")]
     tls_key: Option<PathBuf>,
     /// How long the certificates that it issues last; they are renewed after a third of that
-    #[arg(long, env = "JAM_CERTIFICATE_LIFE", value_name = "TIME", default_value = "90d", value_parser = super::duration)]
+    #[arg(long, env = "JAM_CERTIFICATE_LIFE", value_name = "TIME", default_value = "90d", value_parser = duration)]
     certificate_life: Duration,
     /// How long a job waits for a site that has dropped out or frozen
-    #[arg(long, env = "JAM_SITE_WAIT", value_name = "TIME", default_value = "30s", value_parser = super::duration)]
+    #[arg(long, env = "JAM_SITE_WAIT", value_name = "TIME", default_value = "30s", value_parser = duration)]
     site_wait: Duration,
     /// Threads for training [default: one for each core]
-    #[arg(long, env = "JAM_THREADS", value_name = "N", value_parser = super::thread_count)]
+    #[arg(long, env = "JAM_THREADS", value_name = "N", value_parser = thread_count)]
     threads: Option<NonZeroU16>,
     /// Also score each call with a model's newest version, or the one named, for the metrics and the score log only
     #[arg(long, env = "JAM_SHADOW", value_name = "NAME[=VERSION]")]
@@ -57,8 +59,7 @@ impl Coordinator {
             ));
         }
         start_logs();
-        let pool = rayon::ThreadPoolBuilder::new().num_threads(self.threads.map_or(0, |threads| threads.get().into()));
-        pool.start_handler(|_| jam_scoring::lower_thread_priority()).build_global()?;
+        thread_pool(self.threads).start_handler(|_| jam_scoring::lower_thread_priority()).build_global()?;
         let tls = TlsOptions {
             hosts: self.hosts,
             installed: self.tls_cert.zip(self.tls_key),

@@ -16,6 +16,7 @@ use jam_table::Table;
 use serde::{Deserialize, Serialize};
 
 use crate::data::ReadFlags;
+use crate::threads::join_threads;
 
 #[derive(Serialize, Deserialize)]
 pub struct Briefing {
@@ -92,7 +93,7 @@ impl LocalAgent {
             let _ = std::io::copy(&mut std::io::stdin(), &mut std::io::sink());
             std::process::exit(0);
         });
-        super::use_threads(Some(self.threads));
+        join_threads(Some(self.threads));
         let rows = match source {
             Source::File(path) => Rows::Files { sources: vec![PathBuf::from(path)], options: self.read.options() },
             Source::Table(table) => Rows::Given(table),

@@ -9,12 +9,14 @@ use anyhow::{Context, bail};
 use jam_coordinator::LocalCoordinator;
 use jam_learn::{JobSpec, Leaderboard, Policy};
 use jam_model::{Model, Summary};
-use jam_table::{ReadOptions, SideColumns, Table, Values, nearest_name, printable, read_table, site_name};
+use jam_table::{ReadOptions, SideColumns, Table, Values, did_you_mean, printable, read_table, site_name};
 
 use super::launcher::{Briefing, Children, Source};
 use super::progress::ProgressLine;
 use crate::WrongCall;
 use crate::data::ReadFlags;
+use crate::paths::is_stream;
+use crate::threads::join_threads;
 
 /// Each site is a process, a pipe and a socket, and 1,024 open files is a common limit.
 pub const MAX_LOCAL_SITES: u16 = 256;
@@ -84,7 +86,7 @@ impl LocalJob {
 
     fn launch(&self) -> anyhow::Result<Running> {
         self.spec.check()?;
-        super::use_threads(self.threads);
+        join_threads(self.threads);
         let mut notices = Vec::new();
         let sites = self.sites(&mut notices)?;
         let coordinator = LocalCoordinator::start().context("no port can be opened on 127.0.0.1")?;
@@ -154,12 +156,6 @@ impl LocalJob {
     }
 }
 
-/// Standard input and pipes, which only this process can read.
-pub fn is_stream(file: &Path) -> bool {
-    let is_special = file.metadata().is_ok_and(|found| !found.is_file() && !found.is_dir());
-    file == Path::new("-") || file.starts_with("/dev") && !file.starts_with("/dev/shm") || is_special
-}
-
 /// A file's stem, with its folder's name in front if another file has the same stem.
 fn names_of(files: &[PathBuf]) -> Vec<String> {
     let stem_of = |file: &PathBuf| if file == Path::new("-") { "stdin".into() } else { site_name(file) };
@@ -205,8 +201,7 @@ fn divide_evenly(table: &Table, count: u16) -> Vec<Vec<u32>> {
 fn divide_by_column(table: &Table, column: &str) -> anyhow::Result<Vec<(String, Source)>> {
     let shown = printable(column);
     let Some(found) = table.column(column) else {
-        let nearest = nearest_name(column, table.columns.iter().map(|column| column.name.as_str()));
-        let hint = nearest.map(|nearest| format!("; did you mean `{}`?", printable(nearest))).unwrap_or_default();
+        let hint = did_you_mean(column, table.columns.iter().map(|column| column.name.as_str())).unwrap_or_default();
         bail!("--site-column: there is no column `{shown}`{hint}");
     };
     let Values::Categories(sites) = &found.values else { bail!("--site-column: column `{shown}` is empty") };

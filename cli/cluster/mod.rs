@@ -17,13 +17,9 @@ mod survey;
 mod terms;
 mod train;
 
-use std::io::Write;
-use std::time::Duration;
-
 pub use client::{Client, ClientFlags, block_on};
-pub use local::{LocalJob, is_stream, train_locally};
+pub use local::{LocalJob, train_locally};
 pub use remote::Fetch;
-pub use train::check_writable;
 
 #[derive(clap::Subcommand)]
 pub enum Command {
@@ -90,41 +86,4 @@ impl Command {
             Self::LocalAgent(command) => command.run(),
         }
     }
-}
-
-pub fn print_text(text: &str) -> anyhow::Result<()> {
-    Ok(std::io::stdout().write_all(text.as_bytes())?)
-}
-
-pub fn print_json(document: &impl serde::Serialize) -> anyhow::Result<()> {
-    print_text(&(serde_json::to_string_pretty(document)? + "\n"))
-}
-
-pub fn duration(text: &str) -> Result<Duration, &'static str> {
-    let units = [("s", 1), ("m", 60), ("h", 3600), ("d", 86_400)];
-    let seconds = units
-        .iter()
-        .find_map(|(unit, seconds)| Some(text.strip_suffix(unit)?.parse::<u64>().ok()?.saturating_mul(*seconds)));
-    let seconds = seconds.filter(|seconds| (1..=3650 * 86_400).contains(seconds));
-    seconds.map(Duration::from_secs).ok_or("write it like 30s, 15m, 12h or 7d, from 1s to 3650d")
-}
-
-/// The calling thread counts as one of them, so work on a single thread is never handed over.
-fn use_threads(threads: Option<std::num::NonZeroU16>) {
-    let count = threads.map_or(0, |threads| threads.get().into());
-    // It fails only if a pool is already running, as in `jam demo`, and that one will do.
-    let _ = rayon::ThreadPoolBuilder::new().num_threads(count).use_current_thread().build_global();
-}
-
-pub fn thread_count(text: &str) -> Result<std::num::NonZeroU16, &'static str> {
-    text.parse().ok().filter(|count: &std::num::NonZeroU16| count.get() <= 1024).ok_or("give a number from 1 to 1024")
-}
-
-/// Cells aligned on the left, or `None` if there are no rows.
-pub fn text_table<const N: usize>(header: [&str; N], rows: impl Iterator<Item = [String; N]>) -> Option<String> {
-    let mut table = comfy_table::Table::new();
-    let rows = rows.map(|row| row.map(|cell| jam_proto::federation::printable(&cell)));
-    table.load_style(comfy_table::presets::NOTHING).set_header(header).add_rows(rows);
-    table.column_iter_mut().for_each(|column| _ = column.set_padding((0, 3)));
-    (!table.is_empty()).then(|| table.trim_fmt())
 }

@@ -11,10 +11,10 @@ use jam_proto::federation::wire::{Job, JobId, SubmitRequest};
 use jam_proto::federation::{DialError, check_model_name, printable, printable_error};
 
 use super::client::{Client, ClientFlags};
-use super::print_text;
 use super::progress::ProgressLine;
-use super::train::{cannot_write, check_writable};
 use crate::WrongCall;
+use crate::paths::{cannot_write, check_writable};
+use crate::print::print_text;
 
 /// How long `jam train` tries to reach its coordinator again.
 const REATTACH_LIMIT: Duration = Duration::from_secs(300);

@@ -11,7 +11,7 @@ use ring::digest::{SHA256, digest};
 use serde_json::{Value, json};
 
 use super::client::{Client, ClientFlags};
-use super::print_text;
+use crate::print::print_text;
 
 const ACCOUNT: &str = "/var/run/secrets/kubernetes.io/serviceaccount";
 /// Each Secret, and who it invites.

@@ -5,7 +5,7 @@ use jam_proto::federation::wire::{Holder, Job, JobId, ModelVersion, Overview, Ov
 use serde_json::json;
 
 use super::client::ClientFlags;
-use super::{print_json, print_text, text_table};
+use crate::print::{print_json, print_text, text_table};
 
 const JOBS_AT_A_GLANCE: usize = 10;
 

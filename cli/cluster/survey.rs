@@ -3,10 +3,10 @@
 use jam_agent::{Preview, Terms};
 use jam_learn::Share;
 use jam_learn::protocol::ColumnDescription;
-use jam_model::text::{counted, printable, with_commas};
+use jam_model::text::{counted, listed, printable, with_commas};
 use jam_model::{SiteState, SiteSummary, Summary};
 
-use super::text_table;
+use crate::print::text_table;
 
 const CATEGORIES_SHOWN: usize = 8;
 
@@ -68,10 +68,7 @@ pub fn render_offer(terms: &Terms, Preview { description, withheld }: &Preview) 
     ];
     lines.extend(terms.renames.iter().map(|rename| format!("It renames {rename}.")));
     let offered = |column: &ColumnDescription| {
-        let mut names = column.categories.iter().take(CATEGORIES_SHOWN).cloned().collect::<Vec<_>>().join(", ");
-        if column.categories.len() > CATEGORIES_SHOWN {
-            names += &format!(" and {} more", column.categories.len() - CATEGORIES_SHOWN);
-        }
+        let names = listed(column.categories.iter().cloned(), CATEGORIES_SHOWN);
         [column.name.clone(), column.column_type.map_or("its name only".into(), |kind| kind.to_string()), names]
     };
     let withheld = withheld.iter().map(|name| [name.clone(), "not at all".into(), String::new()]);

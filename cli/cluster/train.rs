@@ -1,18 +1,20 @@
 //! `jam train`: its flags, and what it prints.
 
 use std::num::NonZeroU16;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
-use anyhow::{Context, bail};
+use anyhow::bail;
 use jam_learn::detect::{DetectorSpec, Purpose};
 use jam_learn::{JobSpec, Meta, Policy, Settings, Share};
 use jam_model::Summary;
 
 use super::local::{Division, LocalJob, MAX_LOCAL_SITES, compare_locally, survey_locally, train_locally};
 use super::remote::{RemoteFlags, Stored};
-use super::{print_json, print_text};
 use crate::WrongCall;
 use crate::data::{ReadFlags, RowFlags, RuleFlags};
+use crate::paths::{cannot_write, check_writable};
+use crate::print::{print_json, print_text};
+use crate::threads::thread_count;
 
 #[derive(clap::Args)]
 pub struct Train {
@@ -87,7 +89,7 @@ pub struct LocalFlags {
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]
     cohort: Option<u32>,
     /// Threads for all the sites together [default: one for each core]
-    #[arg(long, env = "JAM_THREADS", value_name = "N", value_parser = super::thread_count)]
+    #[arg(long, env = "JAM_THREADS", value_name = "N", value_parser = thread_count)]
     pub threads: Option<NonZeroU16>,
 }
 
@@ -223,28 +225,4 @@ impl LocalFlags {
 /// Without outer spaces, and without the empty ones.
 pub fn names(names: &[String]) -> Vec<String> {
     names.iter().map(|name| name.trim().to_owned()).filter(|name| !name.is_empty()).collect()
-}
-
-pub fn cannot_write(out: &Path, error: &std::io::Error) -> anyhow::Error {
-    anyhow::anyhow!("{} cannot be written: {}", out.display(), error.kind())
-}
-
-/// Finds out before the training, not after it.
-pub fn check_writable(out: &Path, inputs: &[PathBuf]) -> anyhow::Result<()> {
-    let real = out.canonicalize().unwrap_or_else(|_| out.to_owned());
-    if inputs.iter().any(|input| input.canonicalize().is_ok_and(|input| input == real)) {
-        bail!(WrongCall(format!("--out {} is a file that this command reads; name another file", out.display())));
-    }
-    if real.is_dir() || out.as_os_str().as_encoded_bytes().ends_with(b"/") || out == Path::new("-") {
-        bail!(WrongCall(format!("--out {} is not a file's name; give one", out.display())));
-    }
-    if real.metadata().is_ok_and(|found| !found.is_file()) {
-        return Ok(());
-    }
-    let folder = real.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
-    folder
-        .is_dir()
-        .then_some(())
-        .with_context(|| format!("{}: there is no folder {}", out.display(), folder.display()))?;
-    tempfile::tempfile_in(folder).map(drop).map_err(|error| cannot_write(out, &error))
 }

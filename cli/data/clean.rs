@@ -12,7 +12,9 @@ use jam_table::{ReadOptions, TextRows, column_names, read_table, site_name, visi
 use super::ReadFlags;
 use super::results::{Format, Kind, Out, Writer, deliver};
 use crate::WrongCall;
-use crate::cluster::{check_writable, is_stream, thread_count};
+use crate::paths::{check_writable, is_stream};
+use crate::print::{plain_table, print_notices};
+use crate::threads::{thread_count, use_threads};
 
 const EXAMPLES: &str = "Examples:
   jam clean payments.csv --label fraud
@@ -57,7 +59,7 @@ pub struct Clean {
 impl Clean {
     pub fn run(self) -> anyhow::Result<()> {
         self.check_call()?;
-        super::use_threads(self.threads)?;
+        use_threads(self.threads)?;
         // The rows are read twice, which a pipe does not allow.
         let folder = is_stream(&self.file).then(tempfile::tempdir).transpose()?;
         let source = folder.as_ref().map_or_else(|| Ok(self.file.clone()), |folder| self.copy_into(folder.path()))?;
@@ -127,7 +129,7 @@ impl Clean {
 
     fn judge(&self, source: &Path, options: &ReadOptions) -> anyhow::Result<Cleaned> {
         let loaded = read_table(&[source], options)?;
-        super::print_notices(&loaded.notices);
+        print_notices(&loaded.notices);
         let spec = JobSpec {
             label: self.label.clone(),
             ignore: self.ignore.clone(),
@@ -136,7 +138,7 @@ impl Clean {
         };
         let cleaning = Cleaning { filter: self.filter, spares_rare_classes: !self.include_rare, seed: self.seed };
         let cleaned = clean_table(&site_name(&self.file), &loaded.table, &spec, cleaning)?;
-        super::print_notices(&cleaned.notices);
+        print_notices(&cleaned.notices);
         Ok(cleaned)
     }
 
@@ -160,7 +162,7 @@ impl Clean {
             [printable(class)].into_iter().chain(numbers).chain([share]).collect()
         };
         let header = ["Class", "Rows", "Flagged", "Removed", "Share"];
-        let mut lines = vec![super::plain_table(&header, 1..5, cleaned.classes.iter().map(line)), String::new()];
+        let mut lines = vec![plain_table(&header, 1..5, cleaned.classes.iter().map(line)), String::new()];
         for (class, counts) in cleaned.classes.iter().filter(|(_, counts)| counts.flagged > counts.removed) {
             let (class, spared) = (printable(class), counted(counts.flagged - counts.removed, "flagged row"));
             lines.push(match counts.is_spared {

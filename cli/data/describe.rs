@@ -13,7 +13,9 @@ use jam_table::{
 use rayon::prelude::*;
 use serde::Serialize;
 
-use super::{ReadFlags, plain_table};
+use super::ReadFlags;
+use crate::print::plain_table;
+use crate::threads::use_threads;
 
 const COMMONEST_SHOWN: usize = 3;
 const MOST_NAMED: usize = 12;
@@ -77,7 +79,7 @@ enum Range {
 
 impl Describe {
     pub fn run(self) -> anyhow::Result<()> {
-        super::use_threads(self.threads)?;
+        use_threads(self.threads)?;
         let options = ReadOptions { label: self.label.clone(), ignore: self.ignore.clone(), ..self.read.options() };
         let mut namesakes = HashMap::<String, usize>::new();
         self.files.iter().for_each(|path| *namesakes.entry(site_name(path)).or_default() += 1);
@@ -211,12 +213,8 @@ fn share(part: u64, whole: u64) -> String {
     }
 }
 
-fn listed(mut names: impl Iterator<Item = String>) -> String {
-    let shown: Vec<String> = names.by_ref().take(MOST_NAMED).collect();
-    match names.count() {
-        0 => shown.join(", "),
-        more => format!("{} and {more} more", shown.join(", ")),
-    }
+fn listed(names: impl Iterator<Item = String>) -> String {
+    jam_model::text::listed(names, MOST_NAMED)
 }
 
 /// For each name that any file has, in order of appearance, what each file has under it.

@@ -18,8 +18,9 @@ use super::row_flags::SideFlags;
 use super::rule_flags::money;
 use super::scoring_flags::ScoringFlags;
 use crate::WrongCall;
-use crate::cluster::{print_json, print_text};
 use crate::models::figures;
+use crate::print::{print_json, print_text};
+use crate::threads::use_threads;
 
 #[derive(clap::Args)]
 #[command(
@@ -80,7 +81,7 @@ impl Evaluate {
         } else if self.against.is_some() && self.files.iter().any(|file| !file.is_file() && !file.is_dir()) {
             bail!(WrongCall("--against reads the rows twice, so they must be in files that exist".into()));
         }
-        super::use_threads(self.scoring.threads)?;
+        use_threads(self.scoring.threads)?;
         let scorer = self.scorer(model)?;
         let Some(other) = &self.against else {
             let evaluation = self.evaluate(&scorer, &scorer)?;

@@ -47,22 +47,3 @@ impl Command {
         }
     }
 }
-
-pub fn use_threads(threads: Option<std::num::NonZeroU16>) -> anyhow::Result<()> {
-    let count = threads.map_or(0, |threads| threads.get().into());
-    Ok(rayon::ThreadPoolBuilder::new().num_threads(count).build_global()?)
-}
-
-pub fn print_notices(notices: &[String]) {
-    notices.iter().for_each(|notice| eprintln!("note: {notice}"));
-}
-
-/// Columns without borders, in which those at `numeric` line up on the right.
-fn plain_table(header: &[&str], numeric: std::ops::Range<usize>, rows: impl Iterator<Item = Vec<String>>) -> String {
-    let mut table = comfy_table::Table::new();
-    table.load_style(comfy_table::presets::NOTHING).set_header(header).add_rows(rows);
-    for column in table.column_iter_mut().take(numeric.end).skip(numeric.start) {
-        column.set_cell_alignment(comfy_table::CellAlignment::Right);
-    }
-    table.trim_fmt()
-}

@@ -1,15 +1,16 @@
 //! `jam predict`: one row of scores for each row of a file.
 
-use std::collections::HashSet;
 use std::path::PathBuf;
 
 use jam_model::{Output, OutputType, Scorer};
-use jam_table::{Batch, Scan, name_key, printable};
+use jam_table::{Batch, Scan, name_key};
 
 use super::ReadFlags;
-use super::results::{Encoded, Format, Kind, Out, Writer, write_to};
+use super::results::{Encoded, Format, Kind, Out, Writer, check_kept_names, reason_columns, write_to};
 use super::scoring_flags::{ScoringFlags, inputs};
 use crate::WrongCall;
+use crate::print::print_notices;
+use crate::threads::use_threads;
 
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
@@ -41,7 +42,7 @@ pub struct Predict {
 
 impl Predict {
     pub fn run(self) -> anyhow::Result<()> {
-        super::use_threads(self.scoring.threads)?;
+        use_threads(self.scoring.threads)?;
         let read = [std::slice::from_ref(&self.model), &self.files].concat();
         write_to(self.out.as_deref(), &read, |format, out| {
             self.write(&Scorer::new(&self.scoring.load(&self.model)?), format, out)
@@ -69,16 +70,9 @@ impl Predict {
                 _ => columns.push((output.name().to_owned(), kind)),
             }
         }
-        for rank in 1..=self.reason_count(scorer) {
-            columns.extend([(format!("reason_{rank}"), Kind::Text), (format!("contribution_{rank}"), Kind::Number)]);
-        }
-        let mut seen = HashSet::new();
-        match columns.iter().find(|(name, _)| !seen.insert(name_key(name))) {
-            Some((name, _)) => {
-                Err(WrongCall(format!("--keep would give the output two columns `{}`", printable(name))))
-            }
-            None => Ok(columns),
-        }
+        columns.extend(reason_columns(self.reason_count(scorer)));
+        check_kept_names(&columns)?;
+        Ok(columns)
     }
 
     fn keeps(&self, column: &str) -> bool {
@@ -93,7 +87,7 @@ impl Predict {
             Scan { options: &self.read.options_for(scorer.summary()), inputs: scorer.inputs(), verbatim: &self.keep };
         let encode = |batch: Batch<'_>| self.encode(scorer, &outputs, &batch, format.batch(batch.rows * columns.len()));
         let notices = scan.run(&self.files, encode, |encoded| writer.append(encoded))?;
-        super::print_notices(&notices);
+        print_notices(&notices);
         writer.finish()
     }
 

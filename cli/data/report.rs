@@ -15,11 +15,12 @@ use tempfile::TempDir;
 use super::ReadFlags;
 use super::evaluate::labelled::Source;
 use super::evaluate::{Evaluation, measure};
-use super::results::check_not_an_input;
 use super::row_flags::SideFlags;
 use super::scoring_flags::bins;
 use crate::WrongCall;
-use crate::cluster::{check_writable, print_text};
+use crate::paths::{check_not_an_input, check_writable};
+use crate::print::{print_notices, print_text};
+use crate::threads::{thread_count, use_threads};
 
 #[derive(clap::Args)]
 #[command(after_help = "Examples:\n  jam report fraud.jam --out report.html\n  \
@@ -40,7 +41,7 @@ pub struct Report {
     #[arg(long, value_name = "N", default_value_t = 0)]
     seed: u64,
     /// How many threads to use [default: one for each core]
-    #[arg(long, value_name = "N", value_parser = crate::cluster::thread_count)]
+    #[arg(long, value_name = "N", value_parser = thread_count)]
     threads: Option<NonZeroU16>,
     #[command(flatten)]
     flags: FileFlags,
@@ -59,7 +60,7 @@ pub struct FileFlags {
 
 impl Report {
     pub fn run(self) -> anyhow::Result<()> {
-        super::use_threads(self.threads)?;
+        use_threads(self.threads)?;
         let lacks_rows = self.files.is_empty() && self.flags.side.period().is_bounded();
         ensure!(!lacks_rows, WrongCall("--since and --until pick the rows of a FILE; name one".into()));
         let is_printed = self.out == Path::new("-");
@@ -125,7 +126,7 @@ pub fn read_rows(model: &Model, files: &[PathBuf], flags: &FileFlags, seed: u64)
             anyhow::Ok(())
         };
         let scan = Scan { options: &options, inputs: scorer.inputs(), verbatim: &[] };
-        super::print_notices(&scan.run(&files, |batch| (bins(&scorer, &batch), batch.side), keep)?);
+        print_notices(&scan.run(&files, |batch| (bins(&scorer, &batch), batch.side), keep)?);
     }
     let remedy = if source.period.is_bounded() { "widen --since or --until" } else { "check the export that wrote it" };
     ensure!(rows.count() > 0, "there are no rows in {}; {remedy}", printable(&name));

@@ -1,9 +1,11 @@
 //! Writes rows of results as CSV or Parquet. Any thread encodes a batch, and one then appends it.
 
+use std::collections::HashSet;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use jam_table::{name_key, printable};
 use parquet::basic::{Compression, LogicalType, Repetition, Type as PhysicalType};
 use parquet::data_type::{ByteArray, ByteArrayType, FloatType, Int64Type};
 use parquet::file::properties::WriterProperties;
@@ -11,6 +13,7 @@ use parquet::file::writer::SerializedFileWriter;
 use parquet::schema::types::Type;
 
 use crate::WrongCall;
+use crate::paths::check_not_an_input;
 
 /// How many cells wait in memory to become one row group.
 const GROUP_CELLS: usize = 1 << 20;
@@ -93,12 +96,18 @@ pub fn deliver<T>(out: Option<&Path>, write: impl FnOnce(Out<'_>) -> anyhow::Res
     }
 }
 
-pub fn check_not_an_input(flag: &str, out: &Path, inputs: &[PathBuf]) -> Result<(), WrongCall> {
-    let Some(target) = out.canonicalize().ok().filter(|target| target.is_file()) else { return Ok(()) };
-    if inputs.iter().any(|input| input.canonicalize().is_ok_and(|input| target.starts_with(input))) {
-        return Err(WrongCall(format!("{flag} {} would replace an input; choose another name", out.display())));
+pub fn reason_columns(reasons: usize) -> impl Iterator<Item = (String, Kind)> {
+    (1..=reasons)
+        .flat_map(|rank| [(format!("reason_{rank}"), Kind::Text), (format!("contribution_{rank}"), Kind::Number)])
+}
+
+/// Refuses a `--keep` that repeats a name among the output's `columns`.
+pub fn check_kept_names(columns: &[(String, Kind)]) -> Result<(), WrongCall> {
+    let mut seen = HashSet::new();
+    match columns.iter().find(|(name, _)| !seen.insert(name_key(name))) {
+        Some((name, _)) => Err(WrongCall(format!("--keep would give the output two columns `{}`", printable(name)))),
+        None => Ok(()),
     }
-    Ok(())
 }
 
 /// Whether a spreadsheet would run the text. `-5` and `-$5` are only numbers and `+` only a sign, but `-R$5` names a cell.

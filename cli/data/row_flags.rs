@@ -5,6 +5,8 @@ use std::time::Duration;
 use jam_learn::RowSpec;
 use jam_table::{Period, SideNames, epoch_seconds, parse_time};
 
+use crate::duration::duration;
+
 /// For training and for evaluating.
 #[derive(Clone, Debug, Default, clap::Args)]
 #[command(next_help_heading = "Rows")]
@@ -47,7 +49,7 @@ pub struct RowFlags {
     #[command(flatten)]
     side: SideFlags,
     /// How long a label takes to be known, such as 7d: newer rows are left out, and validation follows a gap
-    #[arg(long, env = "JAM_LABEL_DELAY", value_name = "DURATION", value_parser = crate::cluster::duration)]
+    #[arg(long, env = "JAM_LABEL_DELAY", value_name = "DURATION", value_parser = duration)]
     label_delay: Option<Duration>,
     /// Hold rows out at random [default: the latest, given --time or one column that dates the rows]
     #[arg(long, env = "JAM_NO_TIME", value_parser = clap::builder::FalseyValueParser::new())]

@@ -13,9 +13,12 @@ use super::row_flags::SideFlags;
 use super::scoring_flags::load_for_site;
 use super::{ReadFlags, RuleFlags};
 use crate::WrongCall;
-use crate::cluster::{ClientFlags, check_writable, print_json, print_text};
+use crate::cluster::ClientFlags;
 use crate::models::figures;
+use crate::paths::check_writable;
+use crate::print::{print_json, print_text};
 use crate::serving::revise_thresholds;
+use crate::threads::use_threads;
 
 #[derive(clap::Args)]
 #[command(after_help = "With no rule, it shows the thresholds and changes nothing.
@@ -69,7 +72,7 @@ pub struct Thresholds {
 
 impl Thresholds {
     pub fn run(self) -> anyhow::Result<()> {
-        super::use_threads(self.threads)?;
+        use_threads(self.threads)?;
         let side = self.side.names();
         if self.on.is_empty() && (side.set_apart().next().is_some() || self.side.period().is_bounded()) {
             bail!(WrongCall("--time, --since, --until, --group and --weight are for the rows of --on FILE".into()));

@@ -7,7 +7,7 @@ use jam_model::{SiteState, SiteSummary, Summary};
 /// The opening lines of an outlier detector's summary, or `None` for a classifier.
 pub fn overview(summary: &Summary) -> Option<String> {
     let detector = summary.detector.as_ref().filter(|_| summary.classes.is_empty())?;
-    let sites = summary.sites.iter().filter(|site| site.state == SiteState::TookPart).count() as u64;
+    let sites = summary.participants().count() as u64;
     Some(format!(
         "Outlier detector from {} and {}{}\nMethod: {}\nIt flags scores above {:.4}, as {} of rows like those have",
         counted(summary.rows, "row"),

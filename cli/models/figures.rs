@@ -1,9 +1,10 @@
 //! Figures and thresholds as text, for `train`, `inspect`, `evaluate` and `thresholds`.
 
-use comfy_table::{CellAlignment, Table, presets};
 use jam_learn::metrics::{Difference, Measured};
 use jam_model::text::{printable, with_commas};
 use jam_model::{Count, Decisions, Estimate, Figures, Thresholds};
+
+use crate::print::aligned;
 
 /// A recall at a rate that allows fewer false positives than this is mostly chance.
 const FEWEST_FALSE_POSITIVES: f64 = 10.0;
@@ -126,15 +127,4 @@ pub fn comparison(names: [String; 2], both: [&Measured; 2], difference: &Differe
         1..5,
         rows.into_iter().flatten(),
     )
-}
-
-/// Columns without borders, in which those at `numeric` line up on the right. Nothing if there are no rows.
-pub fn aligned(header: &[&str], numeric: std::ops::Range<usize>, rows: impl Iterator<Item = Vec<String>>) -> String {
-    let mut table = Table::new();
-    table.load_style(presets::NOTHING).set_header(header).add_rows(rows);
-    for (index, column) in table.column_iter_mut().enumerate() {
-        column.set_padding((0, 3));
-        column.set_cell_alignment(if numeric.contains(&index) { CellAlignment::Right } else { CellAlignment::Left });
-    }
-    if table.is_empty() { String::new() } else { table.trim_fmt() }
 }

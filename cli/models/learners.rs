@@ -3,7 +3,7 @@
 use jam_learn::{JobSpec, Learner, Meta, Setting};
 use serde::Serialize;
 
-use crate::cluster::{print_json, print_text};
+use crate::print::{print_json, print_text};
 
 const EXAMPLES: &str = "Examples:
   jam learners

@@ -4,6 +4,7 @@ use jam_model::text::{counted, printable, with_commas};
 use jam_model::{Loss, MemberSummary, SiteState, SiteSummary, Summary, Validation};
 
 use super::figures;
+use crate::print::aligned;
 
 /// The longest list that a glance takes in.
 const GLANCE: usize = 12;
@@ -43,7 +44,7 @@ fn overview(summary: &Summary, most: usize) -> String {
         let notes = if notes.is_empty() { String::new() } else { format!(" ({})", notes.join(", ")) };
         format!("{}{notes}", printable(name))
     };
-    let took_part = summary.sites.iter().filter(|site| site.state == SiteState::TookPart).count();
+    let took_part = summary.participants().count();
     let mut lines = vec![
         format!(
             "Model of `{}` from {} and {} at {}",
@@ -176,7 +177,7 @@ fn shortened(mut items: Vec<String>, most: usize) -> Vec<String> {
 
 /// Names on the left and figures on the right, or nothing if there are no rows.
 pub fn table<const N: usize>(header: [&str; N], rows: impl Iterator<Item = [String; N]>) -> String {
-    figures::aligned(&header, 1..N, rows.map(Vec::from))
+    aligned(&header, 1..N, rows.map(Vec::from))
 }
 
 #[cfg(test)]

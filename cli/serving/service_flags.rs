@@ -10,7 +10,7 @@ use anyhow::Context;
 use jam_scoring::rustls::ServerConfig;
 use jam_scoring::{ListenerOptions, ScoreLog};
 
-use crate::cluster::duration;
+use crate::duration::duration;
 
 #[derive(clap::Args)]
 pub struct ServiceFlags {

@@ -10,7 +10,8 @@ use jam_proto::federation::wire::{
 use jam_proto::federation::{Connection, DialError, check_model_name, printable};
 use serde_json::json;
 
-use crate::cluster::{Client, ClientFlags, Fetch, print_json, print_text, text_table};
+use crate::cluster::{Client, ClientFlags, Fetch};
+use crate::print::{print_json, print_text, text_table};
 
 #[derive(clap::Args)]
 #[command(args_conflicts_with_subcommands = true)]

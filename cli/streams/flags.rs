@@ -7,9 +7,11 @@ use std::time::Duration;
 
 use jam_table::name_key;
 
-use crate::cluster::{duration, is_stream, thread_count};
-use crate::data::print_notices;
 use crate::data::results::{Kind, file_of};
+use crate::duration::duration;
+use crate::paths::is_stream;
+use crate::print::print_notices;
+use crate::threads::thread_count;
 
 #[derive(clap::Args)]
 pub struct StreamFlags {

@@ -85,6 +85,6 @@ fn run(
 /// Those whose sites took part. Rows move between an owner's shards, whose number may change too.
 fn owners_of(runner: &Runner, name: &str, version: u32, trained: &Trained) -> Result<BTreeSet<String>, Status> {
     let roster = runner.jobs.roster_of(name, version)?;
-    let sites = trained.model.summary.sites.iter().filter(|site| site.state == SiteState::TookPart);
+    let sites = trained.model.summary.participants();
     Ok(sites.map(|site| roster.owner(&site.name).to_owned()).collect())
 }

@@ -114,10 +114,7 @@ fn gap(shards: &[(&String, &Shard)]) -> Option<String> {
 }
 
 fn listed(names: Vec<String>) -> Option<String> {
-    match names.split_at_checked(MOST_NAMED) {
-        Some((named, rest @ [_, ..])) => Some(format!("{} and {} more", named.join(", "), rest.len())),
-        _ => (!names.is_empty()).then(|| names.join(", ")),
-    }
+    (!names.is_empty()).then(|| jam_model::text::listed(names, MOST_NAMED))
 }
 
 #[cfg(test)]

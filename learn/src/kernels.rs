@@ -83,6 +83,16 @@ mod tests {
     use super::*;
 
     #[test]
+    fn a_sum_is_the_same_with_and_without_prefetching_any_part() {
+        let run: Vec<f32> = (0..48u8).map(f32::from).collect();
+        let plain = sum(&run);
+        for start in 0..=run.len() {
+            prefetch(&run[start..]);
+            assert_eq!(sum(&run), plain);
+        }
+    }
+
+    #[test]
     fn dots_and_sums_of_whole_numbers_are_exact() {
         let left: Vec<f32> = (0..48).map(|index| (index % 7 - 3) as f32).collect();
         let right: Vec<f32> = (0..48 * 7).map(|index| (index % 11) as f32).collect();

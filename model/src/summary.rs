@@ -89,7 +89,12 @@ impl Summary {
 
     /// Only such a site may hold the model.
     pub fn took_part(&self, site: &str) -> bool {
-        self.sites.iter().any(|other| other.name == site && other.state == SiteState::TookPart)
+        self.participants().any(|other| other.name == site)
+    }
+
+    /// The sites that took part.
+    pub fn participants(&self) -> impl Iterator<Item = &SiteSummary> + Clone {
+        self.sites.iter().filter(|site| site.state == SiteState::TookPart)
     }
 
     /// A slip in a site's name must not pass for a site without thresholds of its own.
@@ -99,7 +104,7 @@ impl Summary {
         if names().any(|name| name == site) {
             return Ok(());
         }
-        let hint = jam_table::nearest_name(site, names()).map(|name| format!("; did you mean `{}`?", printable(name)));
+        let hint = jam_table::did_you_mean(site, names());
         let hint = hint.unwrap_or_else(|| "; `jam inspect` lists its sites".into());
         Err(format!("the model has no site `{}`{hint}", printable(site)))
     }

@@ -3,6 +3,7 @@
 use std::borrow::Cow;
 use std::sync::Arc;
 
+use jam_model::text::listed;
 use jam_model::{Answer, Answers, Decision, Prepared};
 use jam_table::bins::Cell;
 use jam_table::{ColumnType, parse_cell};
@@ -166,8 +167,7 @@ impl<'a> Attendance<'a> {
         let subject = match names.len() {
             0 => return Ok(()),
             1 => format!("column {} is", names[0]),
-            2..=10 => format!("columns {} are", names.join(", ")),
-            count => format!("columns {} and {} more are", names[..10].join(", "), count - 10),
+            _ => format!("columns {} are", listed(names, 10)),
         };
         Err(format!("{subject} absent; send every column that the model reads, as null or empty if it has no value"))
     }

@@ -1,5 +1,7 @@
 //! When two spellings of a column, class or category mean the same thing.
 
+use crate::printable;
+
 /// What a column is matched by: its name without case or outer spaces.
 pub fn name_key(name: &str) -> String {
     name.trim().to_lowercase()
@@ -38,6 +40,11 @@ pub fn nearest_name<'a>(wanted: &str, candidates: impl IntoIterator<Item = &'a s
         .filter(|(likeness, _)| *likeness > 0.75)
         .max_by(|a, b| a.0.total_cmp(&b.0))
         .map(|(_, candidate)| candidate)
+}
+
+/// How a message about an unknown name ends, if [`nearest_name`] finds one.
+pub fn did_you_mean<'a>(wanted: &str, candidates: impl IntoIterator<Item = &'a str>) -> Option<String> {
+    nearest_name(wanted, candidates).map(|nearest| format!("; did you mean `{}`?", printable(nearest)))
 }
 
 #[cfg(test)]

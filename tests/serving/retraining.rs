@@ -6,6 +6,7 @@ use serde_json::{Value, json};
 
 use super::fixture::Server;
 use crate::cluster::federation::Federation;
+use crate::support::assert_says;
 
 const SITES: [&str; 2] = ["north", "south"];
 
@@ -27,11 +28,6 @@ fn export(federation: &mut Federation, rows: impl Fn(&str) -> String) {
         federation.restart_agent(site, "");
     }
     federation.await_sites(&SITES);
-}
-
-#[track_caller]
-fn assert_says(text: &Value, words: &str) {
-    assert!(text.to_string().contains(words), "{text}");
 }
 
 #[test]

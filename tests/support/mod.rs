@@ -109,3 +109,8 @@ pub fn payments(rows: usize, seed: u64) -> String {
     }
     csv
 }
+
+#[track_caller]
+pub fn assert_says(text: &serde_json::Value, words: &str) {
+    assert!(text.to_string().contains(words), "{text}");
+}

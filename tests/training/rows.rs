@@ -5,7 +5,7 @@ use serde_json::Value;
 
 use super::{TRAIN, edited, list, scores, two_sites};
 use crate::cluster::federation::Federation;
-use crate::support::{Sandbox, payments};
+use crate::support::{Sandbox, assert_says, payments};
 
 const QUICKLY: &str = "--learners joint-booster,bayes";
 
@@ -38,11 +38,6 @@ fn train(sandbox: &Sandbox, flags: &str) -> Value {
 
 fn has_column(summary: &Value, name: &str) -> bool {
     list(summary, "columns").any(|column| column["name"] == name)
-}
-
-#[track_caller]
-fn assert_says(text: &Value, words: &str) {
-    assert!(text.to_string().contains(words), "{text}");
 }
 
 #[test]

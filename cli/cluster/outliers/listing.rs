@@ -8,11 +8,11 @@ use anyhow::ensure;
 use jam_model::Model;
 use jam_model::detect::Detector;
 use jam_table::bins::Input;
-use jam_table::{Batch, ReadError, ReadOptions, Scan, Values, column_names, name_key, printable};
+use jam_table::{Batch, ReadError, ReadOptions, Scan, Values, column_names, name_key};
 use rayon::prelude::*;
 
 use crate::WrongCall;
-use crate::data::results::{Encoded, Format, Kind, Writer};
+use crate::data::results::{Encoded, Format, Kind, Writer, check_kept_names, reason_columns};
 
 const ROWS_AT_ONCE: usize = 1024;
 
@@ -49,21 +49,13 @@ struct Listed {
 fn columns(keep: &[String], reasons: usize) -> Vec<(String, Kind)> {
     let mut columns: Vec<_> = keep.iter().map(|name| (name.trim().to_owned(), Kind::Text)).collect();
     columns.extend([("score".to_owned(), Kind::Number), ("flagged".to_owned(), Kind::Whole)]);
-    for rank in 1..=reasons {
-        columns.extend([(format!("reason_{rank}"), Kind::Text), (format!("contribution_{rank}"), Kind::Number)]);
-    }
+    columns.extend(reason_columns(reasons));
     columns
 }
 
 impl<'a> Listing<'a> {
     pub fn check_keep(keep: &[String], reasons: usize) -> Result<(), WrongCall> {
-        let mut seen = HashSet::new();
-        match columns(keep, reasons.min(Detector::MOST_REASONS)).iter().find(|(name, _)| !seen.insert(name_key(name))) {
-            Some((name, _)) => {
-                Err(WrongCall(format!("--keep would give the output two columns `{}`", printable(name))))
-            }
-            None => Ok(()),
-        }
+        check_kept_names(&columns(keep, reasons.min(Detector::MOST_REASONS)))
     }
 
     pub fn new(model: &'a Model, keep: &'a [String], reasons: usize, options: &'a ReadOptions) -> Self {

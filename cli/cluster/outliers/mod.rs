@@ -17,11 +17,13 @@ use self::listing::{Listing, Tally};
 use self::streams::Rereadable;
 use super::local::train_locally;
 use super::remote::RemoteFlags;
-use super::train::{LocalFlags, cannot_write, check_writable, names};
-use super::{print_json, print_text};
+use super::train::{LocalFlags, names};
 use crate::WrongCall;
 use crate::data::ReadFlags;
-use crate::data::results::{Format, check_not_an_input, write_to};
+use crate::data::results::{Format, write_to};
+use crate::paths::{cannot_write, check_not_an_input, check_writable};
+use crate::print::{print_json, print_text};
+use crate::threads::join_threads;
 
 const EXAMPLES: &str = "\
 Examples:
@@ -176,7 +178,7 @@ impl Outliers {
             let model = train_locally(self.local.job(fitted_on, spec, &self.read))?;
             Detected { model, columns: Vec::new(), scores: Vec::new() }
         } else {
-            super::use_threads(self.local.threads);
+            join_threads(self.local.threads);
             let loaded = read_table(fitted_on, &ReadOptions { ignore: spec.ignore.clone(), ..self.read.options() })?;
             let mut detected = detect_in(loaded.table, &spec).with_context(|| self.fitted_file())?;
             detected.model.summary.notices.splice(..0, loaded.notices);

@@ -9,7 +9,7 @@ use anyhow::{Context, bail};
 use tempfile::TempDir;
 
 use crate::WrongCall;
-use crate::cluster::local::is_stream;
+use crate::paths::is_stream;
 
 pub struct Rereadable {
     /// With a private copy in place of each stream.

@@ -8,6 +8,7 @@ use serde::Serialize;
 
 use super::labelled::Labelled;
 use crate::models::figures::{self, plain, shown};
+use crate::print::aligned;
 
 /// Counts are of rows. Every other figure is weighted, if the rows are.
 #[derive(Serialize)]
@@ -136,7 +137,7 @@ impl Evaluation {
         let mut paragraphs = vec![
             self.heading(),
             figures::table(lines),
-            figures::aligned(&header, 1..header.len(), self.classes.iter().map(class_row)),
+            aligned(&header, 1..header.len(), self.classes.iter().map(class_row)),
         ];
         paragraphs
             .extend(self.thresholds.iter().map(|thresholds| figures::decisions(thresholds, self.figures.as_ref())));

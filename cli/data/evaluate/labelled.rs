@@ -14,6 +14,7 @@ use jam_table::{
 use crate::WrongCall;
 use crate::data::ReadFlags;
 use crate::data::scoring_flags::bins;
+use crate::print::print_notices;
 
 /// How many classes a message names.
 const MOST_NAMED: usize = 5;
@@ -146,7 +147,7 @@ impl Source<'_> {
                 anyhow::Ok(())
             };
         let notices = Scan { options: &options, inputs: &inputs, verbatim: &[] }.run(self.files, work, keep)?;
-        crate::data::print_notices(&notices);
+        print_notices(&notices);
         if let Some(column) = options.side.time.as_ref().filter(|_| span[0].is_finite()) {
             self.period.check_kind(column, span).map_err(anyhow::Error::msg)?;
         }

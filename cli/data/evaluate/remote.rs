@@ -10,9 +10,10 @@ use jam_proto::federation::wire::evaluation_service_client::EvaluationServiceCli
 
 use super::Evaluate;
 use crate::WrongCall;
-use crate::cluster::{ClientFlags, print_json, print_text};
+use crate::cluster::ClientFlags;
 use crate::data::ReadFlags;
 use crate::models::figures;
+use crate::print::{aligned, print_json, print_text};
 
 #[derive(clap::Args)]
 pub struct RemoteFlags {
@@ -109,6 +110,6 @@ impl Printed<'_> {
             let shown = [site.average_precision, loss, other].map(figures::shown);
             [printable(&site.name), rows].into_iter().chain(shown).take(header.len()).collect()
         };
-        figures::aligned(&header, 1..header.len(), self.evaluation.sites.iter().map(row))
+        aligned(&header, 1..header.len(), self.evaluation.sites.iter().map(row))
     }
 }

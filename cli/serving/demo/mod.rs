@@ -22,8 +22,10 @@ use jam_table::bins::BinMatrix;
 use jam_table::{SideNames, parse_cell};
 use payments::{AMOUNT, BANKS, COLUMNS, FRAUD, Generator, LABEL, Month, Payment, to_csv};
 
-use crate::cluster::{LocalJob, print_text, train_locally};
+use crate::cluster::{LocalJob, train_locally};
 use crate::data::{FileFlags, read_rows};
+use crate::print::print_text;
+use crate::threads::thread_count;
 
 const PAST_PAYMENTS: usize = 4_000;
 const NEXT_PAYMENTS: usize = 20_000;
@@ -55,7 +57,7 @@ pub struct Arguments {
     #[arg(long, value_name = "N", default_value_t = 0)]
     seed: u64,
     /// For all the agents together [default: one for each core]
-    #[arg(long, value_name = "N", value_parser = crate::cluster::thread_count)]
+    #[arg(long, value_name = "N", value_parser = thread_count)]
     threads: Option<NonZeroU16>,
 }
 

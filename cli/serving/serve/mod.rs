@@ -15,6 +15,7 @@ use jam_scoring::{Listener, Service, stop_signal};
 
 use super::{ServiceFlags, start_logs};
 use crate::WrongCall;
+use crate::threads::thread_count;
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -32,7 +33,7 @@ pub struct Arguments {
     #[arg(long, value_name = "NAME", env = "JAM_SITE")]
     site: Option<String>,
     /// Threads that answer small calls [default: one for each core]
-    #[arg(long, value_name = "N", env = "JAM_THREADS", value_parser = crate::cluster::thread_count)]
+    #[arg(long, value_name = "N", env = "JAM_THREADS", value_parser = thread_count)]
     threads: Option<NonZero<u16>>,
     #[command(flatten)]
     service: ServiceFlags,

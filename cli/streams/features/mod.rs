@@ -14,9 +14,11 @@ use reader::{Column, Reader};
 use super::flags::{StreamFlags, repeated_name};
 use super::stop::Stop;
 use crate::WrongCall;
-use crate::cluster::duration;
+use crate::data::ReadFlags;
 use crate::data::results::{self, Format, Kind, Out, Writer};
-use crate::data::{ReadFlags, print_notices, use_threads};
+use crate::duration::duration;
+use crate::print::print_notices;
+use crate::threads::use_threads;
 
 const EXAMPLES: &str = "Examples:
   jam features export.csv --time at --key card,terminal --amount amount \\

@@ -14,8 +14,9 @@ use jam_stream::watch::METHODS;
 use super::flags::StreamFlags;
 use super::stop::Stop;
 use crate::WrongCall;
-use crate::cluster::check_writable;
-use crate::data::{ReadFlags, results, use_threads};
+use crate::data::{ReadFlags, results};
+use crate::paths::check_writable;
+use crate::threads::use_threads;
 
 const EXAMPLES: &str = "Examples:
   tail -n +1 -f gauges.csv | jam watch - --key gauge --keep at,gauge --state gauges.state

@@ -4,13 +4,14 @@ use std::io::{ErrorKind, Read};
 use std::path::Path;
 
 use anyhow::{Context, anyhow, bail};
+use jam_model::text::listed;
 use jam_stream::watch::{Choices, Method, Normal, Recipe, Row, Watch, WatchError};
 use jam_stream::{Labels, check_key};
 use jam_table::{Arrival, Feed, ReadError, Wanted, name_key, printable};
 
 use super::Watch as Flags;
 use crate::WrongCall;
-use crate::data::print_notices;
+use crate::print::print_notices;
 
 /// Gives each row with its key. The key and the label are read from the first text columns.
 pub struct RowReader {
@@ -166,11 +167,9 @@ impl Flags {
         let others: Vec<String> = named.chain(&self.ignore).chain(&self.read.categorical).cloned().collect();
         recipe.columns =
             (method.default_columns)(feed.columns_of_numbers(&others)?).map_err(|error| self.explain(error))?;
-        let shown: Vec<String> = recipe.columns.iter().take(8).map(|name| format!("`{}`", printable(name))).collect();
-        if !shown.is_empty() && recipe.columns.len() < feed.columns().count() {
-            let more = recipe.columns.len() - shown.len();
-            let more = if more > 0 { format!(" and {more} more") } else { String::new() };
-            print_notices(&[format!("watching {}{more}; --columns chooses others", shown.join(", "))]);
+        if (1..feed.columns().count()).contains(&recipe.columns.len()) {
+            let shown = listed(recipe.columns.iter().map(|name| format!("`{}`", printable(name))), 8);
+            print_notices(&[format!("watching {shown}; --columns chooses others")]);
         }
         Ok(())
     }

@@ -10,8 +10,8 @@ use jam_table::{Arrival, Cells, Feed, Flow, ReadError};
 use super::Watch as Flags;
 use super::prepare::RowReader;
 use crate::WrongCall;
-use crate::data::print_notices;
 use crate::data::results::{Encoded, Format, Kind, Out, Writer, file_of};
+use crate::print::print_notices;
 use crate::streams::flags::repeated_name;
 use crate::streams::stop::Stop;
 

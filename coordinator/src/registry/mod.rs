@@ -11,7 +11,7 @@ use std::path::PathBuf;
 use std::sync::{Arc, Mutex, PoisonError};
 
 use jam_learn::Trained;
-use jam_model::{Model, SiteState};
+use jam_model::Model;
 use jam_proto::federation::unix_time;
 use jam_proto::federation::wire::{Handover, Version};
 use jam_scoring::{Catalog, ShadowChoice};
@@ -82,7 +82,7 @@ impl Registry {
             Err(error) => Some(format!("it cannot be compared with version {serving}: {error}")),
         });
         let summary = &model.summary;
-        let sites = summary.sites.iter().filter(|site| site.state == SiteState::TookPart);
+        let sites = summary.participants();
         let sites = sites.map(|site| site.name.as_str()).collect::<serde_json::Value>().to_string();
         let log_loss = summary.validation.as_ref().map(|validation| validation.log_loss);
         self.store.change(|database| {

@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeSet, HashMap};
 
+use jam_model::text::listed;
 use jam_model::{Model, Paired, Summary};
 use jam_table::name_key;
 
@@ -124,11 +125,8 @@ impl RelativeLoss {
     }
 }
 
-fn list<'a>(names: impl ExactSizeIterator<Item = &'a String>) -> String {
-    const SHOWN: usize = 8;
-    let more = names.len().saturating_sub(SHOWN);
-    let shown = names.take(SHOWN).map(|name| format!("`{name}`")).collect::<Vec<_>>().join(", ");
-    if more > 0 { format!("{shown} and {more} more") } else { shown }
+fn list<'a>(names: impl Iterator<Item = &'a String>) -> String {
+    listed(names.map(|name| format!("`{name}`")), 8)
 }
 
 #[cfg(test)]

@@ -7,7 +7,7 @@ use crate::fixed::to_count;
 
 const ROOT_BITS: u32 = 12;
 pub const ROOT_CELLS: usize = 1 << ROOT_BITS;
-pub const CHILDREN: usize = 16;
+const CHILDREN: usize = 16;
 const DEEPEST: usize = 5;
 
 /// Orders as the numbers do, with both zeros as one.

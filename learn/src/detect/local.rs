@@ -5,7 +5,7 @@ use jam_model::points::Points;
 use jam_model::text::{counted, with_commas};
 use jam_model::{ColumnSummary, Model, Stack, Summary};
 use jam_table::bins::{Encoding, Input};
-use jam_table::{Column, Table, Values, is_row_id, name_key, nearest_name, printable};
+use jam_table::{Column, Table, Values, did_you_mean, is_row_id, name_key, printable};
 use rayon::prelude::*;
 
 use super::neighbours::most_references;
@@ -73,8 +73,7 @@ pub fn detect_in(mut table: Table, job: &JobSpec) -> Result<Detected, JobError> 
 /// A misspelt `--ignore` would quietly use the column that it was meant to keep out.
 fn check_ignored(table: &Table, ignored: &[String]) -> Result<(), JobError> {
     let Some(absent) = ignored.iter().find(|name| table.position(name).is_none()) else { return Ok(()) };
-    let nearest = nearest_name(absent, table.columns.iter().map(|column| column.name.as_str()));
-    let hint = nearest.map(|name| format!("; did you mean `{}`?", printable(name))).unwrap_or_default();
+    let hint = did_you_mean(absent, table.columns.iter().map(|column| column.name.as_str())).unwrap_or_default();
     Err(JobError::Data(format!("--ignore names `{}`, but there is no such column{hint}", printable(absent))))
 }
 

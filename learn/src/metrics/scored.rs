@@ -95,7 +95,7 @@ pub enum Ask {
     Cells { with_money: bool, review_cost: Option<f64> },
     /// The cards of one day in each cell of scores.
     Cards { day: u16, previous: Option<Cut> },
-    /// Each bucket's [`Totals`], for the stretches that end at `cuts`; then each decision's positives and negatives.
+    /// Each bucket's `Totals`, for the stretches that end at `cuts`; then each decision's positives and negatives.
     Buckets { salt: u32, cuts: Vec<f32>, thresholds: Option<Thresholds>, review_cost: Option<f64> },
 }
 

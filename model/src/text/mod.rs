@@ -7,7 +7,7 @@ mod outline;
 mod words;
 
 use jam_table::bins::Feature;
-pub use words::{counted, printable, with_commas};
+pub use words::{counted, listed, printable, with_commas};
 
 use crate::forms::Form;
 use crate::{Classifier, Model};

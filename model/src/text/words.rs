@@ -15,6 +15,16 @@ pub fn counted(number: u64, noun: &str) -> String {
     format!("{} {noun}{}", with_commas(number), if number == 1 { "" } else { "s" })
 }
 
+/// `a, b, c`, or past `most` of them, `a, b and 7 more`.
+pub fn listed(names: impl IntoIterator<Item = String>, most: usize) -> String {
+    let mut names = names.into_iter().fuse();
+    let shown = names.by_ref().take(most).collect::<Vec<_>>().join(", ");
+    match names.count() {
+        0 => shown,
+        more => format!("{shown} and {more} more"),
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -22,6 +32,11 @@ mod tests {
     #[test]
     fn only_what_steers_a_terminal_is_escaped() {
         assert_eq!(printable("Łódź \"हिंदी\"\x1b[2J\n\u{202e}"), "Łódź \"हिंदी\"\\u{1b}[2J\\n\\u{202e}");
+    }
+
+    #[test]
+    fn a_long_list_is_cut_short() {
+        assert_eq!([3, 2].map(|most| listed(["a", "b", "c"].map(String::from), most)), ["a, b, c", "a, b and 1 more"]);
     }
 
     #[test]

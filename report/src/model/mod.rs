@@ -13,7 +13,7 @@ mod savings;
 
 pub use classes::ClassResult;
 use jam_model::text::{counted, with_commas};
-use jam_model::{Model, SiteState, Summary};
+use jam_model::{Model, Summary};
 use maud::{Markup, html};
 pub use rows::{Labelled, Rows};
 
@@ -72,7 +72,7 @@ impl Report<'_> {
 
 fn origin(summary: &Summary) -> Markup {
     let (rows, columns) = (counted(summary.rows, "row"), counted(summary.columns.len() as u64, "column"));
-    let sites = summary.sites.iter().filter(|site| site.state == SiteState::TookPart).count() as u64;
+    let sites = summary.participants().count() as u64;
     html! {
         "A model of " (term(&summary.label))
         @if is_site_copy(summary) {

@@ -6,23 +6,22 @@ use rand::seq::SliceRandom;
 use rand::{RngExt, SeedableRng, rngs::Xoshiro256PlusPlus};
 
 use super::DAY;
-use crate::fixed::add_into;
 use crate::holdout::TimeCut;
 use crate::protocol::{Answer, Question, Step};
-use crate::{Federation, JobError, JobSpec, Policy, Settings, Site, run_job};
+use crate::{Federation, InProcess, JobError, JobSpec, Policy, Settings, run_job};
 
 /// Two features and the label.
 type Cells = [f32; 3];
 
 /// Sites in this process, which remember the cut and the members that they were sent to score.
 struct Watched {
-    sites: Vec<Site>,
+    sites: InProcess,
     cut: Option<TimeCut>,
     members: Vec<Classifier>,
 }
 
-impl Federation for Watched {
-    fn ask(&mut self, sites: &[usize], question: &Question) -> Result<Vec<Answer>, JobError> {
+impl Watched {
+    fn note(&mut self, question: &Question) {
         match question {
             Question::Step(Step::Bin { holdout, .. }) => self.cut = holdout.latest,
             Question::Step(Step::Score { candidates, .. }) => {
@@ -31,20 +30,22 @@ impl Federation for Watched {
             }
             _ => {}
         }
-        Ok(sites.iter().map(|&site| self.sites[site].answer(question).unwrap()).collect())
+    }
+}
+
+impl Federation for Watched {
+    fn ask(&mut self, sites: &[usize], question: &Question) -> Result<Vec<Answer>, JobError> {
+        self.note(question);
+        Ok(self.sites.ask(sites, question).unwrap())
     }
 
     fn sum(&mut self, sites: &[usize], question: &Question, length: usize) -> Result<Vec<i64>, JobError> {
-        let mut totals = vec![0; length];
-        for answer in self.ask(sites, question)? {
-            let Answer::Sums(sums) = answer else { panic!("not sums") };
-            add_into(&mut totals, &sums);
-        }
-        Ok(totals)
+        self.note(question);
+        Ok(self.sites.sum(sites, question, length).unwrap())
     }
 
-    fn bytes_sent(&self, _: usize) -> u64 {
-        0
+    fn bytes_sent(&self, site: usize) -> u64 {
+        self.sites.bytes_sent(site)
     }
 }
 
@@ -70,10 +71,9 @@ fn train(sites: &[(Vec<f64>, Vec<Cells>)], delay_days: u64) -> (TimeCut, Vec<Cla
     };
     (spec.rows.side.time, spec.rows.label_delay) = (Some("when".into()), delay_days * DAY as u64);
     let names = ["a", "b"].map(String::from);
-    let open = |(name, (times, cells)): (&String, &(Vec<f64>, Vec<Cells>))| {
-        Site::open(name, table(times, cells), &spec, &Policy::default()).unwrap()
-    };
-    let mut watched = Watched { sites: names.iter().zip(sites).map(open).collect(), cut: None, members: Vec::new() };
+    let tables = names.iter().zip(sites).map(|(name, (times, cells))| (name.clone(), table(times, cells)));
+    let sites = InProcess::open(tables.collect(), &spec, &Policy::default()).unwrap();
+    let mut watched = Watched { sites, cut: None, members: Vec::new() };
     run_job(&spec, &names, &mut watched, &mut drop).unwrap();
     (watched.cut.unwrap(), watched.members)
 }
