@@ -3,6 +3,7 @@
 use jam_model::forms::{AdditiveTable, Form};
 use jam_model::{Classifier, Shape, Unsound};
 
+use crate::ensembles::spreading::spread_weights;
 use crate::hash::{mix, salt};
 use crate::holdout::{Fit, Holdout};
 use crate::learner::{MakeStepper, Method};
@@ -17,6 +18,9 @@ impl Learner {
         if examples.labels.len() < context.cohort.max(1) as usize {
             return ignorant(classes);
         }
+        let spread = spread_weights(examples, context.cohort as usize);
+        let spread = spread.map(|weights| Examples { weights, ..examples.clone() });
+        let examples = spread.as_ref().unwrap_or(examples);
         match self.method {
             Method::Direct { fit, .. } => {
                 Classifier { form: fit(examples, context), log_prior: log_prior(examples.class_weights()) }

@@ -6,7 +6,7 @@
 mod bagging;
 mod boosting;
 mod calibration;
-mod spreading;
+pub(crate) mod spreading;
 #[cfg(test)]
 mod tests;
 
@@ -117,9 +117,7 @@ impl Trainer<'_> {
 
     fn member(&self, examples: &Examples<'_>, number: usize) -> Member {
         let context = Context { seed: derive_seed(self.context.seed, &number.to_string()), ..self.context };
-        let spread = spreading::spread_weights(examples, context.cohort as usize);
-        let spread = spread.map(|weights| Examples { weights, ..examples.clone() });
-        let classifier = self.base.fit(spread.as_ref().unwrap_or(examples), &context);
+        let classifier = self.base.fit(examples, &context);
         let classifier = speak_for(classifier, examples.class_weights(), &self.prior);
         Member { name: String::new(), weight: 1.0, classifier }
     }

@@ -1,12 +1,12 @@
-//! Boosting can put nearly all of a class's weight on one row. A table or a linear model would then spell that row out,
-//! however many rows it counted.
+//! Boosting or `--weight` can put nearly all of a class's weight on one row. A table or a linear model would then spell
+//! that row out, however many rows it counted.
 
 use super::rows_by_class;
 use crate::Examples;
 
 /// Weights under which no row has over 1 / `cohort` of its class's total, or `None` if that already holds. The totals
 /// stay as they are.
-pub(super) fn spread_weights(examples: &Examples<'_>, cohort: usize) -> Option<Vec<f32>> {
+pub(crate) fn spread_weights(examples: &Examples<'_>, cohort: usize) -> Option<Vec<f32>> {
     let totals = examples.class_weights();
     let mut rows = examples.labels.iter().zip(&examples.weights);
     if rows.all(|(&label, &weight)| f64::from(weight) * cohort as f64 <= totals[usize::from(label)]) {

@@ -25,12 +25,20 @@ pub const LEARNER: Learner = Learner {
             most: 1e3,
             whole: false,
         },
-        Setting { key: "features", about: "how many random cosines (1500)", least: 1.0, most: 4096.0, whole: true },
+        Setting {
+            key: "features",
+            about: "how many random cosines (1500, and fewer past 20 classes)",
+            least: 1.0,
+            most: 4096.0,
+            whole: true,
+        },
     ],
     method: direct!(fit, |shape| 480_000 / (shape.classes + 10)),
 };
 
 const MOST_WIDTH: usize = 500;
+/// Each class has a weight for each cosine, and time grows with their number.
+const USUAL_WEIGHTS: usize = 30_000;
 
 fn fit(examples: &Examples<'_>, context: &Context<'_>) -> Option<Form> {
     let shareable = Shareable::of(examples, context.cohort)?;
@@ -38,7 +46,8 @@ fn fit(examples: &Examples<'_>, context: &Context<'_>) -> Option<Form> {
     let setting = |key| context.settings.get(LEARNER.name, key);
     let columns = view.features().collect::<std::collections::BTreeSet<_>>().len();
     let gamma = setting("gamma").unwrap_or(0.5 / columns as f64) as f32;
-    let count = setting("features").unwrap_or(1500.0) as usize;
+    let usual_count = (USUAL_WEIGHTS / shareable.examples.shape.classes).clamp(250, 1500);
+    let count = setting("features").map_or(usual_count, |count| count as usize);
     let (waves, height) = (random_waves(view.width(), count, gamma, context.seed), (2.0 / count as f32).sqrt());
     let design = Design::new(&shareable.examples, count, |block| {
         let mut numbers = waves.apply(&view.project(block), block.rows);

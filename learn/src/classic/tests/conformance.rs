@@ -199,6 +199,16 @@ fn weights_decide_between_rows_that_disagree() {
     check(learners(), |learner| truth.judge(&rows.model(learner, 5)).1, |&accuracy| accuracy > 0.9);
 }
 
+#[test]
+fn one_heavy_row_does_not_stand_for_its_class() {
+    let truth = Rows::new(1000, 2, 1, |cells, _| u8::from(cells[0] > 50));
+    let mut rows = truth.clone();
+    rows.weights = rows.labels.iter().map(|&label| [1.0, 1e-3][usize::from(label)]).collect();
+    (rows.cells[0], rows.labels[0], rows.weights[0]) = ([1, 1, 2, 2], 1, 500.0);
+    let learners = crate::classic::LEARNERS.iter().map(|learner| learner.name);
+    check(learners, |learner| truth.judge(&rows.model(learner, 5)).1, |&accuracy| accuracy > 0.7);
+}
+
 /// With gaps, which give some learners another form.
 fn gappy(noise: f64) -> Rows {
     let mut rows = Rows::planted(2500, noise, 1);
