@@ -4,14 +4,15 @@
 //! computes, a second thread gives the runtime short turns, so heartbeats and reconnections never wait for it.
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use jam_proto::federation::wire::agent_service_client::AgentServiceClient;
 use jam_proto::federation::wire::{
-    FromSite, Heartbeat, Hello, Reply, Request, Shard, ToSite, Welcome, from_site, to_site,
+    FromSite, Heartbeat, Hello, Reply, Request, Shard, ToSite, Welcome, from_site, request, to_site,
 };
 use jam_proto::federation::{Assembler, DialError, Dialer, Envelope, LOCAL_SECRET_HEADER, unix_time};
-use tokio::sync::mpsc;
+use tokio::sync::{mpsc, watch};
 use tokio::time::{MissedTickBehavior, sleep, timeout};
 use tokio_stream::wrappers::UnboundedReceiverStream;
 use tonic::Streaming;
@@ -73,6 +74,8 @@ struct Link {
     local_secret: Option<String>,
     audit: Option<Arc<AuditLog>>,
     events: mpsc::Sender<Event>,
+    /// Stops the site's own fits. The worker takes no event while it waits for them, which may be for hours.
+    stop_flag: watch::Receiver<Option<Arc<AtomicBool>>>,
 }
 
 impl Agent {
@@ -93,12 +96,14 @@ impl Agent {
         let audit = self.audit.map(Arc::new);
         let mut worker = Worker::new(self.name, self.rows, self.terms, self.local_secret.is_some());
         let (events, mut inbox) = mpsc::channel(256);
+        let (latest_stop_flag, stop_flag) = watch::channel(None);
         let link = Link {
             coordinator: self.coordinator,
             hello,
             local_secret: self.local_secret,
             audit: audit.clone(),
             events,
+            stop_flag,
         };
         runtime.spawn(keep_renewing(link.coordinator.clone()));
         runtime.spawn(link.keep());
@@ -117,6 +122,7 @@ impl Agent {
             match event.expect("the link says why it stops") {
                 Event::Request(request, outbound) => {
                     let (reply, asked) = worker.handle(request);
+                    latest_stop_flag.send_replace(worker.stop_flag());
                     let reply = if let Some(audit) = &audit { audit.pass(reply, asked) } else { reply };
                     unsent = Some((reply, outbound));
                 }
@@ -223,6 +229,12 @@ impl Link {
                     _ => continue,
                 },
             };
+            if matches!(
+                event,
+                Event::End | Event::Request(Request { content: Some(request::Content::Begin(_)), .. }, _)
+            ) {
+                self.stop_flag.borrow().iter().for_each(|flag| flag.store(true, Ordering::Relaxed));
+            }
             let _ = self.events.send(event).await;
         }
     }

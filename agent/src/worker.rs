@@ -1,6 +1,8 @@
 //! Answers the coordinator's requests, one at a time. It has no sockets and no clock.
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
 
 use jam_learn::protocol::{Answer, Question};
 use jam_learn::{Site, SiteError};
@@ -55,6 +57,10 @@ impl Worker {
         if let Some(attempt) = self.attempt.take() {
             tracing::info!(job = attempt.ticket.job, "job ended");
         }
+    }
+
+    pub fn stop_flag(&self) -> Option<Arc<AtomicBool>> {
+        self.attempt.as_ref()?.site.as_ref()?.stop_flag()
     }
 
     /// The reply, and a word for what was asked.

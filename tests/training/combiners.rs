@@ -6,7 +6,7 @@ use rand::{RngExt, SeedableRng, rngs::Xoshiro256PlusPlus};
 use serde_json::Value;
 
 use super::{TRAIN, edited, list, scores, two_sites};
-use crate::cluster::federation::{Federation, are_alike};
+use crate::cluster::federation::{Federation, are_alike, ended, signal};
 use crate::support::{Sandbox, payments};
 
 const COMBINERS: [&str; 6] = ["vote", "weighted-vote", "class-attribute", "arbiter", "arbiter-tree", "experts"];
@@ -225,6 +225,20 @@ fn masked_sites_give_the_combiners_of_local_files_and_each_keeps_to_its_terms() 
     sandbox.run(&format!("train {admin} {job} --meta arbiter-tree --name terms --out remote.jam"));
     let text = sandbox.run("inspect remote.jam");
     assert!(text.contains("/arbiter-") && !text.contains("north/"), "{text}");
+}
+
+#[test]
+fn an_interrupted_comparison_frees_its_sites_from_a_long_fit() {
+    let federation = Federation::start("--insecure", &["north"]);
+    let hours = "--learners bagging:mlp --set bagging:mlp.members=1000 --set mlp.steps=100000";
+    let mut comparison =
+        federation.sandbox.start(&format!("compare {} --label fraud {hours}", federation.admin()), "compare.log");
+    federation.await_log("north.log", "rows read");
+    std::thread::sleep(std::time::Duration::from_secs(1));
+    signal(&comparison, "INT");
+    ended(&mut comparison);
+    federation.await_log("north.log", "job ended");
+    assert_eq!(federation.train("")["version"], 1);
 }
 
 #[test]

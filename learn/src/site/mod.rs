@@ -12,6 +12,7 @@ mod raw;
 mod tally;
 
 use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
 
 use jam_model::Unsound;
 use jam_table::Table;
@@ -93,6 +94,12 @@ impl Site {
             }
             _ => 0,
         }
+    }
+
+    /// Once it is fitting its own members, another thread can set this to make an answer that waits for them fail soon.
+    pub fn stop_flag(&self) -> Option<Arc<AtomicBool>> {
+        let Rows::Binned(binned) = &self.rows else { return None };
+        binned.own.as_ref().map(OwnMembers::stop_flag)
     }
 
     /// Computes on the calling thread and the current rayon pool.

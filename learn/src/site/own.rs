@@ -36,7 +36,7 @@ impl OwnMembers {
         let learners = learners.ok_or(Unsound("it names a learner that this site lacks"))?;
         let fits = task.fits.clone();
         jam_model::require(fits == [Fit::All] || holdout.fold_fits().eq(fits.clone()), "it asks for the wrong folds")?;
-        let fitter = Arc::new(Fitter { shard, holdout, terms, stop: AtomicBool::new(false) });
+        let fitter = Arc::new(Fitter { shard, holdout, terms, stop: Arc::default() });
         let (shared, threads) = (fitter.clone(), rayon::current_num_threads());
         let fit_all = move || {
             // A pool of its own, or a long fit could hold up the answers that every other site is waiting for.
@@ -48,6 +48,10 @@ impl OwnMembers {
         };
         let worker = std::thread::Builder::new().spawn(fit_all).map_err(cannot_start)?;
         Ok(Self { fitter, worker: Some(worker), fitted: Vec::new() })
+    }
+
+    pub fn stop_flag(&self) -> Arc<AtomicBool> {
+        self.fitter.stop.clone()
     }
 
     fn wait(&mut self) -> Result<&Fitted, SiteError> {
@@ -102,7 +106,7 @@ struct Fitter {
     shard: Arc<Shard>,
     holdout: Holdout,
     terms: Terms,
-    stop: AtomicBool,
+    stop: Arc<AtomicBool>,
 }
 
 impl Fitter {
@@ -110,15 +114,19 @@ impl Fitter {
         let Terms { name, spec, policy } = &self.terms;
         let seed = derive_seed(spec.seed, &member_name(name, learner.name));
         let context = Context { settings: &spec.settings, cohort: policy.cohort, seed, stop: &self.stop };
-        let mut outcome = match learner.method {
+        let outcome = match learner.method {
             Method::Direct { .. } | Method::Ensemble(..) => {
                 let classifiers = fits.par_iter().map(|&fit| self.fit_directly(learner, fit, &context));
-                Outcome { classifiers: classifiers.collect(), steps: 0 }
+                Ok(Outcome { classifiers: classifiers.collect(), steps: 0 })
             }
             Method::Local(stepper) | Method::Joint(stepper) => {
-                learner.drive(stepper, &self.shard, self.holdout, fits, steps, &context)?
+                learner.drive(stepper, &self.shard, self.holdout, fits, steps, &context)
             }
         };
+        if context.is_stopped() {
+            return Err(SiteError("the job ended while it was fitting".into()));
+        }
+        let mut outcome = outcome?;
         for (classifier, &fit) in outcome.classifiers.iter_mut().zip(fits) {
             if self.shard.rows() - self.shard.held_out(fit).len() < policy.cohort as usize {
                 *classifier = ignorant(self.shard.classes);
