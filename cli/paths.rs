@@ -20,14 +20,19 @@ pub fn check_not_an_input(flag: &str, out: &Path, inputs: &[PathBuf]) -> Result<
     Ok(())
 }
 
-/// Finds out before the work, not after it.
+/// [`check_writable_as`] for `--out`.
 pub fn check_writable(out: &Path, inputs: &[PathBuf]) -> anyhow::Result<()> {
+    check_writable_as("--out", out, inputs)
+}
+
+/// Finds out before the work, not after it.
+pub fn check_writable_as(flag: &str, out: &Path, inputs: &[PathBuf]) -> anyhow::Result<()> {
     let real = out.canonicalize().unwrap_or_else(|_| out.to_owned());
     if inputs.iter().any(|input| input.canonicalize().is_ok_and(|input| input == real)) {
-        bail!(WrongCall(format!("--out {} is a file that this command reads; name another file", out.display())));
+        bail!(WrongCall(format!("{flag} {} is a file that this command reads; name another file", out.display())));
     }
     if real.is_dir() || out.as_os_str().as_encoded_bytes().ends_with(b"/") || out == Path::new("-") {
-        bail!(WrongCall(format!("--out {} is not a file's name; give one", out.display())));
+        bail!(WrongCall(format!("{flag} {} is not a file's name; give one", out.display())));
     }
     if real.metadata().is_ok_and(|found| !found.is_file()) {
         return Ok(());

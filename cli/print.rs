@@ -41,6 +41,6 @@ pub fn aligned(header: &[&str], numeric: Range<usize>, rows: impl Iterator<Item 
 
 /// Other parties' text, aligned on the left, or `None` if there are no rows.
 pub fn text_table<const N: usize>(header: [&str; N], rows: impl Iterator<Item = [String; N]>) -> Option<String> {
-    let rows = rows.map(|row| row.map(|cell| jam_proto::federation::printable(&cell)).into());
+    let rows = rows.map(|row| row.map(|cell| jam_proto::federation::one_line(&cell)).into());
     Some(aligned(&header, 0..0, rows)).filter(|table| !table.is_empty())
 }

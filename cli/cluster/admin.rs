@@ -7,7 +7,7 @@ use std::time::Duration;
 use anyhow::{Context, bail};
 use jam_proto::federation::wire::identity_service_client::IdentityServiceClient;
 use jam_proto::federation::wire::{Holder, InviteRequest, RevokeRequest, Role};
-use jam_proto::federation::{Address, Credentials, Dialer, Invite, check_site_name, printable, write_secret};
+use jam_proto::federation::{Address, Credentials, Dialer, Invite, check_site_name, one_line, write_secret};
 
 use super::client::{ClientFlags, block_on};
 use crate::WrongCall;
@@ -112,7 +112,7 @@ impl Join {
             _ if self.credentials.exists() => bail!("{path} already exists; remove it, or name another file"),
             _ => block_on(Dialer::enrol(&invite, self.coordinator, &self.credentials))??,
         };
-        let (name, role) = (printable(&joined.name), joined.role);
+        let (name, role) = (one_line(&joined.name), joined.role);
         print_text(&format!("Joined as {name}, with the role {role}. Next: jam status --credentials {path}\n"))
     }
 }

@@ -8,7 +8,7 @@ use jam_learn::{JobSpec, Leaderboard};
 use jam_model::{Model, Summary};
 use jam_proto::federation::wire::job::State;
 use jam_proto::federation::wire::{Job, JobId, SubmitRequest};
-use jam_proto::federation::{DialError, check_model_name, printable, printable_error};
+use jam_proto::federation::{DialError, check_model_name, one_line, one_line_with_reasons};
 
 use super::client::{Client, ClientFlags};
 use super::progress::ProgressLine;
@@ -116,7 +116,7 @@ impl RemoteFlags {
                         Ok((client.fetch(&job.name, Some(version)).await?, version, job.detail))
                     }
                     (State::Cancelled, _) => Err(DialError::Refused(format!("job {id} was cancelled"))),
-                    _ => Err(DialError::Refused(format!("job {id} failed: {}", printable_error(&job.detail)))),
+                    _ => Err(DialError::Refused(format!("job {id} failed: {}", one_line_with_reasons(&job.detail)))),
                 }
             };
             let problem = match attempt.await {
@@ -154,7 +154,7 @@ async fn watch(
             Err(_) => progress.show_waiting(),
         }
         if !job.detail.is_empty() && job.detail != said {
-            progress.note(&format!("Job {id} is {}: {}.", job.state().name(), printable(&job.detail)));
+            progress.note(&format!("Job {id} is {}: {}.", job.state().name(), one_line(&job.detail)));
             said = job.detail;
         }
     }

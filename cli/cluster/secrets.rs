@@ -5,7 +5,7 @@ use std::time::Duration;
 use anyhow::{Context, bail};
 use jam_proto::federation::wire::identity_service_client::IdentityServiceClient;
 use jam_proto::federation::wire::{Holder, InviteRequest, RevokeRequest, Role};
-use jam_proto::federation::{Invite, crypto_provider, printable};
+use jam_proto::federation::{Invite, crypto_provider, one_line};
 use reqwest::{Certificate, RequestBuilder, StatusCode};
 use ring::digest::{SHA256, digest};
 use serde_json::{Value, json};
@@ -119,7 +119,7 @@ impl Api {
         match status {
             StatusCode::NOT_FOUND => Ok(None),
             _ if status.is_success() => Ok(Some(body)),
-            _ => bail!("the API server answers {status}: {}", printable(body["message"].as_str().unwrap_or_default())),
+            _ => bail!("the API server answers {status}: {}", one_line(body["message"].as_str().unwrap_or_default())),
         }
     }
 

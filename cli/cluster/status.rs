@@ -1,6 +1,6 @@
 //! `jam status`.
 
-use jam_proto::federation::printable;
+use jam_proto::federation::one_line;
 use jam_proto::federation::wire::{Holder, Job, JobId, ModelVersion, Overview, OverviewRequest, SiteStatus};
 use serde_json::json;
 
@@ -48,7 +48,7 @@ fn as_text(Overview { sites, models, jobs, holders }: &Overview) -> String {
     let site = |site: &SiteStatus| [site.name.clone(), if site.connected { "connected" } else { "away" }.into()];
     let model = |model: &ModelVersion| [model.name.clone(), model.version().to_string()];
     let job = |job: &Job| {
-        let detail = job.version.map_or_else(|| printable(&job.detail), |version| format!("version {version}"));
+        let detail = job.version.map_or_else(|| one_line(&job.detail), |version| format!("version {version}"));
         [id_of(job), job.name.clone(), job.state().name().into(), detail]
     };
     let holder = |holder: &Holder| [holder.name.clone(), holder.role().name().into()];

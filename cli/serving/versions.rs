@@ -7,7 +7,7 @@ use jam_proto::federation::wire::registry_service_client::RegistryServiceClient;
 use jam_proto::federation::wire::{
     Handover, ListVersionsRequest, PromoteRequest, ReviseThresholdsRequest, RollBackRequest, Version,
 };
-use jam_proto::federation::{Connection, DialError, check_model_name, printable};
+use jam_proto::federation::{Connection, DialError, check_model_name, one_line};
 use serde_json::json;
 
 use crate::cluster::{Client, ClientFlags, Fetch};
@@ -143,7 +143,7 @@ impl CommonFlags {
 }
 
 pub fn held_back_notice(name: &str, version: u32, reason: &str) -> String {
-    let (name, reason) = (printable(name), printable(reason));
+    let (name, reason) = (one_line(name), one_line(reason));
     format!(
         "Version {version} of {name} was not promoted, because {reason}.\n\
          To serve it anyway: jam models promote {name} {version}\n"

@@ -9,7 +9,7 @@ use futures_util::stream::FuturesUnordered;
 use jam_learn::protocol::{Answer, Question};
 use jam_learn::{Federation, JobError};
 use jam_proto::federation::wire::{Begin, Peers, Ready, Reply, Request, Sum, Ticket, ToSite, reply, request, to_site};
-use jam_proto::federation::{Envelope, Malformed, printable};
+use jam_proto::federation::{Envelope, Malformed, one_line};
 use prost::Message;
 use tokio::runtime::Runtime;
 use tokio::sync::watch;
@@ -44,7 +44,7 @@ impl From<Malformed> for Fault {
 /// What a reply says, unless it says that there is no answer.
 pub fn content_of(reply: Reply) -> Result<reply::Content, Fault> {
     match reply.content.ok_or(Malformed("its reply is empty"))? {
-        reply::Content::Failure(failure) => Err(Fault::Failed(printable(&failure.problem))),
+        reply::Content::Failure(failure) => Err(Fault::Failed(one_line(&failure.problem))),
         reply::Content::Forgotten(_) => Err(Fault::Restarted),
         content => Ok(content),
     }

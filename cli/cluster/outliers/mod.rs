@@ -21,7 +21,7 @@ use super::train::{LocalFlags, names};
 use crate::WrongCall;
 use crate::data::ReadFlags;
 use crate::data::results::{Format, write_to};
-use crate::paths::{cannot_write, check_not_an_input, check_writable};
+use crate::paths::{cannot_write, check_not_an_input, check_writable_as};
 use crate::print::{print_json, print_text};
 use crate::threads::join_threads;
 
@@ -134,10 +134,7 @@ impl Outliers {
         for (flag, path) in [("--out", out), ("--model", self.model.as_deref())] {
             let Some(path) = path else { continue };
             check_not_an_input(flag, path, &inputs)?;
-            check_writable(path, &[]).map_err(|error| match error.downcast() {
-                Ok(WrongCall(problem)) => WrongCall(problem.replacen("--out", flag, 1)).into(),
-                Err(error) => error,
-            })?;
+            check_writable_as(flag, path, &[])?;
         }
         Ok(Listing::check_keep(&self.keep, self.reasons)?)
     }

@@ -7,7 +7,7 @@ use jam_model::points::Points;
 use jam_table::ColumnType;
 
 use super::wire::{self, column, description, reply};
-use super::{Malformed, printable};
+use super::{Malformed, one_line};
 
 impl wire::Request {
     pub fn encode_question(question: &Question) -> Bytes {
@@ -47,7 +47,7 @@ impl TryFrom<reply::Content> for Answer {
             Content::Means(wire::Means { width, coordinates, rows }) => {
                 Self::Means(Means { points: Points { width: width as usize, values: coordinates }, rows })
             }
-            Content::Notices(message) => Self::Notices(message.notices.iter().map(|text| printable(text)).collect()),
+            Content::Notices(message) => Self::Notices(message.notices.iter().map(|text| one_line(text)).collect()),
             Content::Members(members) => {
                 Self::Members(members.offers.into_iter().map(TryInto::try_into).collect::<Result<_, _>>()?)
             }
@@ -86,7 +86,7 @@ impl TryFrom<wire::Description> for Description {
         if rows > 1 << 40 {
             return Err(Malformed("it claims an impossible number of rows"));
         }
-        let notices = notices.iter().map(|notice| printable(notice)).collect();
+        let notices = notices.iter().map(|notice| one_line(notice)).collect();
         Ok(Self {
             share,
             cohort,

@@ -24,8 +24,8 @@ use tower::{ServiceExt, service_fn};
 use super::wire::identity_service_client::IdentityServiceClient;
 use super::wire::{EnrolRequest, RenewRequest};
 use super::{
-    Credentials, FRAME_BYTES, Invite, WINDOW_BYTES, new_key, printable, printable_error, state_version, tls, unix_time,
-    write_secret,
+    Credentials, FRAME_BYTES, Invite, WINDOW_BYTES, new_key, one_line, one_line_with_reasons, state_version, tls,
+    unix_time, write_secret,
 };
 
 const CONNECT_LIMIT: Duration = Duration::from_secs(10);
@@ -176,7 +176,7 @@ impl Dialer {
         match status.code() {
             Aborted | Cancelled | DeadlineExceeded | Internal | Unavailable | Unknown => self.unreachable(status),
             _ if status.source().is_some() => self.unreachable(status),
-            _ => DialError::Refused(printable_error(status.message())),
+            _ => DialError::Refused(one_line_with_reasons(status.message())),
         }
     }
 
@@ -264,5 +264,5 @@ fn explain(error: &(dyn Error + 'static)) -> String {
     let cause = std::iter::successors(Some(error), |&error| error.source()).last().unwrap_or(error);
     let text = cause.downcast_ref().map_or_else(|| cause.to_string(), |status: &Status| status.message().into());
     // h2 keeps only the text of an I/O error, and rustls's text for this one is a link to its manual.
-    if text.contains("close_notify") { "the connection closed".into() } else { printable(&text) }
+    if text.contains("close_notify") { "the connection closed".into() } else { one_line(&text) }
 }

@@ -11,7 +11,7 @@ mod tls;
 
 pub use credentials::{Credentials, Invite, new_key, unix_time, write_secret};
 pub use dial::{Address, Connection, DialError, Dialer};
-pub use names::{check_model_name, check_site_name, printable, printable_error};
+pub use names::{check_model_name, check_site_name, one_line, one_line_with_reasons};
 pub use parts::{Assembler, Envelope, PART_BYTES};
 pub use tls::{OWN_CLIENT_PROTOCOL, crypto_provider};
 use tonic::metadata::MetadataValue;

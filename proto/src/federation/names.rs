@@ -27,14 +27,14 @@ pub fn check_model_name(name: &str) -> Result<String, String> {
 }
 
 /// `text` as one line of bounded length, which can neither forge a log entry nor steer a terminal.
-pub fn printable(text: &str) -> String {
+pub fn one_line(text: &str) -> String {
     text.chars().take(MAX_TEXT_CHARS).map(|letter| if letter.is_control() { ' ' } else { letter }).collect()
 }
 
-/// [`printable`] for an error that lists its reasons below it. They stay indented, so none passes for a message.
-pub fn printable_error(text: &str) -> String {
+/// [`one_line`] for an error that lists its reasons below it. They stay indented, so none passes for a message.
+pub fn one_line_with_reasons(text: &str) -> String {
     const REASON: &str = "\n  ";
-    text.split(REASON).take(12).map(printable).collect::<Vec<_>>().join(REASON)
+    text.split(REASON).take(12).map(one_line).collect::<Vec<_>>().join(REASON)
 }
 
 impl Shard {
