@@ -36,7 +36,7 @@ def main() -> None:
     parser.add_argument("--label", required=True)
     parser.add_argument("--normal", required=True, help="the type that is no attack")
     parser.add_argument("--ignore", type=lambda names: names.split(","), default=[])
-    parser.add_argument("--method", default="parzen")
+    parser.add_argument("--method", default="auto")
     options = parser.parse_args()
     train, types = pd.read_csv(options.train), pd.read_csv(options.test)[options.label]
     with tempfile.TemporaryDirectory() as scratch:

@@ -51,7 +51,7 @@ pub struct Train {
     #[arg(long, value_name = "LEARNER.KEY=VALUE", help_heading = "Learning")]
     set: Vec<String>,
     /// Add a `novelty` output, which says when a row is unlike all training rows; =METHOD picks one of `jam outliers`
-    #[arg(long, value_name = "METHOD", num_args = 0..=1, require_equals = true, default_missing_value = "parzen")]
+    #[arg(long, value_name = "METHOD", num_args = 0..=1, require_equals = true, default_missing_value = "auto")]
     #[arg(help_heading = "Learning")]
     novelty: Option<String>,
     /// Have each site leave out the training rows whose labels look wrong: `consensus`, or the bolder `majority`
@@ -204,9 +204,10 @@ impl LocalFlags {
         Ok(())
     }
 
-    /// Whether any flag about sites was given.
-    pub fn sets_sites(&self) -> bool {
-        self.sites.is_some() || self.site_column.is_some() || self.share.is_some() || self.cohort.is_some()
+    /// Whether even one file must be a site. What is saved has the usual cohort, unless --cohort is 1.
+    pub fn needs_sites(&self, is_saved: bool) -> bool {
+        let has_cohort = self.cohort.map_or(is_saved, |cohort| cohort > 1);
+        self.sites.is_some() || self.site_column.is_some() || self.share.is_some() || has_cohort
     }
 
     pub fn job(&self, files: &[PathBuf], spec: JobSpec, read: &ReadFlags) -> LocalJob {

@@ -41,10 +41,12 @@ pub fn novelty(detector: &DetectorSummary) -> String {
     format!("Novelty: {method}; above {:.3} a row is novel, as {rate} of held-out rows are", detector.threshold)
 }
 
-/// A sentence that follows another, if the file holds rows.
-pub fn held_rows(detector: &DetectorSummary) -> Option<&'static str> {
-    (detector.cohort == 1 && detector.reference_points > 0)
-        .then_some(" It holds rows of the data, so guard it as you do those; --cohort 5 keeps only their means.")
+/// A sentence that follows another, on what a saved detector gives away.
+pub fn contents(detector: &DetectorSummary) -> String {
+    match detector.cohort {
+        1 => " It holds values of single rows, so guard it as you do the data.".into(),
+        cohort => format!(" It and these scores rest on means of {cohort} rows or more, so it holds no row."),
+    }
 }
 
 fn method(DetectorSummary { method, members, reference_points, cohort, .. }: &DetectorSummary) -> String {

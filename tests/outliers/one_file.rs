@@ -42,7 +42,7 @@ fn a_saved_detector_scores_a_row_alike_in_any_batch() {
             assert_eq!(cells(&alone, column), cells(&listing, column)[597..], "{method}");
         }
     }
-    let summary = sandbox.json("outliers sales.csv --method knn --model usual.jam --out scores.parquet");
+    let summary = sandbox.json("outliers sales.csv --method knn --model usual.jam --cohort 1 --out scores.parquet");
     assert_eq!((&summary["scored"], &summary["flagged"]), (&600.into(), &6.into()));
     assert_eq!(sandbox.json("inspect usual.jam")["detector"], summary["detector"]);
     assert!(sandbox.run("inspect usual.jam").contains("knn, holding 600 reference rows"));
@@ -50,6 +50,22 @@ fn a_saved_detector_scores_a_row_alike_in_any_batch() {
     for line in ["export usual.jam --onnx x.onnx", "evaluate usual.jam sales.csv", "inspect usual.jam --member knn"] {
         sandbox.refused(line, 1, &["outlier detector"]);
     }
+}
+
+#[test]
+fn a_saved_detector_holds_no_row_unless_the_cohort_is_one() {
+    let sandbox = with_odd_rows();
+    sandbox.write("new.csv", sales(20, 10.0, 2));
+    let names_a_lone_city =
+        || String::from_utf8_lossy(&std::fs::read(sandbox.path("d.jam")).unwrap()).contains("Atlantis");
+    for rows in ["sales.csv", "new.csv --normal sales.csv"] {
+        sandbox.run(&format!("outliers {rows} --model d.jam"));
+        assert!(sandbox.json("inspect d.jam")["detector"]["cohort"] == 5 && !names_a_lone_city(), "{rows}");
+        let listing = sandbox.run(&format!("outliers {rows} --model d.jam --cohort 1"));
+        assert!(names_a_lone_city() && listing == sandbox.run(&format!("outliers {rows}")), "{rows}");
+    }
+    sandbox.write("few.csv", sales(9, 10.0, 3));
+    sandbox.refused("outliers few.csv --model d.jam", 1, &["lower --cohort"]);
 }
 
 #[test]

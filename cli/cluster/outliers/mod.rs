@@ -60,7 +60,7 @@ pub struct Outliers {
     /// Where to write the scores: CSV, or by its extension TSV or Parquet [default: standard output]
     #[arg(long, value_name = "FILE")]
     out: Option<PathBuf>,
-    /// Save the detector, for `jam predict` and `jam serve`
+    /// Save the detector, for `jam predict` and `jam serve`; it is then built on means of --cohort rows, not on rows
     #[arg(long, value_name = "MODEL.jam")]
     model: Option<PathBuf>,
     /// Print the summary as JSON; the scores then go only to --out
@@ -165,8 +165,8 @@ impl Outliers {
 
     fn run_on_files(&self, spec: JobSpec) -> anyhow::Result<()> {
         let is_fitted_on_files = self.normal.is_empty();
-        let at_sites =
-            if is_fitted_on_files { self.files.len() } else { self.normal.len() } > 1 || self.local.sets_sites();
+        let sources = if is_fitted_on_files { self.files.len() } else { self.normal.len() };
+        let at_sites = sources > 1 || self.local.needs_sites(self.model.is_some());
         let is_read_twice = is_fitted_on_files && (at_sites || !self.keep.is_empty());
         let files = Rereadable::new(&self.files, &self.normal, is_read_twice)?;
         let fitted_on = if is_fitted_on_files { &files.paths } else { &self.normal };
@@ -216,7 +216,7 @@ impl Outliers {
         let threshold = model.detector.as_ref().map_or(0.0, |detector| detector.threshold);
         eprintln!("Flagged {flagged} of {rows}, which score above {threshold:.4} (--rate {}).", self.rate);
         if let Some(path) = &self.model {
-            let holds = summary.detector.as_ref().and_then(crate::models::detector::held_rows);
+            let holds = summary.detector.as_ref().map(crate::models::detector::contents);
             eprintln!("Saved {0}.{1} Next: jam predict {0} FILE", path.display(), holds.unwrap_or_default());
         }
         Ok(())

@@ -1,4 +1,4 @@
-//! The default detector: the mean of four z-scores that fail in different ways.
+//! The default detector: the mean of four z-scores that fail in different ways, plus what [`fences`] adds.
 //!
 //! An isolation forest needs no scale, but misses rows that are odd only in how their columns combine. Distances find
 //! those, but depend on the scale, so three scales are used. Outliers that come in groups are each other's neighbours,
@@ -10,7 +10,7 @@ use jam_model::points::{Metric, Points, Standard};
 
 use super::columns::by_dimension;
 use super::ensembles::{members_of, raw_scores};
-use super::{Fitting, Purpose, forest, least_odd, part, scores_of, sum_of};
+use super::{Fitting, Purpose, fences, forest, least_odd, part, scores_of, sum_of};
 use crate::points::{extremes, median, sample_of, standard};
 
 /// The rows from which reference rows are drawn, and on which scores are put on one scale.
@@ -50,6 +50,7 @@ pub(super) fn fit(fitting: &Fitting<'_>) -> Ensemble {
     let fine = view(FINE, Lens::Compressed(standards(fitting, &pool, by_deviation, 1.0)), &core);
     let mut parts = [forest, coarse, fine, view(PLAIN, Lens::Plain, &pool)].concat();
     members_of(&mut parts).for_each(|member| member.weight /= 4.0);
+    parts.push(fences::part(fitting.scaling, &pool));
     sum_of(parts)
 }
 

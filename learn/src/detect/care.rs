@@ -7,7 +7,9 @@ use jam_model::detect::{Ensemble, Lens, Output};
 use jam_model::points::Points;
 use rand::{RngExt, SeedableRng, rngs::Xoshiro256PlusPlus};
 
-use super::ensembles::{VARIABLE_ROWS, member_count, members_of, part_over, raw_scores, some_dimensions};
+use super::ensembles::{
+    FEWEST_MEMBERS, VARIABLE_ROWS, affordable, member_count, members_of, part_over, raw_scores, some_dimensions,
+};
 use super::neighbours::Base;
 use super::{Fitting, sum_of};
 use crate::points::{sample_of, standard};
@@ -15,11 +17,15 @@ use crate::points::{sample_of, standard};
 /// The rounds work on a sample of this many rows.
 const WORKING_ROWS: usize = 3000;
 const MOST_REFERENCES: usize = *VARIABLE_ROWS.end();
+const FEWEST_REFERENCES: usize = 150;
 
 pub(super) fn fit(fitting: &Fitting<'_>, base: Base) -> Ensemble {
     let (rows, rounds) = (fitting.sample(WORKING_ROWS, "working", 0), fitting.count("rounds").unwrap_or(15));
     let members = member_count(fitting, 100, rounds * MOST_REFERENCES * rows.width);
-    let mut references = sample_of(&rows, MOST_REFERENCES, fitting.seed_for("references", 0));
+    // Once the members can be no fewer, their samples shrink.
+    let most = affordable(fitting, rounds * FEWEST_MEMBERS * rows.width).clamp(FEWEST_REFERENCES, MOST_REFERENCES);
+    let least = base.k(fitting) + 1;
+    let mut references = sample_of(&rows, most.max(least), fitting.seed_for("references", 0));
     let (mut parts, mut agreements, mut totals) = (Vec::new(), Vec::new(), vec![0.0; rows.rows()]);
     for round in 0..rounds {
         let draw = |index| some_dimensions(rows.width, fitting.seed_for("dimensions", round * members + index));
@@ -38,7 +44,7 @@ pub(super) fn fit(fitting: &Fitting<'_>, base: Base) -> Ensemble {
         part.members.retain(|member| member.weight > 0.0);
         parts.push(part);
         let running: Vec<f32> = totals.iter().map(|total| total / parts.len() as f32).collect();
-        references = next_sample(&rows, &running, base.k(fitting) + 1, fitting.seed_for("references", round + 1));
+        references = next_sample(&rows, &running, [least, most], fitting.seed_for("references", round + 1));
     }
     let kept_rounds = parts.len() as f32;
     members_of(&mut parts).for_each(|member| member.weight /= kept_rounds);
@@ -92,16 +98,15 @@ fn weights(errors: &[f32]) -> Vec<f32> {
 }
 
 /// Filtered variable probability sampling.
-pub(super) fn next_sample(rows: &Points, scores: &[f32], least: usize, seed: u64) -> Points {
+pub(super) fn next_sample(rows: &Points, scores: &[f32], [least, most]: [usize; 2], seed: u64) -> Points {
     let mut random = Xoshiro256PlusPlus::seed_from_u64(seed);
     // The highest of these keys are a sample without replacement, with chances in proportion to 1 − score.
     let key = |(row, score): (u32, &f32)| (random.random::<f32>().ln() / (1.0 - score).max(1e-6), row);
     let unflagged = (0..).zip(scores).zip(flags(scores)).filter(|(_, is_flagged)| !is_flagged);
     let mut keys: Vec<(f32, u32)> = unflagged.map(|(scored, _)| scored).map(key).collect();
     keys.sort_by(|a, b| b.0.total_cmp(&a.0));
-    let [kept, low, high] =
-        [keys.len(), *VARIABLE_ROWS.start(), MOST_REFERENCES].map(|count| count as f64 / rows.rows() as f64);
+    let [kept, low, high] = [keys.len(), *VARIABLE_ROWS.start(), most].map(|count| count as f64 / rows.rows() as f64);
     let share = random.random_range(kept.min(low)..=kept.max(high).min(1.0));
-    let count = ((share * keys.len() as f64) as usize).min(MOST_REFERENCES).max(least);
+    let count = ((share * keys.len() as f64) as usize).min(most).max(least);
     rows.select(&keys.iter().take(count).map(|&(_, row)| row).collect::<Vec<_>>())
 }

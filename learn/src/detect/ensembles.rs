@@ -14,14 +14,19 @@ pub(super) const VARIABLE_ROWS: std::ops::RangeInclusive<usize> = 50..=1000;
 const MEAN_VARIABLE_ROWS: usize = 525;
 /// The rows on which members' scores are measured, to put them on one scale.
 pub(super) const PROBE_ROWS: usize = 2048;
+pub(super) const FEWEST_MEMBERS: usize = 10;
+
+/// How many times every row can be compared with `coordinates` numbers.
+pub(super) fn affordable(fitting: &Fitting<'_>, coordinates: usize) -> usize {
+    /// Some twenty seconds of one core.
+    const AFFORDABLE: f64 = 1e12;
+    (AFFORDABLE / (fitting.rows as f64 * coordinates as f64)) as usize
+}
 
 /// The setting, or else as many as `usual` if scoring every row with them is affordable. A member compares each row
 /// with `coordinates` numbers.
 pub(super) fn member_count(fitting: &Fitting<'_>, usual: usize, coordinates: usize) -> usize {
-    /// Some twenty seconds of one core.
-    const AFFORDABLE: f64 = 1e12;
-    let affordable = AFFORDABLE / (fitting.rows as f64 * coordinates as f64);
-    fitting.count("members").unwrap_or((affordable as usize).clamp(10, usual))
+    fitting.count("members").unwrap_or(affordable(fitting, coordinates).clamp(FEWEST_MEMBERS, usual))
 }
 
 /// From half of the dimensions to all but one.

@@ -5,6 +5,7 @@ mod care;
 pub(crate) mod cohorts;
 mod columns;
 mod ensembles;
+mod fences;
 mod forest;
 mod gaussian;
 pub(crate) mod ladders;

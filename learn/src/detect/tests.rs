@@ -162,6 +162,27 @@ fn many_rare_categories_do_not_drown_a_wild_number() {
 }
 
 #[test]
+fn one_stray_cell_among_many_columns_comes_first_with_its_column_but_a_long_tail_does_not() {
+    let mut random = Xoshiro256PlusPlus::seed_from_u64(13);
+    let mut numbers: Vec<Vec<f32>> = (0..40).map(|seed| cloud(2000, 1, seed).values).collect();
+    numbers[0][7] = 8.0;
+    numbers[1].iter_mut().for_each(|number| *number = number.exp());
+    let mut cities: Vec<_> = (0..2000).map(|_| Some(["Oslo", "Porto", "Riga"][random.random_range(0..3)])).collect();
+    cities[9] = Some("Atlantis");
+    let values = numbers.into_iter().map(Values::Numbers).chain([Values::Categories(cities.into_iter().collect())]);
+    let columns = values.zip(0..).map(|(values, at): (_, u8)| Column { name: format!("x{at}"), values }).collect();
+    let job = JobSpec { detector: Some(spec("auto")), ..JobSpec::default() };
+    let Detected { model, columns, scores } =
+        detect_in(Table { rows: 2000, columns, ..Table::default() }, &job).unwrap();
+    let detector = model.detector.unwrap();
+    for (row, column) in [(7, 0), (9, 40)] {
+        assert!(scores.iter().filter(|&&score| score > scores[row]).count() < 2, "row {row}: {}", scores[row]);
+        let point = detector.scaling.points(&Vec::from_iter(&columns), [row]);
+        assert_eq!(detector.reasons(point.row(0)).strongest(1)[0].0, column);
+    }
+}
+
+#[test]
 fn an_ensemble_of_one_member_on_all_rows_is_its_detector_standardised() {
     let points = cloud(200, 3, 5);
     let (alone, standard) = (own_scores("lof", &points), crate::points::standard);
@@ -206,7 +227,7 @@ fn agreement_puts_members_in_the_order_of_their_errors() {
 fn cares_next_sample_leaves_out_what_it_flags() {
     let rows = line_of(&Vec::from_iter((0..200).map(|row| row as f32)));
     let scores = Vec::from_iter((0..200).map(|row| if row < 10 { 0.9 } else { 0.1 }));
-    for drawn in (0..20).map(|seed| care::next_sample(&rows, &scores, 6, seed)) {
+    for drawn in (0..20).map(|seed| care::next_sample(&rows, &scores, [6, 1000], seed)) {
         assert!(drawn.rows() >= 47 && drawn.values.iter().all(|&row| row >= 10.0));
     }
 }
