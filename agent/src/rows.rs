@@ -15,6 +15,7 @@ use crate::renames::{Rename, Renames};
 use crate::worker::Refusal;
 use crate::{Terms, values};
 
+#[expect(clippy::large_enum_variant, reason = "an agent has one")]
 pub enum Rows {
     /// Read afresh for each job.
     Files { sources: Vec<PathBuf>, options: ReadOptions },

@@ -16,6 +16,7 @@ use crate::stepped::Ask;
 use crate::{Filter, JobSpec, Share};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
+#[expect(clippy::large_enum_variant, reason = "one question exists at a time")]
 pub enum Question {
     /// The first of every job. The agent reads its rows as the spec says, opens a [`Site`](crate::Site) on them, and
     /// passes this question on to it.

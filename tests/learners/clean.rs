@@ -57,7 +57,8 @@ fn rows_are_kept_byte_for_byte() {
         rows.iter().cloned().partition(|row| ids(row).is_subset(&ids(&removed)));
     assert!(removed.len() > 10 && kept.last() == rows.last());
 
-    let forms: [fn(&[String]) -> Vec<u8>; 3] = [
+    type Saving = fn(&[String]) -> Vec<u8>;
+    let forms: [Saving; 3] = [
         |rows| format!("\u{feff}Exported today\r\n\r\n{}", csv(rows, "\r\n")).into_bytes(),
         |rows| csv(rows, "\n").chars().map(|letter| letter as u8).collect(),
         |rows| format!("\u{feff}{}", csv(rows, "\r\n")).encode_utf16().flat_map(u16::to_le_bytes).collect(),
