@@ -82,15 +82,22 @@ impl<'a> Newton<'a> {
     }
 
     /// Given the derivatives at no weights, drops the candidates whose evidence follows the labels no better than
-    /// chance, by two standard errors. Their family would otherwise lend them weight.
+    /// chance, by two standard errors. Their family would otherwise lend them weight. A rule learned from noise may
+    /// pass that by luck, so one that does harm by itself must also follow them a third as well as the best of its kin.
     fn screen(&self, mut weights: Weights, derivatives: &[i64]) -> Weights {
         let (gradient, triangle) = derivatives[1..].split_at(weights.parameters());
         let best = self.best_alone().map(|(candidate, _)| candidate);
+        let standard_errors = |index: usize| {
+            -from_fixed(gradient[index]) / from_fixed(triangle[index * (index + 3) / 2]).sqrt().max(1e-9)
+        };
+        let families = &self.aim.families;
         weights.candidates.retain_mut(|(candidate, weight)| {
             let index = *candidate as usize;
             *weight = self.aim.prior_weights[index] as f32;
-            let curvature = from_fixed(triangle[index * (index + 3) / 2]);
-            -from_fixed(gradient[index]) > 2.0 * curvature.sqrt() || Some(index) == best
+            let kin = (0..families.len()).filter(|&other| families[other] == families[index]);
+            let does_harm = self.losses_alone[index] > from_fixed(derivatives[0]);
+            let of_kin = if does_harm { kin.map(standard_errors).fold(0.0, f64::max) / 3.0 } else { 0.0 };
+            standard_errors(index) > of_kin.max(2.0) || Some(index) == best
         });
         weights
     }
