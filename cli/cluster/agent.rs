@@ -55,7 +55,7 @@ pub struct AgentCommand {
     site: Option<String>,
     /// Be one of N workers of one owner, and read only share I of the data; `auto/N` takes I from the pod's index
     #[arg(long, env = "JAM_SHARD", value_name = "I/N", value_parser = shard)]
-    shard: Option<DataShare>,
+    shard: Option<(u32, DataShare)>,
     /// Print what the site would offer, and connect to nothing
     #[arg(long)]
     dry_run: bool,
@@ -68,8 +68,8 @@ pub struct AgentCommand {
     read: ReadFlags,
 }
 
-/// Share `N/N` is share `0/N`, so that shares can be counted from 0 or from 1.
-fn shard(text: &str) -> Result<DataShare, String> {
+/// I as it was given, and its share. `N/N` is share `0/N`, so that shares can be counted from 0 or from 1.
+fn shard(text: &str) -> Result<(u32, DataShare), String> {
     let advice = "write it as I/N, such as 1/4, with I no larger than N";
     let (index, count) = text.split_once('/').ok_or(advice)?;
     let count: u32 = count.parse().ok().filter(|&count| count > 0).ok_or(advice)?;
@@ -87,7 +87,7 @@ fn shard(text: &str) -> Result<DataShare, String> {
     };
     match wire::Shard::MAX_COUNT {
         most if count > most => Err(format!("a data set has at most {most} shards")),
-        _ => Ok(DataShare { index: index % count, count, listing: None }),
+        _ => Ok((index, DataShare { index: index % count, count, listing: None })),
     }
 }
 
@@ -105,7 +105,7 @@ impl AgentCommand {
 
         let _lock = self.state.as_deref().filter(|_| !self.dry_run).map(claim).transpose()?;
         let mut kept = Kept::load(self.state.as_deref())?;
-        let share = self.shard;
+        let share = self.shard.map(|(_, share)| share);
         let options = ReadOptions { share, ..kept.reading(&self.read)?.options() };
         let mut rows = Rows::Files { sources: self.data, options };
         let is_insecure = self.coordinator.as_ref().is_some_and(|address| !address.is_secure());
@@ -170,7 +170,7 @@ impl AgentCommand {
                 "a first start needs --invite TOKEN and --state DIR, or --coordinator http://... if that is --insecure",
             )
         })?;
-        let name = self.site.clone().or(self.shard.map(|shard| format!("shard-{}", shard.index)));
+        let name = self.site.clone().or(self.shard.map(|(given, _)| format!("shard-{given}")));
         Ok((name.ok_or_else(|| wrong("name the site, as in --site north"))?, Dialer::new(Some(address), None)?))
     }
 }

@@ -7,7 +7,7 @@ use jam_table::bins::Input;
 use jam_table::{ColumnType, Period, SideColumns, SideNames, Table, Values, category_key, name_key};
 
 use super::binning::row_keys;
-use super::guard::{TimeRuns, pool_weights};
+use super::guard::{TimeRuns, between_runs, pool_weights};
 use super::raw::{RawRows, position_of};
 use super::{OUT_OF_TURN, SiteError, Terms};
 use crate::RowSpec;
@@ -163,7 +163,12 @@ impl RawRows {
         let rows = self.side.weights.iter_mut().zip(&self.labels);
         rows.filter(|(_, label)| is_thinned(**label)).for_each(|(weight, _)| *weight /= share);
         let (keys, salt) = (row_keys(self, inputs, false, terms), salt(terms.spec.seed, "negatives"));
-        let is_drawn = |row: usize| f64::from(mix(keys[row] ^ salt)) < share * 2f64.powi(32);
+        let (draw, mut bound) = (|row: usize| mix(keys[row] ^ salt), share * 2f64.powi(32));
+        if terms.policy.guards_rows {
+            let draws = (0..keys.len()).filter(|&row| is_thinned(self.labels[row])).map(draw);
+            bound = between_runs(draws.collect(), bound, terms.policy.cohort as usize);
+        }
+        let is_drawn = |row: usize| f64::from(draw(row)) < bound;
         self.retain(|raw, row| !is_thinned(raw.labels[row]) || is_drawn(row), terms);
         Ok(self.description.clone())
     }

@@ -1,4 +1,4 @@
-//! Keeps a job's periods and weights from singling out fewer rows than the cohort.
+//! Keeps a job's periods, weights and sampling from singling out fewer rows than the cohort.
 //!
 //! Two jobs whose rows or weights differ in one row would show that row in the difference of their sums. So a site ties
 //! its rows into runs of at least a cohort, which no choice of the analyst's can part.
@@ -88,6 +88,13 @@ pub fn pool_weights(weights: &mut [f64], labels: &[u8], cohort: usize) -> bool {
     changed
 }
 
+/// The bound nearest to `bound` that parts no run of `draws`.
+pub fn between_runs(mut draws: Vec<u32>, bound: f64, cohort: usize) -> f64 {
+    draws.par_sort_unstable();
+    let first_beyond = runs(&draws, cohort, u32::eq).into_iter().find(|run| f64::from(run[run.len() / 2]) >= bound);
+    first_beyond.map_or(f64::INFINITY, |run| run[0].into())
+}
+
 #[cfg(test)]
 mod tests {
     use proptest::collection::vec;
@@ -118,6 +125,15 @@ mod tests {
         let runs = TimeRuns::new(&(0..70).map(|row| f64::from(row) * 86_400.0 / 7.0 + 9.0).collect::<Vec<_>>(), 5);
         let period = Period { since: Some(86_400.0), until: Some(3.0 * 86_400.0) };
         assert_eq!(runs.within(period), period);
+    }
+
+    #[test]
+    fn a_sample_grows_by_whole_cohorts() {
+        let kept = |bound: u32| {
+            let bound = between_runs((0..17).rev().collect(), bound.into(), 5);
+            (0..17).filter(|&draw| f64::from(draw) < bound).count()
+        };
+        assert_eq!([0, 2, 3, 7, 8, 13, 14, 16, 17].map(kept), [0, 0, 5, 5, 10, 10, 17, 17, 17]);
     }
 
     #[test]
