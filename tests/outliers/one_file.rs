@@ -81,6 +81,21 @@ fn known_good_rows_show_a_fault_that_is_too_common_to_stand_out() {
 }
 
 #[test]
+fn a_few_good_rows_raise_few_false_alarms_and_still_show_a_wild_value() {
+    let sandbox = Sandbox::new();
+    sandbox.write("new.csv", sales(1000, 10.0, 1) + ODD);
+    let mut false_alarms = 0;
+    for seed in 2..8 {
+        sandbox.write("good.csv", sales(60, 10.0, seed));
+        let listing = sandbox.run("outliers new.csv --normal good.csv --model usual.jam");
+        assert_eq!(cells(&listing, "flagged")[1000], "1");
+        false_alarms += ones(&listing, "flagged");
+    }
+    // The highest of the dozen held-out rows' scores would be exceeded by about 460.
+    assert!(false_alarms < 240, "{false_alarms} of 6,000");
+}
+
+#[test]
 fn neither_row_numbers_nor_the_order_of_columns_change_a_score() {
     let sandbox = with_odd_rows();
     let plain = sandbox.read("sales.csv");

@@ -1,6 +1,7 @@
 //! From numbers or their counts to ladders of ranks, and from those to a threshold.
 
 use jam_model::detect::{Ladder, Rung};
+use jam_model::math;
 
 use crate::agreement::grid::Cell;
 
@@ -69,9 +70,26 @@ pub fn threshold(ladder: &Ladder, wanted: f32) -> f32 {
     }
 }
 
+/// The highest of n numbers is exceeded by 1 in n + 1 new ones. For a `rate` below that, this gives what so few exceed
+/// if the tail from the median on is exponential.
+pub fn extrapolated(ladder: &Ladder, rate: f32) -> Option<f32> {
+    let (count, highest) = (ladder.count(), ladder.rungs[ladder.rungs.len() - 1].value);
+    let median = threshold(ladder, count / 2.0);
+    let stretch = math::ln(0.5 / rate) / math::ln((count.max(2.0) + 1.0) / 2.0);
+    (stretch > 1.0).then_some(median + stretch * (highest - median))
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_rate_too_low_for_the_count_is_reached_along_an_exponential_tail() {
+        // The quantiles of a distribution of which 1% exceeds ln 100 = 4.6.
+        let quantiles = |count: u8| exact((1..=count).map(|at| -(f32::from(at) / f32::from(count + 1)).ln()).collect());
+        assert!((extrapolated(&quantiles(15), 0.01).unwrap() - 4.6).abs() < 0.05);
+        assert_eq!(extrapolated(&quantiles(100), 0.01), None);
+    }
 
     #[test]
     fn a_threshold_flags_the_count_and_keeps_ties_together() {

@@ -19,7 +19,7 @@ mod tests;
 mod ulara;
 
 use jam_model::detect::{Detector, DetectorSummary, Ensemble, Form, Ladder, Lens, Member, Output, Part, Scaling};
-use jam_model::points::Points;
+use jam_model::points::{LANES, Points};
 pub(crate) use local::leave_out_identifiers;
 pub use local::{Detected, detect_in};
 pub use methods::Method;
@@ -85,10 +85,22 @@ impl Fitting<'_> {
 
     /// Completes a detector, given how its ensemble scores the rows that set its threshold.
     pub fn finish(&self, ensemble: Ensemble, scores: &Ladder) -> Detector {
-        let mut threshold = ladders::threshold(scores, self.spec.rows_to_flag(scores.count()));
+        let mut threshold = self.threshold(&ensemble, scores);
         let held_out = (self.spec.purpose == Purpose::Novelty).then(|| ladders::without_its_count(scores));
         held_out.iter().for_each(|held_out| threshold = held_out.share_below(threshold));
         Detector { landmarks: self.landmarks(&ensemble), scaling: self.scaling.clone(), ensemble, held_out, threshold }
+    }
+
+    fn threshold(&self, ensemble: &Ensemble, scores: &Ladder) -> f32 {
+        let seen = ladders::threshold(scores, self.spec.rows_to_flag(scores.count()));
+        match ladders::extrapolated(scores, self.spec.rate as f32) {
+            Some(beyond) if self.spec.purpose != Purpose::Outliers => {
+                // Some methods' scores have a ceiling, and a threshold above it would flag nothing.
+                let ceiling = ensemble.group_scores(&vec![[1e4; LANES]; self.points.width])[0];
+                beyond.min(seen.midpoint(ceiling)).max(seen)
+            }
+            _ => seen,
+        }
     }
 
     /// The centres of clusters of the rows that are not among the oddest tenth.
