@@ -102,7 +102,7 @@ impl FileFacts {
             |names: &[String], column: &Column| names.iter().any(|name| name_key(name) == name_key(&column.name));
         let label = options.label.as_deref().and_then(|label| table.position(label));
         for (position, column) in table.columns.iter().enumerate() {
-            let is_id = matches!(&column.values, Values::Categories(categories) if categories.looks_like_identifier());
+            let is_id = matches!(&column.values, Values::Categories(categories) if categories.looks_like_identifier(&column.name));
             let name = printable(&column.name);
             if is_id && Some(position) == label {
                 notices.push(format!("the label `{name}` has too many distinct values to be classes"));

@@ -32,9 +32,9 @@ pub struct Dispute {
 }
 
 impl Pooled<'_> {
-    fn is_identifier(&self) -> bool {
+    fn is_identifier(&self, column: &str) -> bool {
         let filled = || self.rows.values().fold(0, |sum: u64, &rows| sum.saturating_add(rows)) as usize;
-        self.has_too_many || (!self.is_declared && Categories::are_identifiers(self.rows.len(), filled))
+        self.has_too_many || (!self.is_declared && Categories::are_identifiers(column, self.rows.len(), filled))
     }
 }
 
@@ -73,7 +73,7 @@ impl<'a> Pool<'a> {
     /// The keys of the columns that are identifiers. Those of `disputes` have since been read again, as text.
     pub fn judge(&mut self, disputes: &[Dispute]) -> Result<HashSet<String>, String> {
         let mut identifiers = HashSet::new();
-        for (key, pooled) in self.columns.iter().filter(|(_, pooled)| pooled.is_identifier()) {
+        for (key, pooled) in self.columns.iter().filter(|(key, pooled)| pooled.is_identifier(key)) {
             identifiers.insert(key.clone());
             self.notices.extend(pooled.types.values().next().map(|(_, column, _)| {
                 let remedy = "the shards can declare it --categorical";

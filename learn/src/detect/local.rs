@@ -84,7 +84,7 @@ pub fn leave_out_identifiers(table: &mut Table, categorical: &[String]) -> Vec<S
     let leave_out = |Column { name, values }: &mut Column| {
         let remedy = match values.categories() {
             None if is_row_id(name, values, rows) => "",
-            Some(categories) if categories.looks_like_identifier() => {
+            Some(categories) if categories.looks_like_identifier(name) => {
                 let is_declared = categorical.iter().any(|declared| name_key(declared) == name_key(name));
                 (!is_declared).then_some("; --categorical keeps it")?
             }

@@ -30,7 +30,8 @@ impl Revision {
     /// The rules that it leads to.
     pub fn rules(&self, summary: &Summary) -> Result<Rules, &'static str> {
         let earlier = self.start(summary).map(|thresholds| thresholds.rules.clone()).unwrap_or_default();
-        self.change.applied_to(&earlier, self.amount.as_deref())
+        let of_training = summary.split.amount.as_deref().filter(|_| earlier.cost.is_none());
+        self.change.applied_to(&earlier, self.amount.as_deref().or(of_training))
     }
 
     /// Rules that need rows fail unless it `may_see_held_out` ones or has its own `cutoffs`.

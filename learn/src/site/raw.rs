@@ -208,7 +208,7 @@ fn blank_unused_columns(table: &mut Table, label: usize, Terms { spec, policy, .
             *values = Values::Empty;
         } else if !policy.pools_shares
             && !is_among(name, &policy.categorical)
-            && values.categories().is_some_and(|categories| categories.looks_like_identifier())
+            && values.categories().is_some_and(|categories| categories.looks_like_identifier(name))
         {
             notices.push(format!(
                 "column `{name}` looks like an identifier, so it stays home; the site's owner can declare it --categorical"
@@ -254,7 +254,7 @@ fn classes_of(Column { name, values }: Column) -> Result<(Vec<String>, Vec<u8>),
     let mut seen = HashSet::new();
     spellings.retain(|&(rows, spelling)| rows > 0 && seen.insert(category_key(spelling)));
     // Class names leave the site whatever their counts, so an identifier must not pass for the label.
-    if spellings.len() > MAX_CLASSES || categories.looks_like_identifier() {
+    if spellings.len() > MAX_CLASSES || categories.looks_like_identifier(&name) {
         let problem = format!("has {} different values, too many for classes", spellings.len());
         return Err(SiteError(format!(
             "the label `{name}` {problem}; a label has at most {MAX_CLASSES}, which repeat"

@@ -6,7 +6,7 @@ use crate::protocol::{ColumnDescription, Tally};
 
 /// `names` have `rows` each. A column with more names than any number of rows would excuse is described without them.
 pub fn describe(name: &str, names: &[String], rows: Vec<u64>, is_declared: bool) -> ColumnDescription {
-    let is_used = is_declared || !Categories::are_identifiers(names.len(), || usize::MAX);
+    let is_used = is_declared || !Categories::are_identifiers(name, names.len(), || usize::MAX);
     let mut counted: Vec<(&String, u64)> = names.iter().zip(rows).filter(|&(_, rows)| is_used && rows > 0).collect();
     counted.sort_unstable();
     let (categories, rows) = counted.into_iter().map(|(name, rows)| (name.clone(), rows)).unzip();
