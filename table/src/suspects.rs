@@ -1,7 +1,5 @@
 //! Columns that a model should not learn from: identifiers, and those that give the label away.
 
-use std::collections::HashMap;
-
 use rayon::prelude::*;
 
 use crate::{Categories, ColumnType, Table, Values, printable};
@@ -107,9 +105,10 @@ fn sample_by_class(label: &Categories) -> Vec<(usize, u32)> {
 
 /// Whether the column alone makes under a fiftieth of the mistakes of always guessing the commonest class.
 fn tells_the_class(values: &Values, sample: &[(usize, u32)]) -> bool {
-    let mut class_rows = HashMap::<u32, usize>::new();
-    sample.iter().for_each(|(_, class)| *class_rows.entry(*class).or_default() += 1);
-    let blind_mistakes = sample.len() - class_rows.values().max().unwrap_or(&0);
+    let mut class_rows = vec![0; sample.iter().map(|&(_, class)| class as usize + 1).max().unwrap_or(0)];
+    sample.iter().for_each(|&(_, class)| class_rows[class as usize] += 1);
+    class_rows.retain(|&rows| rows > 0);
+    let blind_mistakes = sample.len() - class_rows.iter().max().unwrap_or(&0);
     if blind_mistakes < FEWEST_TELLING_ROWS {
         return false;
     }
@@ -121,9 +120,18 @@ fn tells_the_class(values: &Values, sample: &[(usize, u32)]) -> bool {
         Values::Categories(categories) => categories.codes[row].into(),
     };
     let key = |row| Some(value(row)).filter(|value| value.is_finite()).unwrap_or(f64::INFINITY);
-    let mut cells: Vec<(f64, u32)> =
-        sample.iter().enumerate().map(|(place, &(_, class))| (key(place), class)).collect();
-    cells.sort_unstable_by(|a, b| a.0.total_cmp(&b.0).then(a.1.cmp(&b.1)));
+    let sorted = |step: usize| {
+        let places = (0..sample.len()).step_by(step);
+        let mut cells: Vec<(f64, u32)> = places.map(|place| (key(place), sample[place].1)).collect();
+        cells.sort_unstable_by(|a, b| a.0.total_cmp(&b.0).then(a.1.cmp(&b.1)));
+        cells
+    };
+    // Each rule below explains one change of class along the column and each mistake two, so a few rows clear most.
+    let changes = sorted(7).windows(2).filter(|pair| pair[0].1 != pair[1].1).count();
+    if changes > blind_mistakes / 10 + class_rows.len() {
+        return false;
+    }
+    let cells = sorted(1);
     // Each value votes for its commonest class. Each change of vote along a number line, and each category, costs
     // a mistake too, since a column of distinct values would otherwise explain anything.
     let (mut mistakes, mut rules, mut last_vote) = (0, 0usize, None);

@@ -1,5 +1,6 @@
 //! From a column's counted cells to its bins.
 
+use jam_model::vectorised;
 use jam_table::bins::{Bins, MAX_EDGES, TimePart};
 
 use super::grid::Cell;
@@ -36,21 +37,46 @@ fn group(cells: &[Cell], cohort: u64) -> Vec<&[Cell]> {
         stretch(seen as f64 / total) - stretch((seen - cell.rows) as f64 / total)
     };
     let widths: Vec<f64> = cells.iter().map(width).collect();
-    let mut finest = group_by_width(cells, &widths, 0.0, cohort);
-    let (mut too_fine, mut coarse_enough) = (0.0, 4.0 / MAX_EDGES as f64);
-    if finest.len() > MAX_EDGES + 1 {
-        finest = group_by_width(cells, &widths, coarse_enough, cohort);
-        for _ in 0..12 {
-            let step = f64::midpoint(too_fine, coarse_enough);
-            let groups = group_by_width(cells, &widths, step, cohort);
-            if groups.len() > MAX_EDGES + 1 {
-                too_fine = step;
-            } else {
-                (coarse_enough, finest) = (step, groups);
-            }
+    let finest = group_by_width(cells, &widths, 0.0, cohort);
+    if finest.len() <= MAX_EDGES + 1 {
+        return finest;
+    }
+    // Twelve halvings, with all the steps that four of them could try counted in one pass.
+    let mut steps = [0.0; TRIED + 1];
+    let (mut too_fine, mut coarse_enough) = (0, TRIED);
+    steps[TRIED] = 4.0 / MAX_EDGES as f64;
+    for _ in 0..3 {
+        (steps[0], steps[TRIED]) = (steps[too_fine], steps[coarse_enough]);
+        for half in [8, 4, 2, 1] {
+            (half..TRIED).step_by(2 * half).for_each(|at| steps[at] = steps[at - half].midpoint(steps[at + half]));
+        }
+        let counts = count_groups(cells, &widths, &std::array::from_fn(|at| steps[at]), cohort);
+        (too_fine, coarse_enough) = (0, TRIED);
+        while too_fine + 1 < coarse_enough {
+            let middle = too_fine.midpoint(coarse_enough);
+            if counts[middle] > MAX_EDGES + 1 { too_fine = middle } else { coarse_enough = middle }
         }
     }
-    finest
+    group_by_width(cells, &widths, steps[coarse_enough], cohort)
+}
+
+const TRIED: usize = 16;
+
+vectorised! {
+    /// How many groups [`group_by_width`] makes at each of `steps`.
+    fn count_groups(cells: &[Cell], widths: &[f64], steps: &[f64; TRIED], cohort: u64) -> [usize; TRIED] {
+        let (least, [mut width, mut rows, mut cuts]) = (cohort.max(1) as f64, [[0.0f64; TRIED]; 3]);
+        for (cell, &cell_width) in cells.iter().zip(widths) {
+            let cell_rows = cell.rows as f64;
+            for at in 0..TRIED {
+                let is_cut = (rows[at] >= least) & (width[at] + cell_width / 2.0 >= steps[at]);
+                width[at] = std::hint::select_unpredictable(is_cut, cell_width, width[at] + cell_width);
+                rows[at] = std::hint::select_unpredictable(is_cut, cell_rows, rows[at] + cell_rows);
+                cuts[at] += std::hint::select_unpredictable(is_cut, 1.0, 0.0);
+            }
+        }
+        std::array::from_fn(|at| cuts[at] as usize + usize::from(rows[at] >= cohort as f64 || cuts[at] == 0.0))
+    }
 }
 
 /// Maps [0, 1] onto itself, widening both ends: fraud lives in the tails, which even quantiles would lump together.
@@ -103,6 +129,19 @@ mod tests {
             assert_eq!(rows, expected);
             assert!(edges.len() <= MAX_EDGES && rows.iter().all(|&rows| rows >= cohort.min(count)));
             assert!(count < 50_000 || cohort > 5 || edges.len() > 240, "{} edges", edges.len());
+        }
+    }
+
+    #[test]
+    fn groups_are_counted_as_they_are_made() {
+        let mut random = Xoshiro256PlusPlus::seed_from_u64(5);
+        let cells: Vec<Cell> =
+            (0..300).map(|_| Cell { lowest: 0.0, highest: 0.0, rows: random.random_range(1..9) }).collect();
+        let widths: Vec<f64> = cells.iter().map(|_| random.random()).collect();
+        let steps = std::array::from_fn(|at| at as f64 / 2.0);
+        for cohort in [1, 5, 40, 5_000] {
+            let made = steps.map(|step| group_by_width(&cells, &widths, step, cohort).len());
+            assert_eq!(count_groups(&cells, &widths, &steps, cohort), made);
         }
     }
 

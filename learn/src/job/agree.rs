@@ -192,10 +192,9 @@ fn survey_numbers(
 ) -> Result<Vec<Vec<Cell>>, JobError> {
     let mut surveys: Vec<Survey> = roots.chunks(ROOT_CELLS).map(|_| Survey::new(crowd)).collect();
     let absorb = |surveys: &mut [Survey], mut counts: &[i64]| -> Vec<Vec<u32>> {
-        surveys
-            .iter_mut()
-            .map(|survey| survey.absorb(counts.split_off(..survey.pending()).unwrap_or_default()))
-            .collect()
+        let own = |survey: &Survey| counts.split_off(..survey.pending()).unwrap_or_default();
+        let own: Vec<&[i64]> = surveys.iter().map(own).collect();
+        surveys.par_iter_mut().zip(own).map(|(survey, counts)| survey.absorb(counts)).collect()
     };
     let mut crowded = absorb(&mut surveys, roots);
     while let length @ 1.. = surveys.iter().map(Survey::pending).sum() {

@@ -141,8 +141,7 @@ impl RawRows {
             counter.count_root((column_for(&self.columns, input), *part))
         };
         let roots: Vec<Vec<i64>> = self.counters.par_iter_mut().map(count).collect();
-        sums.extend(roots.into_iter().flatten());
-        Ok(sums)
+        Ok(std::iter::once(sums).chain(roots).collect::<Vec<_>>().concat())
     }
 
     pub fn refine(&mut self, crowded: &[Vec<u32>]) -> Result<Vec<i64>, Unsound> {

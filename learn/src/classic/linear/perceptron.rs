@@ -14,7 +14,7 @@ pub const LEARNER: Learner = Learner {
     about: "an averaged perceptron",
     settings: &[Setting {
         key: "epochs",
-        about: "passes over the rows (20, and down to 5 as rows grow)",
+        about: "passes over the rows (20, and down to 3 as rows grow)",
         least: 1.0,
         most: 1_000.0,
         whole: true,
@@ -23,7 +23,7 @@ pub const LEARNER: Learner = Learner {
 };
 
 fn fit(examples: &Examples<'_>, context: &Context<'_>) -> Option<Form> {
-    let usual_epochs = (40_000 / examples.labels.len()).clamp(5, 20);
+    let usual_epochs = (15_000 / examples.labels.len()).clamp(3, 20);
     let epochs = context.settings.get(LEARNER.name, "epochs").map_or(usual_epochs, |epochs| epochs as usize);
     fit_table(examples, context, |design| {
         let points = Points::new(design);
