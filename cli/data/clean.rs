@@ -12,7 +12,7 @@ use jam_table::{ReadOptions, TextRows, column_names, read_table, site_name, visi
 use super::ReadFlags;
 use super::results::{Format, Kind, Out, Writer, deliver};
 use crate::WrongCall;
-use crate::paths::{check_writable, is_stream};
+use crate::paths::{check_writable_as, is_stream};
 use crate::print::{plain_table, print_notices};
 use crate::threads::{thread_count, use_threads};
 
@@ -110,7 +110,7 @@ impl Clean {
                 if path.is_dir() {
                     return wrong(format!("{flag} {shown} is a folder; name a file"));
                 }
-                check_writable(path, &[])?;
+                check_writable_as(flag, path, &[])?;
             }
             places.push(place);
         }

@@ -15,7 +15,7 @@ use serde::Serialize;
 
 use super::ReadFlags;
 use crate::print::plain_table;
-use crate::threads::use_threads;
+use crate::threads::{thread_count, use_threads};
 
 const COMMONEST_SHOWN: usize = 3;
 const MOST_NAMED: usize = 12;
@@ -35,7 +35,7 @@ pub struct Describe {
     #[arg(long)]
     json: bool,
     /// How many threads to use [default: one for each core]
-    #[arg(long, value_name = "N")]
+    #[arg(long, value_name = "N", value_parser = thread_count)]
     threads: Option<NonZeroU16>,
     #[command(flatten)]
     read: ReadFlags,

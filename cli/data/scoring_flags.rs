@@ -8,13 +8,15 @@ use jam_model::{Model, Scorer};
 use jam_table::bins::BinMatrix;
 use jam_table::{Batch, Values};
 
+use crate::threads::thread_count;
+
 #[derive(clap::Args)]
 pub struct ScoringFlags {
     /// Decide by this site's own thresholds [default: the common ones]
     #[arg(long, value_name = "NAME")]
     pub site: Option<String>,
     /// How many threads to use [default: one for each core]
-    #[arg(long, value_name = "N")]
+    #[arg(long, value_name = "N", value_parser = thread_count)]
     pub threads: Option<NonZeroU16>,
 }
 

@@ -18,7 +18,7 @@ use crate::models::figures;
 use crate::paths::check_writable;
 use crate::print::{print_json, print_text};
 use crate::serving::revise_thresholds;
-use crate::threads::use_threads;
+use crate::threads::{thread_count, use_threads};
 
 #[derive(clap::Args)]
 #[command(after_help = "With no rule, it shows the thresholds and changes nothing.
@@ -46,7 +46,7 @@ pub struct Thresholds {
     #[arg(long, value_name = "MODEL.jam", conflicts_with = "name")]
     out: Option<PathBuf>,
     /// How many threads to use [default: one for each core]
-    #[arg(long, value_name = "N")]
+    #[arg(long, value_name = "N", value_parser = thread_count)]
     threads: Option<std::num::NonZeroU16>,
     /// Choosing draws no random numbers. Scripts may still pass every command the same seed.
     #[arg(long, hide = true)]

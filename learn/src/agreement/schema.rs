@@ -4,7 +4,7 @@ use std::collections::{BTreeSet, HashMap};
 
 use jam_model::MAX_CLASSES;
 use jam_table::bins::{Input, TimePart};
-use jam_table::{ColumnType, category_key, name_key, nearest_name, other_cases};
+use jam_table::{ColumnType, category_key, did_you_mean, name_key, other_cases};
 use serde::{Deserialize, Serialize};
 
 use crate::JobSpec;
@@ -56,7 +56,7 @@ fn check_named_columns(spec: &JobSpec, sites: &[Described<'_>]) -> Result<(), St
     let categorical = spec.categorical.iter().map(|name| ("--categorical", name));
     for (flag, wanted) in ignored.chain(categorical).chain(spec.rows.side.flagged()) {
         if !names().any(|name| name_key(name) == name_key(wanted)) {
-            let hint = nearest_name(wanted, names()).map(|name| format!("; did you mean `{name}`?"));
+            let hint = did_you_mean(wanted, names());
             return Err(format!("{flag} names `{wanted}`, but no site has that column{}", hint.unwrap_or_default()));
         }
     }

@@ -5,7 +5,7 @@ use std::collections::{HashMap, HashSet};
 use jam_model::{MAX_CLASSES, Unsound, require};
 use jam_table::bins::{Input, TimePart};
 use jam_table::{
-    Categories, Column, SideColumns, Table, Values, category_key, name_key, nearest_name, other_cases, suspect_columns,
+    Categories, Column, SideColumns, Table, Values, category_key, did_you_mean, name_key, other_cases, suspect_columns,
 };
 use rayon::prelude::*;
 
@@ -184,8 +184,7 @@ fn count_categories(values: &Values, names: &[String]) -> Vec<i64> {
 
 pub(super) fn position_of(table: &Table, wanted: &str) -> Result<usize, SiteError> {
     table.position(wanted).ok_or_else(|| {
-        let nearest = nearest_name(wanted, table.columns.iter().map(|column| column.name.as_str()));
-        let hint = nearest.map(|name| format!("; did you mean `{name}`?")).unwrap_or_default();
+        let hint = did_you_mean(wanted, table.columns.iter().map(|column| column.name.as_str())).unwrap_or_default();
         SiteError(format!("it has no column `{wanted}`{hint}"))
     })
 }
