@@ -206,7 +206,8 @@ fn one_heavy_row_does_not_stand_for_its_class() {
     rows.weights = rows.labels.iter().map(|&label| [1.0, 1e-3][usize::from(label)]).collect();
     (rows.cells[0], rows.labels[0], rows.weights[0]) = ([1, 1, 2, 2], 1, 500.0);
     let learners = crate::classic::LEARNERS.iter().map(|learner| learner.name);
-    check(learners, |learner| truth.judge(&rows.model(learner, 5)).1, |&accuracy| accuracy > 0.7);
+    // The row keeps a twentieth of its class. Held out with a fifth, it would rightly stop a network early.
+    check(learners, |learner| truth.judge(&rows.model(learner, 20)).1, |&accuracy| accuracy > 0.7);
 }
 
 /// With gaps, which give some learners another form.
