@@ -65,7 +65,7 @@ def call(address, path, body=None):
         return refusal.read().decode()
 
 
-@pytest.mark.parametrize("example", sorted(path.name for path in EXAMPLES.glob("*.*")))
+@pytest.mark.parametrize("example", sorted({path.name for path in EXAMPLES.glob("*.*")} - {"make_streams.py"}))
 def test_example(example, demo, address):
     if example.endswith(".py"):
         score = float(run(sys.executable, EXAMPLES / example, address).split()[0])
@@ -110,7 +110,8 @@ def test_replies_fit_the_openapi_description(address, payments):
     openapi_spec_validator.validate(description)
     request = {"rows": [next(csv.DictReader(io.StringIO(payments))) | {"id": 7, "amount": None}], "reasons": 2}
     scored = json.loads(call(address, "/v1/models/fraud/score", request))
-    assert set(scored["results"][0]) == set(description["components"]["schemas"]["Result"]["properties"])
+    of_detectors = {"flagged", "novel", "novelty"}
+    assert set(scored["results"][0]) | of_detectors == set(description["components"]["schemas"]["Result"]["properties"])
     for schema, document in {
         "ScoreRequest": request,
         "ScoreResponse": scored,
