@@ -252,3 +252,20 @@ fn a_dry_run_shows_the_offer_and_catches_slips() {
     }
     sandbox.refused("agent --data north.csv --dry-run --rename age=amount", 1, &["two columns"]);
 }
+
+#[test]
+fn cleaning_removes_no_row_rather_than_fewer_than_a_cohort() {
+    let mut federation = Federation::start("--insecure", &[]);
+    let row = |row: usize| format!("{},{}\n", row % 2 * 5_000 + row, (row % 2 == 1) != (row % 300 == 75));
+    federation.sandbox.write("north.csv", format!("x,fraud\n{}", (0..600).map(row).collect::<String>()));
+    federation.start_agent("north", "");
+    federation.await_sites(&["north"]);
+    let flags = "--learners tree --clean consensus";
+    let at_home = federation.sandbox.json(&format!("train north.csv --label fraud --out own.jam {flags}"));
+    let removed = |summary: &Value| {
+        let notices = summary["notices"].to_string();
+        notices.split("left out ").nth(1).unwrap().split(' ').next().unwrap().parse::<u32>().unwrap()
+    };
+    assert!((1..5).contains(&removed(&at_home)), "{at_home}");
+    assert_eq!(removed(&federation.train(flags)), 0);
+}

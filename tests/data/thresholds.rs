@@ -130,3 +130,11 @@ fn a_rule_that_cannot_be_followed_is_refused() {
     sandbox.refused("thresholds model.jam --block-fpr 1%", 1, &["--on FILE"]);
     sandbox.refused("thresholds model.jam --no-block --on rows.csv --out rows.csv", 2, &["reads"]);
 }
+
+#[test]
+fn a_review_cost_goes_with_the_amount_column_of_training() {
+    let sandbox = with_model();
+    sandbox.run("train rows.csv --label fraud --learners bayes --amount amount --out other.jam");
+    let thresholds = sandbox.json("thresholds other.jam --review-cost 8").to_string();
+    assert!(thresholds.contains(r#""by_amount":{"amount":"amount","review_cost":8.0}"#), "{thresholds}");
+}

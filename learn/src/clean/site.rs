@@ -8,12 +8,17 @@ use crate::fixed::to_count;
 use crate::shard::Shard;
 
 /// The shard without the training rows that `filter` removes; and each class's training, flagged and removed rows.
-pub(crate) fn clean_shard(shard: &Shard, filter: Filter, seed: u64) -> (Shard, Vec<i64>) {
+/// It removes none rather than fewer than `least`, which a job without it would single out.
+pub(crate) fn clean_shard(shard: &Shard, filter: Filter, seed: u64, least: u32) -> (Shard, Vec<i64>) {
     let mut parts = shard.parts.clone();
     let training = parts.pop().unwrap_or_default();
     let rows: Vec<u32> = (training.start as u32..training.end as u32).collect();
     let examples = Examples::from_shard(shard, &rows, shard.class_rows(0..training.start));
-    let (goes, counts) = Cleaning { filter, spares_rare_classes: true, seed }.removals(&examples);
+    let (mut goes, mut counts) = Cleaning { filter, spares_rare_classes: true, seed }.removals(&examples);
+    if counts.iter().map(|class| class.removed).sum::<u64>() < least.into() {
+        goes.fill(false);
+        counts.iter_mut().for_each(|class| class.flagged -= std::mem::take(&mut class.removed));
+    }
 
     let staying = rows.into_iter().zip(goes).filter(|(_, goes)| !goes).map(|(row, _)| row);
     let kept: Vec<u32> = (0..training.start as u32).chain(staying).collect();

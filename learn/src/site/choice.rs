@@ -110,13 +110,11 @@ impl RawRows {
             self.side.times.resize(self.labels.len(), f64::NAN);
             self.side.has_dates = true;
         }
-        let Terms { policy, spec, .. } = terms;
+        let policy = &terms.policy;
         let is_first = self.dates.runs.is_none();
-        let runs = self.dates.runs.get_or_insert_with(|| {
-            match policy.guards_rows && (period.is_bounded() || spec.rows.label_delay > 0) {
-                true => TimeRuns::new(&self.side.times, policy.cohort as usize),
-                false => TimeRuns::default(),
-            }
+        let runs = self.dates.runs.get_or_insert_with(|| match policy.guards_rows {
+            true => TimeRuns::new(&self.side.times, policy.cohort as usize),
+            false => TimeRuns::default(),
         });
         let within = runs.within(period);
         if is_first && within != period {

@@ -167,7 +167,8 @@ impl Binned {
             }
             Step::Clean(filter) => {
                 jam_model::require(self.own.is_none() && self.held_out.is_none(), OUT_OF_TURN.0)?;
-                let (shard, counts) = crate::clean::clean_shard(&self.shard, *filter, terms.spec.seed);
+                let least = if terms.policy.guards_rows { terms.policy.cohort } else { 1 };
+                let (shard, counts) = crate::clean::clean_shard(&self.shard, *filter, terms.spec.seed, least);
                 (self.shard, self.joint) = (Arc::new(shard), Responders::default());
                 Answer::Sums(counts)
             }
