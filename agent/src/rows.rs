@@ -6,8 +6,8 @@ use std::path::PathBuf;
 use jam_learn::protocol::{Answer, Description, Question};
 use jam_learn::{JobSpec, Policy, Site};
 use jam_table::{
-    Categories, Column, Loaded, ReadOptions, Table, Values, category_key, column_names, did_you_mean, name_key,
-    printable, read_large_table,
+    Categories, Column, Loaded, ReadOptions, Table, Values, category_key, column_names, did_you_mean, is_among,
+    name_key, printable, read_large_table,
 };
 
 use crate::memory::MOST_HELD_BYTES;
@@ -49,7 +49,7 @@ impl Rows {
     pub fn check(&self, terms: &Terms) -> Result<(), Refusal> {
         let names = self.column_names(terms)?;
         let label = terms.label.as_deref().map(|label| terms.original(label));
-        match terms.columns.iter().flatten().chain(&label).find(|name| !has(&names, name)) {
+        match terms.columns.iter().flatten().chain(&label).find(|name| !is_among(name, &names)) {
             Some(absent) => Err(Refusal::Terms(format!("the data has {}", no_column(absent, &names)))),
             None => Ok(()),
         }
@@ -104,7 +104,7 @@ impl Rows {
         }
         let read_label = (!spec.is_unlabelled()).then_some(&spec.label);
         // Before any reading: a label that is some cell's value would make that cell's row the header.
-        if let Some(offered) = terms.offered().filter(|offered| read_label.is_some() && !has(offered, &label)) {
+        if let Some(offered) = terms.offered().filter(|offered| read_label.is_some() && !is_among(&label, offered)) {
             let offered: Vec<String> = offered.iter().map(|name| renames.renamed(name)).collect();
             return Err(Refusal::Terms(format!("it offers {}", no_column(&spec.label, &offered))));
         }
@@ -163,7 +163,7 @@ impl Rows {
             .extend(spec.categorical.iter().chain(&terms.policy.categorical).map(|name| renames.original(name)));
         options.categorical.extend(renames.columns_of_categories());
         options.missing.extend_from_slice(&spec.missing);
-        let is_offered = |name: &String| terms.offered().is_none_or(|offered| has(&offered, name));
+        let is_offered = |name: &String| terms.offered().is_none_or(|offered| is_among(name, &offered));
         options.side = spec.rows.side.map(|name| Some(renames.original(name)).filter(is_offered));
         let mut loaded = read_large_table(sources, &options, MOST_HELD_BYTES)?;
         if let Some(offered) = terms.offered() {
@@ -197,11 +197,6 @@ fn withhold_rare_classes(loaded: &mut Loaded, label: &str, cohort: u32) {
     loaded.notices.push(format!(
         "classes with fewer than {cohort} rows stay home, and their rows are not used; the site's owner can allow them with --label"
     ));
-}
-
-fn has(names: &[String], wanted: &str) -> bool {
-    let wanted = name_key(wanted);
-    names.iter().any(|name| name_key(name) == wanted)
 }
 
 fn no_column(wanted: &str, names: &[String]) -> String {

@@ -7,8 +7,8 @@ use std::num::NonZeroU16;
 use std::path::{Path, PathBuf};
 
 use jam_table::{
-    Categories, Column, ColumnType, Loaded, ReadOptions, Values, category_key, name_key, printable, read_table,
-    site_name, suspect_columns,
+    Categories, Column, ColumnType, Loaded, ReadOptions, Values, category_key, is_among, name_key, printable,
+    read_table, site_name, suspect_columns,
 };
 use rayon::prelude::*;
 use serde::Serialize;
@@ -98,15 +98,13 @@ impl Describe {
 
 impl FileFacts {
     fn new(name: String, Loaded { table, mut notices }: Loaded, options: &ReadOptions) -> Self {
-        let is_among =
-            |names: &[String], column: &Column| names.iter().any(|name| name_key(name) == name_key(&column.name));
         let label = options.label.as_deref().and_then(|label| table.position(label));
         for (position, column) in table.columns.iter().enumerate() {
             let is_id = matches!(&column.values, Values::Categories(categories) if categories.looks_like_identifier(&column.name));
             let name = printable(&column.name);
             if is_id && Some(position) == label {
                 notices.push(format!("the label `{name}` has too many distinct values to be classes"));
-            } else if is_id && !is_among(&options.categorical, column) {
+            } else if is_id && !is_among(&column.name, &options.categorical) {
                 notices.push(format!(
                     "column `{name}` looks like an id, so training leaves it out; --categorical keeps it"
                 ));
@@ -119,7 +117,7 @@ impl FileFacts {
             Values::Categories(categories) => class_rows(categories),
             _ => BTreeMap::new(),
         });
-        let shown = table.columns.par_iter().filter(|column| !is_among(&options.ignore, column));
+        let shown = table.columns.par_iter().filter(|column| !is_among(&column.name, &options.ignore));
         let columns = shown.map(|column| ColumnFacts::new(column, table.rows)).collect();
         Self { name, rows: table.rows, columns, classes, notices }
     }

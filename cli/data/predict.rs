@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use jam_model::{Output, OutputType, Scorer};
-use jam_table::{Batch, Scan, name_key};
+use jam_table::{Batch, Scan, is_among};
 
 use super::ReadFlags;
 use super::results::{Encoded, Format, Kind, Out, Writer, check_kept_names, reason_columns, write_to};
@@ -76,7 +76,7 @@ impl Predict {
     }
 
     fn keeps(&self, column: &str) -> bool {
-        self.keep.iter().any(|name| name_key(name) == name_key(column))
+        is_among(column, &self.keep)
     }
 
     fn write(&self, scorer: &Scorer, format: Format, out: Out<'_>) -> anyhow::Result<()> {

@@ -9,7 +9,7 @@ use anyhow::{Context, ensure};
 use jam_model::{Model, Scorer, write_atomically};
 use jam_report::{ClassResult, Labelled, Rows};
 use jam_table::bins::BinMatrix;
-use jam_table::{Period, Scan, SideColumns, column_names, name_key, printable, site_name, written_time};
+use jam_table::{Period, Scan, SideColumns, column_names, is_among, printable, site_name, written_time};
 use tempfile::TempDir;
 
 use super::ReadFlags;
@@ -112,7 +112,7 @@ pub fn read_rows(model: &Model, files: &[PathBuf], flags: &FileFlags, seed: u64)
     let (mut rows, mut copies) = (Rows::new(name.clone(), &model.encoding, seed), Vec::new());
     let files = files.iter().map(|file| rereadable(file, &mut copies)).collect::<anyhow::Result<Vec<_>>>()?;
     let columns = column_names(&files, &read.options_for(trained))?;
-    let is_labelled = label.is_some() || columns.iter().any(|name| name_key(name) == name_key(&trained.label));
+    let is_labelled = label.is_some() || is_among(&trained.label, &columns);
     let (scorer, label) = (Scorer::new(model), label.as_ref().unwrap_or(&trained.label));
     let source = Source { files: &files, label, read, side: side.names(), period: side.period(), trained };
     if is_labelled {

@@ -13,7 +13,7 @@ mod tape;
 
 pub use cell::{DateOrder, DecimalMark, NEVER_A_VALUE, parse_category, parse_cell, parse_number, parse_time};
 pub use memory::{check_memory, release_memory};
-pub use names::{canonical_category, category_key, did_you_mean, name_key, nearest_name, other_cases};
+pub use names::{canonical_category, category_key, did_you_mean, is_among, name_key, nearest_name, other_cases};
 pub use read::{Arrival, Feed, Flow, Wanted};
 pub use read::{
     Batch, Cells, Loaded, ReadError, ReadOptions, Scan, column_names, escaped, printable, read_large_table, read_table,

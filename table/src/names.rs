@@ -47,6 +47,12 @@ pub fn did_you_mean<'a>(wanted: &str, candidates: impl IntoIterator<Item = &'a s
     nearest_name(wanted, candidates).map(|nearest| format!("; did you mean `{}`?", printable(nearest)))
 }
 
+/// Whether `names` has this one, ignoring case and outer spaces.
+pub fn is_among(name: &str, names: &[String]) -> bool {
+    let key = name_key(name);
+    names.iter().any(|other| name_key(other) == key)
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -7,7 +7,7 @@ use anyhow::{Context, anyhow, bail};
 use jam_model::text::listed;
 use jam_stream::watch::{Choices, Method, Normal, Recipe, Row, Watch, WatchError};
 use jam_stream::{Labels, check_key};
-use jam_table::{Arrival, Feed, ReadError, Wanted, name_key, printable};
+use jam_table::{Arrival, Feed, ReadError, Wanted, is_among, name_key, printable};
 
 use super::Watch as Flags;
 use crate::WrongCall;
@@ -198,7 +198,7 @@ impl Flags {
         let differ = |asked: &[String], saved: &[String]| {
             !asked.is_empty() && asked.iter().map(|name| name_key(name)).ne(saved.iter().map(|name| name_key(name)))
         };
-        let is_watched = |name: &String| saved.columns.iter().any(|column| name_key(column) == name_key(name));
+        let is_watched = |name: &String| is_among(name, &saved.columns);
         let differences = [
             ("--method", asked.method != saved.method),
             ("--set", !self.set.is_empty() && asked.settings != saved.settings),

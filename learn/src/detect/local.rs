@@ -5,7 +5,7 @@ use jam_model::points::Points;
 use jam_model::text::{counted, with_commas};
 use jam_model::{ColumnSummary, Model, Stack, Summary};
 use jam_table::bins::{Encoding, Input};
-use jam_table::{Column, Table, Values, did_you_mean, is_row_id, name_key, printable};
+use jam_table::{Column, Table, Values, did_you_mean, is_among, is_row_id, printable};
 use rayon::prelude::*;
 
 use super::neighbours::most_references;
@@ -85,7 +85,7 @@ pub fn leave_out_identifiers(table: &mut Table, categorical: &[String]) -> Vec<S
         let remedy = match values.categories() {
             None if is_row_id(name, values, rows) => "",
             Some(categories) if categories.looks_like_identifier(name) => {
-                let is_declared = categorical.iter().any(|declared| name_key(declared) == name_key(name));
+                let is_declared = is_among(name, categorical);
                 (!is_declared).then_some("; --categorical keeps it")?
             }
             _ => return None,

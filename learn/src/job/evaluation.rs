@@ -1,7 +1,7 @@
 //! Scores stored models on the sites' current rows.
 
 use jam_model::{Cost, LastDay, Loss, Model, SiteState, Split, Thresholds};
-use jam_table::{Period, SideNames, name_key};
+use jam_table::{Period, SideNames, is_among, name_key};
 use serde::{Deserialize, Serialize};
 
 use super::dating::date_rows;
@@ -158,7 +158,7 @@ fn reading(
         {
             return Err("the two versions differ in their classes or in --missing; evaluate each by itself".into());
         }
-        spec.ignore.retain(|name| other.ignore.iter().any(|ignored| name_key(ignored) == name_key(name)));
+        spec.ignore.retain(|name| is_among(name, &other.ignore));
         spec.categorical.extend(other.categorical.iter().filter(|name| !trained.categorical.contains(name)).cloned());
     }
     spec.check().map_err(|error| error.to_string())?;

@@ -5,7 +5,8 @@ use std::collections::{HashMap, HashSet};
 use jam_model::{MAX_CLASSES, Unsound, require};
 use jam_table::bins::{Input, TimePart};
 use jam_table::{
-    Categories, Column, SideColumns, Table, Values, category_key, did_you_mean, name_key, other_cases, suspect_columns,
+    Categories, Column, SideColumns, Table, Values, category_key, did_you_mean, is_among, name_key, other_cases,
+    suspect_columns,
 };
 use rayon::prelude::*;
 
@@ -191,10 +192,6 @@ pub(super) fn position_of(table: &Table, wanted: &str) -> Result<usize, SiteErro
 
 fn least_rows(policy: &Policy) -> usize {
     if policy.pools_shares { 1 } else { policy.cohort.max(1) as usize }
-}
-
-fn is_among(name: &str, names: &[String]) -> bool {
-    names.iter().any(|other| name_key(other) == name_key(name))
 }
 
 /// Empties the ignored columns and the identifiers, and returns notices of the latter.
