@@ -9,13 +9,13 @@ coordinator through a relay that holds every byte for half the round-trip delay,
 import argparse
 import asyncio
 import json
-import subprocess
 import tempfile
 import time
-from contextlib import ExitStack, suppress
+from contextlib import suppress
 from pathlib import Path
 
-from common import JAM, free_port
+from common import free_port, jam
+from federation import federation
 from shapes import generated
 
 
@@ -36,16 +36,16 @@ async def carry(source: asyncio.StreamReader, sink: asyncio.StreamWriter, second
     await delivery
 
 
-async def jam(*arguments: object) -> str:
-    process = await asyncio.create_subprocess_exec(JAM, *map(str, arguments), stdout=subprocess.PIPE)
-    output, _ = await process.communicate()
-    if process.returncode:
-        raise SystemExit(f"jam {arguments[0]} failed")
-    return output.decode()
+def train(files: list[Path], label: str, secure: bool, port: int, relay_port: int) -> None:
+    with federation(files, port, secure, relay_port) as flags:
+        began = time.perf_counter()
+        summary = json.loads(jam("train", *flags, "--label", label, "--json"))
+        seconds, sent = time.perf_counter() - began, max(site["bytes_sent"] for site in summary["sites"]) / 1e6
+        print(f"{seconds:.0f} s, {summary['round_trips']} round trips, at most {sent:.0f} MB from a site")
 
 
-async def measure(files: list[Path], label: str, delay: float, insecure: bool, folder: Path) -> None:
-    port, scheme = free_port(), "http" if insecure else "https"
+async def measure(files: list[Path], label: str, delay: float, secure: bool) -> None:
+    port = free_port()
 
     async def relay(near_reader: asyncio.StreamReader, near_writer: asyncio.StreamWriter) -> None:
         far_reader, far_writer = await asyncio.open_connection("127.0.0.1", port, limit=1 << 22)
@@ -53,31 +53,7 @@ async def measure(files: list[Path], label: str, delay: float, insecure: bool, f
             await asyncio.gather(carry(near_reader, far_writer, delay / 2), carry(far_reader, near_writer, delay / 2))
 
     server = await asyncio.start_server(relay, "127.0.0.1", 0, limit=1 << 22)
-    delayed_url = f"{scheme}://127.0.0.1:{server.sockets[0].getsockname()[1]}"
-    admin = ["--coordinator", f"{scheme}://127.0.0.1:{port}"]
-    admin += [] if insecure else ["--credentials", str(folder / "hub/admin.pem")]
-    with ExitStack() as processes:
-
-        def start(*arguments: object) -> None:
-            process = subprocess.Popen([JAM, *map(str, arguments)], stderr=subprocess.DEVNULL)
-            processes.enter_context(process)
-            processes.callback(process.kill)
-
-        start("coordinator", "--state", folder / "hub", "--listen", f"127.0.0.1:{port}", *["--insecure"] * insecure)
-        await asyncio.sleep(2)
-        for file in files:
-            if insecure:
-                start("agent", "--data", file, "--coordinator", delayed_url, "--site", file.stem)
-            else:
-                token = (await jam("invite", file.stem, "--url", delayed_url, *admin)).strip()
-                start("agent", "--data", file, "--invite", token, "--state", folder / f"{file.stem}-state")
-        began = time.perf_counter()
-        summary = json.loads(
-            await jam("train", *admin, "--label", label, "--name", "bench", "--min-sites", len(files), "--json")
-        )
-        sent = max(site["bytes_sent"] for site in summary["sites"]) / 1e6
-        seconds = time.perf_counter() - began
-        print(f"{seconds:.0f} s, {summary['round_trips']} round trips, at most {sent:.0f} MB from a site")
+    await asyncio.to_thread(train, files, label, secure, port, server.sockets[0].getsockname()[1])
 
 
 def main() -> None:
@@ -89,7 +65,7 @@ def main() -> None:
     flags = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
         files = flags.files or generated("small", Path(folder), sites=4, seed=0).sites
-        asyncio.run(measure(files, flags.label, flags.delay / 1000, flags.insecure, Path(folder)))
+        asyncio.run(measure(files, flags.label, flags.delay / 1000, not flags.insecure))
 
 
 if __name__ == "__main__":

@@ -70,12 +70,21 @@ def draw(shape: Shape, seed: int, part: int, rows: int) -> pa.Table:
 
 
 def generated(name: str, folder: Path, sites: int, seed: int) -> Case:
-    shape, files = SHAPES[name], [folder / f"site_{site}.csv" for site in range(sites)]
+    return written(name, SHAPES[name], folder, sites, seed)
+
+
+def written(name: str, shape: Shape, folder: Path, sites: int, seed: int) -> Case:
+    """A file for each site, and one of test rows. Files that an earlier call completed are kept."""
+    files, test = [folder / f"site_{site}.csv" for site in range(sites)], folder / "test.csv"
+    case = Case(name, files, test, "label", categorical=["merchant"] if shape.categories else [])
+    if test.exists():
+        return case
+    folder.mkdir(exist_ok=True)
     for site, file in enumerate(files):
         rows = shape.rows // sites
         with file.open("wb") as out:
             for start in range(0, rows, CHUNK_ROWS):
                 chunk = draw(shape, seed, 1 + site * rows + start, min(CHUNK_ROWS, rows - start))
                 pyarrow.csv.write_csv(chunk, out, pyarrow.csv.WriteOptions(include_header=start == 0))
-    pyarrow.csv.write_csv(draw(shape, seed, 0, min(TEST_ROWS, 20_000_000 // shape.columns)), folder / "test.csv")
-    return Case(name, files, folder / "test.csv", "label", categorical=["merchant"] if shape.categories else [])
+    pyarrow.csv.write_csv(draw(shape, seed, 0, min(TEST_ROWS, 20_000_000 // shape.columns)), test)
+    return case

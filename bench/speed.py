@@ -3,9 +3,10 @@ Keep the machine idle.
 
     bench/run speed [AREA...] [--only PATTERN] [--alone]
 
-Each area is a module in bench/contests, which says what its two sides do. Our side of a command is its whole process.
-A peer is a Python that is already running and has its imports. A time is the shortest of up to 15 runs, and what takes
-over 0.6 s runs once. A ratio is the peer's time over ours, and growth is our time at ten times the size over ours before.
+Each area is a module in bench/contests, which says what its two sides do. Our side of a command is its whole process. A
+peer is a Python that is already running and has its imports. A time is the shortest of up to 15 runs, and what takes
+over 0.6 s runs once. A ratio is the peer's time over ours, and growth is our time at ten times the size over ours
+before.
 """
 
 import argparse

@@ -1,5 +1,5 @@
-//! The library's side of `bench/learners.py`, which times it. For each line of standard input it fits one learner on
-//! `train.csv`, writes the scores of `test.csv` to `scores.csv`, and prints a line. The column `label` holds 0 and 1.
+//! The library's side of `bench/contests/learners.py`, which times it. For each line of standard input it fits one
+//! learner on `train.csv`, writes the scores of `test.csv` to `scores.csv`, and prints a line. `label` holds 0 and 1.
 //!
 //! `timed LEARNER [LEARNER.KEY=VALUE...]`
 

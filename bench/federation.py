@@ -1,0 +1,44 @@
+"""A coordinator and an agent for each file, on loopback, as they run across machines."""
+
+import socket
+import subprocess
+import time
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from common import JAM, jam
+
+
+def await_port(port: int) -> None:
+    for _ in range(500):
+        with suppress(ConnectionError), socket.create_connection(("127.0.0.1", port)):
+            return
+        time.sleep(0.02)
+    raise SystemExit(f"nothing listens on port {port}")
+
+
+@contextmanager
+def federation(files: list[Path], port: int, secure: bool, agents_port: int | None = None) -> Iterator[list[object]]:
+    """Yields the flags that train on all the sites. `secure` is TLS and masks, and agents dial `agents_port`."""
+    scheme = "https" if secure else "http"
+    agents_url = f"{scheme}://127.0.0.1:{agents_port or port}"
+    with ExitStack() as stack:
+        folder = Path(stack.enter_context(TemporaryDirectory()))
+        admin: list[object] = ["--coordinator", f"{scheme}://127.0.0.1:{port}"]
+        admin += ["--credentials", folder / "hub/admin.pem"] if secure else []
+
+        def start(*arguments: object) -> None:
+            process = stack.enter_context(subprocess.Popen([JAM, *map(str, arguments)], stderr=subprocess.DEVNULL))
+            stack.callback(process.kill)
+
+        start("coordinator", "--state", folder / "hub", "--listen", f"127.0.0.1:{port}", *["--insecure"] * (not secure))
+        await_port(port)
+        for file in files:
+            if secure:
+                token = jam("invite", file.stem, "--url", agents_url, *admin).strip()
+                start("agent", "--data", file, "--invite", token, "--state", folder / file.stem)
+            else:
+                start("agent", "--data", file, "--coordinator", agents_url, "--site", file.stem)
+        yield [*admin, "--name", "bench", "--min-sites", len(files)]
