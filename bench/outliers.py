@@ -1,24 +1,18 @@
-"""Jamboree's outlier detectors beside PyOD's: accuracy on a folder of labelled sets, and speed on generated data.
+"""The accuracy of Jamboree's outlier detectors beside PyOD's, on a folder of labelled sets.
 
 bench/run outliers --sets FOLDER     each CSV file there has a column `outlier` of 0 and 1
-bench/run outliers --speed           the whole command against PyOD's fit alone
-bench/run outliers --million         every method on a million rows
 """
 
 import argparse
 import importlib
 import json
-import subprocess
 import tempfile
-import time
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
-import pyarrow.csv
-from common import JAM
+from common import jam
 from sklearn.covariance import EmpiricalCovariance
 from sklearn.metrics import average_precision_score, roc_auc_score
 from sklearn.preprocessing import StandardScaler
@@ -31,7 +25,6 @@ METHODS = {
     "variable-sampling": None, "rotated-bagging": None, "variable-rotated": None, "ulara": None, "care": None,
 }  # fmt: skip
 PEERS = [*filter(None, METHODS.values()), "COPOD", "HBOS", "INNE"]
-TIMED_ROWS = {"iforest": 500_000, "knn": 40_000, "lof": 40_000}
 
 Figures = dict[str, float]
 
@@ -40,9 +33,9 @@ def figures(truth: np.ndarray, scores: np.ndarray) -> Figures:
     return {"roc_auc": roc_auc_score(truth, scores), "average_precision": average_precision_score(truth, scores)}
 
 
-def peer(name: str, **settings: object) -> Any:
+def peer(name: str) -> Any:
     module = "feature_bagging" if name == "FeatureBagging" else name.lower()
-    return getattr(importlib.import_module(f"pyod.models.{module}"), name)(**settings)
+    return getattr(importlib.import_module(f"pyod.models.{module}"), name)()
 
 
 def peer_figures(rows: pd.DataFrame) -> dict[str, Figures]:
@@ -52,14 +45,6 @@ def peer_figures(rows: pd.DataFrame) -> dict[str, Figures]:
     np.random.seed(0)  # PyOD draws from the global generator.
     scores |= {name: np.nan_to_num(peer(name).fit(values).decision_scores_) for name in PEERS if name not in scores}
     return {name: figures(rows["outlier"].to_numpy(), own) for name, own in scores.items()}
-
-
-def run(file: Path, *flags: str) -> float:
-    """Returns the seconds taken. The scores are beside the file."""
-    began = time.perf_counter()
-    command = [JAM, "outliers", str(file), "--out", str(file.with_name("scores.csv")), *flags]
-    subprocess.run(command, check=True, capture_output=True)
-    return time.perf_counter() - began
 
 
 def accuracy(options: argparse.Namespace, scratch: Path) -> None:
@@ -75,9 +60,10 @@ def accuracy(options: argparse.Namespace, scratch: Path) -> None:
         rows.drop(columns="outlier").to_csv(file := scratch / "rows.csv", index=False)
         for method in options.methods:
             for seed in range(options.seeds):
-                seconds = run(file, "--method", method, "--seed", str(seed), "--reasons", "0", *options.flags)
+                flags = ["--method", method, "--seed", seed, "--reasons", 0, *options.flags]
+                jam("outliers", file, "--out", scratch / "scores.csv", *flags)
                 found = figures(rows["outlier"].to_numpy(), pd.read_csv(scratch / "scores.csv")["score"].to_numpy())
-                records.append({"set": name, "method": method, "seconds": seconds, **found})
+                records.append({"set": name, "method": method, **found})
     by_set = pd.DataFrame(records).groupby(["method", "set"]).mean()
     ours = by_set.groupby("method").mean()
     theirs = pd.concat(pd.DataFrame(cache[name]).T for name in names).groupby(level=0).mean()
@@ -95,47 +81,17 @@ def accuracy(options: argparse.Namespace, scratch: Path) -> None:
         print(by_set.round(3).to_csv())
 
 
-def generated(rows: int, columns: int, scratch: Path) -> tuple[Path, np.ndarray]:
-    values = np.random.default_rng(0).standard_t(5, (columns, rows)).round(4)
-    pyarrow.csv.write_csv(pa.table({f"x{i}": column for i, column in enumerate(values)}), file := scratch / "rows.csv")
-    return file, np.ascontiguousarray(values.T)
-
-
-def speed(scratch: Path) -> None:
-    print("| Method | Rows of 24 columns | jam | PyOD | Ratio |\n" + "|---" * 5 + "|")
-    for method, rows in TIMED_ROWS.items():
-        (file, values), detector = generated(rows, 24, scratch), peer(str(METHODS[method]), n_jobs=-1)
-        ours, began = run(file, "--method", method), time.perf_counter()
-        detector.fit(values)
-        theirs = time.perf_counter() - began
-        print(f"| `{method}` | {rows:,} | {ours:.2f} s | {theirs:.2f} s | {theirs / ours:.1f} |", flush=True)
-
-
-def million(methods: list[str], scratch: Path) -> None:
-    file, _ = generated(1_000_000, 30, scratch)
-    print("| Method | A million rows of 30 columns |\n|---|---|")
-    for method in methods:
-        print(f"| `{method}` | {run(file, '--method', method):.1f} s |", flush=True)
-
-
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("--sets", type=Path, metavar="FOLDER")
+    parser.add_argument("--sets", type=Path, metavar="FOLDER", required=True)
     parser.add_argument("--peers", type=Path, default=Path("target/outlier-peers.json"), help="keeps PyOD's figures")
     parser.add_argument("--methods", type=lambda names: names.split(","), default=list(METHODS))
     parser.add_argument("--seeds", type=int, default=1)
     parser.add_argument("--flags", type=str.split, default=[], help="for jam, as in --flags='--sites 4'")
     parser.add_argument("--by-set", action="store_true", help="also print each set's figures")
-    parser.add_argument("--speed", action="store_true", help="the default")
-    parser.add_argument("--million", action="store_true")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
-        if options.sets:
-            accuracy(options, Path(scratch))
-        if options.speed or not (options.sets or options.million):
-            speed(Path(scratch))
-        if options.million:
-            million(options.methods, Path(scratch))
+        accuracy(options, Path(scratch))
 
 
 if __name__ == "__main__":
