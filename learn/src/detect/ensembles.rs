@@ -1,13 +1,13 @@
 //! Ensembles of a neighbour detector whose members' z-scores are averaged, or of which the highest counts.
 
 use jam_model::detect::{Ensemble, Lens, Member, Output, Part};
-use jam_model::points::Points;
+use jam_model::points::{Groups, Points};
 use rand::{RngExt, SeedableRng, rngs::Xoshiro256PlusPlus};
 use rayon::prelude::*;
 
 use super::neighbours::Base;
-use super::{Fitting, member, sum_of};
-use crate::points::{by_group, sample, standard};
+use super::{Fitting, sum_of};
+use crate::points::{by_batch, sample, standard};
 
 const USUAL_MEMBER_ROWS: usize = 4000;
 pub(super) const VARIABLE_ROWS: std::ops::RangeInclusive<usize> = 50..=1000;
@@ -53,17 +53,20 @@ pub(super) fn part_over(
     let points = lens.show_points(drawn);
     let fit = |dimensions: Vec<u32>| {
         let (form, _) = base.form(&points, &dimensions, fitting);
-        member(dimensions, form)
+        Member::new(dimensions, form)
     };
     Part { lens, members: dimensions.into_par_iter().map(fit).collect(), points }
 }
 
 /// Member by member, each row's score before the member's output.
 pub(super) fn raw_scores(parts: &[Part], rows: &Points) -> Vec<Vec<f32>> {
+    let is_crowd = parts.iter().flat_map(|part| &part.members).count() >= 4 * rayon::current_num_threads();
+    let groups = rows.groups();
     let of_part = |part: &Part| -> Vec<Vec<f32>> {
-        let seen = part.lens.show_points(rows);
-        let of_member = |Member { dimensions, form, .. }: &Member| {
-            by_group(&seen, |_, group| form.scores(&part.points, dimensions, group))
+        let of_member = |member: &Member| {
+            let scores = |rows: &Groups| member.raw_scores(&part.points, &part.lens.show(rows));
+            // Many members keep the threads busy by themselves.
+            if is_crowd { scores(&groups) } else { by_batch(rows, scores) }
         };
         part.members.par_iter().map(of_member).collect()
     };

@@ -11,11 +11,8 @@ use rayon::prelude::*;
 use super::neighbours::most_references;
 use super::{Fitted, Fitting, LEAST_ROWS, Purpose, ladders, scaling, scores_of, summarise};
 use crate::hash::derive_seed;
-use crate::points::sample;
+use crate::points::{batch_rows, sample};
 use crate::{JobError, JobSpec};
-
-/// Bounds the memory that points take beside the table.
-const ROWS_AT_ONCE: usize = 4096;
 
 pub struct Detected {
     pub model: Model,
@@ -50,7 +47,7 @@ pub fn detect_in(mut table: Table, job: &JobSpec) -> Result<Detected, JobError> 
     let Fitted { ensemble, scores } = fitting.fit().map_err(JobError::Data)?;
     let scores = match (spec.purpose, scores) {
         (Purpose::Outliers, Some(scores)) if scores.len() == rows => scores,
-        (Purpose::Outliers, _) => score_rows(&scaling, &ensemble, &lent, &Vec::from_iter(0..rows as u32)),
+        (Purpose::Outliers, _) => score_rows(&scaling, &ensemble, &lent, rows),
         _ => Vec::new(),
     };
     let for_threshold = if scores.is_empty() { held_out_scores(&fitting)? } else { scores.clone() };
@@ -109,9 +106,10 @@ fn sampling_notice(fitting: &Fitting<'_>) -> Option<String> {
 }
 
 /// Runs on the current rayon pool.
-fn score_rows(scaling: &Scaling, ensemble: &Ensemble, columns: &[&Values], rows: &[u32]) -> Vec<f32> {
-    let score = |rows: &[u32]| scores_of(ensemble, &scaling.points(columns, rows.iter().map(|&row| row as usize)));
-    rows.par_chunks(ROWS_AT_ONCE).flat_map_iter(score).collect()
+fn score_rows(scaling: &Scaling, ensemble: &Ensemble, columns: &[&Values], rows: usize) -> Vec<f32> {
+    let at_once = batch_rows(rows, scaling.width());
+    let score = |first: usize| ensemble.scores(&scaling.points(columns, first..rows.min(first + at_once)));
+    (0..rows).into_par_iter().step_by(at_once).with_max_len(1).map(score).collect::<Vec<_>>().concat()
 }
 
 /// Scores of rows by detectors that were fitted without them: of five folds, or of one if that is plenty.

@@ -18,15 +18,15 @@ mod spec;
 mod tests;
 mod ulara;
 
-use jam_model::detect::{Detector, DetectorSummary, Ensemble, Form, Ladder, Lens, Member, Output, Part, Scaling};
-use jam_model::points::{LANES, Points};
+use jam_model::detect::{Detector, DetectorSummary, Ensemble, Form, Ladder, Lens, Member, Part, Scaling};
+use jam_model::points::Points;
 pub(crate) use local::leave_out_identifiers;
 pub use local::{Detected, detect_in};
 pub use methods::Method;
 pub use spec::{DetectorSpec, Purpose};
 
 use crate::hash::derive_seed;
-use crate::points::{by_group, k_means, sample_of};
+use crate::points::{by_batch, k_means, sample_of};
 
 /// No method looks at more rows than this, unless a setting asks it to.
 pub(crate) const MOST_ROWS: usize = 50_000;
@@ -96,7 +96,8 @@ impl Fitting<'_> {
         match ladders::extrapolated(scores, self.spec.rate as f32) {
             Some(beyond) if self.spec.purpose != Purpose::Outliers => {
                 // Some methods' scores have a ceiling, and a threshold above it would flag nothing.
-                let ceiling = ensemble.group_scores(&vec![[1e4; LANES]; self.points.width])[0];
+                let width = self.points.width;
+                let ceiling = ensemble.scores(&Points { width, values: vec![1e4; width] })[0];
                 beyond.min(seen.midpoint(ceiling)).max(seen)
             }
             _ => seen,
@@ -129,7 +130,7 @@ pub(crate) fn summarise(detector: &Detector, spec: &DetectorSpec, cohort: u32) -
 
 /// Runs on the current rayon pool.
 pub(crate) fn scores_of(ensemble: &Ensemble, points: &Points) -> Vec<f32> {
-    by_group(points, |_, group| ensemble.group_scores(group))
+    by_batch(points, |rows| ensemble.batch_scores(rows))
 }
 
 /// The `share` of the points with the lowest scores, in their order.
@@ -145,13 +146,9 @@ fn every_dimension(points: &Points) -> Vec<u32> {
     (0..points.width as u32).collect()
 }
 
-fn member(dimensions: Vec<u32>, form: Form) -> Member {
-    Member { dimensions, form, output: Output::Raw, weight: 1.0 }
-}
-
 /// A part of one member, which reads every dimension.
 fn part(lens: Lens, points: Points, form: Form) -> Part {
-    Part { lens, members: vec![member(every_dimension(&points), form)], points }
+    Part { lens, members: vec![Member::new(every_dimension(&points), form)], points }
 }
 
 /// The same for a form that needs no reference points, given the width of the rows before the lens.

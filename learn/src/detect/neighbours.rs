@@ -1,7 +1,7 @@
 //! The detectors that measure distances to reference rows or to centres.
 
 use jam_model::detect::{Ensemble, Form, Lens, Measure, density};
-use jam_model::points::{Metric, Points, Space};
+use jam_model::points::{Index, LANES, Lanes, Metric, Nearest, Points, Space};
 use rayon::prelude::*;
 
 use super::{Fitted, Fitting, Purpose, every_dimension, part, sum_of};
@@ -72,17 +72,23 @@ impl Base {
 /// Among more than `k` copies the density would be infinite, and their neighbours' scores with it. So such points get
 /// the median radius of the others.
 fn relative_density(space: Space<'_>, k: usize, has_radii: bool) -> (Measure, Option<Vec<f32>>) {
-    let rows = space.points.rows();
-    let search = |index| space.neighbours(&space.points.group(index).0, k);
-    let found: Vec<_> = (0..space.points.group_count()).into_par_iter().map(search).collect();
-    let last: Vec<f32> = found.iter().flat_map(|neighbours| neighbours[k - 1].distances).take(rows).collect();
+    let (rows, index) = (space.points.rows(), Index::of(space, k, true));
+    let order = index.order(&space.points.groups()).unwrap_or_else(|| (0..rows as u32).collect());
+    let search = |rows: &[u32]| index.neighbours(space, &space.points.select(rows).groups().lanes);
+    let found: Vec<_> = order.par_chunks(LANES).map(search).collect();
+    let by_point = |measure: &dyn Fn(&[Nearest]) -> Lanes| {
+        let (mut numbers, measured) = (vec![0.0; rows], found.iter().flat_map(|neighbours| measure(neighbours)));
+        order.iter().zip(measured).for_each(|(&row, number)| numbers[row as usize] = number);
+        numbers
+    };
+    let last = by_point(&|neighbours| neighbours[k - 1].distances);
     let usual = median(&mut last.iter().copied().filter(|&distance| distance > 0.0).collect::<Vec<_>>());
     let radius = |&last: &f32| if last == 0.0 { usual } else { last * f32::from(has_radii) };
     let radii: Vec<f32> = last.iter().map(radius).collect();
-    let densities = found.iter().flat_map(|neighbours| density(neighbours, &radii)).take(rows).collect();
+    let densities = by_point(&|neighbours| density(neighbours, &radii));
     let measure = Measure::RelativeDensity { radii, densities };
     // This measure needs only the neighbours, and not the rows' coordinates.
-    let scores = found.iter().flat_map(|neighbours| measure.of(neighbours, space, &[])).take(rows).collect();
+    let scores = by_point(&|neighbours| measure.of(neighbours, space, &[]));
     (measure, Some(scores))
 }
 

@@ -1,9 +1,8 @@
 //! k-means by Lloyd's steps, from starts drawn after Arthur and Vassilvitskii (2007).
 
-use jam_model::points::{Metric, Nearest, Points, Space};
+use jam_model::points::{Groups, Metric, Nearest, Points, Space};
 use rand::{RngExt, SeedableRng, rngs::Xoshiro256PlusPlus};
-
-use super::by_group;
+use rayon::prelude::*;
 
 const MOST_STEPS: usize = 300;
 /// Steps end once one saves less than this share of the squared error.
@@ -18,14 +17,17 @@ pub struct Clusters {
 }
 
 impl Clusters {
-    fn around(centres: Points, points: &Points) -> Self {
+    fn around(centres: Points, points: &Groups) -> Self {
         let dimensions: Vec<u32> = (0..points.width as u32).collect();
         let space = Space { points: &centres, dimensions: &dimensions, metric: Metric::Euclidean };
-        let nearest = by_group(points, |_, group| {
-            let Nearest { distances, indices } = space.search(group, 1)[0];
-            indices.into_iter().zip(distances)
-        });
-        let (members, distances) = nearest.into_iter().unzip();
+        // Less work than this is done before another thread has woken.
+        let least = (1 << 14) / centres.values.len().max(1);
+        let groups = points.lanes.par_chunks(points.width).with_min_len(least);
+        let nearest: Vec<Nearest> = groups.map(|group| space.closest(group)).collect();
+        let mut members = Vec::from_iter(nearest.iter().map(|nearest| nearest.indices)).into_flattened();
+        let mut distances = Vec::from_iter(nearest.iter().map(|nearest| nearest.distances)).into_flattened();
+        members.truncate(points.rows);
+        distances.truncate(points.rows);
         Self { centres, members, distances }
     }
 
@@ -62,10 +64,11 @@ impl Clusters {
 
 /// At most `k` clusters, none of them empty. Runs on the current rayon pool.
 pub fn k_means(points: &Points, k: usize, seed: u64) -> Clusters {
-    let mut clusters = Clusters::around(starts(points, k, seed), points);
+    let groups = &points.groups();
+    let mut clusters = Clusters::around(starts(points, groups, k, seed), groups);
     for _ in 0..MOST_STEPS {
         let before = clusters.error();
-        clusters = Clusters::around(clusters.means(points), points);
+        clusters = Clusters::around(clusters.means(points), groups);
         if clusters.error() >= before * (1.0 - LEAST_GAIN) {
             break;
         }
@@ -74,12 +77,12 @@ pub fn k_means(points: &Points, k: usize, seed: u64) -> Clusters {
     if held.len() == clusters.centres.rows() {
         clusters
     } else {
-        Clusters::around(clusters.centres.select(&held), points)
+        Clusters::around(clusters.centres.select(&held), groups)
     }
 }
 
 /// Each is drawn with a chance in proportion to its squared distance from the nearest one so far.
-fn starts(points: &Points, k: usize, seed: u64) -> Points {
+fn starts(points: &Points, groups: &Groups, k: usize, seed: u64) -> Points {
     let mut random = Xoshiro256PlusPlus::seed_from_u64(seed);
     let (mut chosen, mut chances) = (Vec::new(), vec![1.0; points.rows()]);
     while chosen.len() < k.max(1) {
@@ -89,7 +92,7 @@ fn starts(points: &Points, k: usize, seed: u64) -> Points {
             left < 0.0
         };
         let Some(drawn) = chances.iter().position(is_drawn) else { break };
-        let distances = Clusters::around(points.select(&[drawn as u32]), points).distances;
+        let distances = Clusters::around(points.select(&[drawn as u32]), groups).distances;
         for (chance, distance) in chances.iter_mut().zip(distances) {
             let square = f64::from(distance).powi(2);
             *chance = if chosen.is_empty() { square } else { chance.min(square) };

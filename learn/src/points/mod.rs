@@ -2,7 +2,8 @@
 
 mod k_means;
 
-use jam_model::points::{Lanes, Points, Standard};
+use jam_model::detect::Ensemble;
+use jam_model::points::{Groups, LANES, Points, Standard};
 pub use k_means::{Clusters, k_means};
 use rand::{SeedableRng, rngs::Xoshiro256PlusPlus};
 use rayon::prelude::*;
@@ -73,16 +74,15 @@ pub(crate) fn distinct(points: &Points) -> (Vec<u32>, Vec<u32>) {
     (firsts, sets)
 }
 
-/// One value for each point, worked out a group at a time on the current rayon pool.
-pub(crate) fn by_group<T: Send, I: IntoIterator<Item = T>>(
-    points: &Points,
-    work: impl Fn(usize, &[Lanes]) -> I + Sync,
-) -> Vec<T> {
-    let of_group = |index| {
-        let (group, rows) = points.group(index);
-        work(index, &group).into_iter().take(rows)
-    };
-    (0..points.group_count()).into_par_iter().flat_map_iter(of_group).collect()
+/// How many of `rows` rows to score at once, so that every thread has several batches.
+pub(crate) fn batch_rows(rows: usize, width: usize) -> usize {
+    rows.div_ceil(4 * rayon::current_num_threads()).max(1).next_multiple_of(LANES).min(Ensemble::batch_rows(width))
+}
+
+/// One number for each point, worked out a batch at a time on the current rayon pool.
+pub(crate) fn by_batch(points: &Points, work: impl Fn(&Groups) -> Vec<f32> + Sync) -> Vec<f32> {
+    let batches = points.values.par_chunks(batch_rows(points.rows(), points.width) * points.width).with_max_len(1);
+    batches.map(|values| work(&Groups::of(values, points.width))).collect::<Vec<_>>().concat()
 }
 
 #[cfg(test)]

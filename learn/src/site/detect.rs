@@ -16,13 +16,11 @@ use crate::agreement::grid::Counter;
 use crate::detect::cohorts::Means;
 use crate::detect::{DetectorSpec, Fitting, LEAST_ROWS, Purpose, least_odd, leave_out_identifiers, scores_of};
 use crate::hash::derive_seed;
-use crate::points::sample;
+use crate::points::{batch_rows, sample};
 use crate::protocol::Answer;
 
 /// A small site, or a rare class, still gives this many means if it has the rows.
 const LEAST_MEANS: usize = 40;
-/// Bounds the copies of raw cells that scoring makes.
-const ROWS_AT_ONCE: usize = 4096;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub enum DetectAsk {
@@ -88,8 +86,9 @@ impl Detecting {
                 view.check().and_then(|()| ensemble.check(view.scaling.width()))?;
                 let is_scored = |&row: &u32| spec.purpose == Purpose::Outliers || is_held_out(row, terms);
                 let rows = drawn((0..raw.labels.len() as u32).filter(is_scored).collect(), view.share, 0, terms);
-                let score = |rows: &[u32]| scores_of(ensemble, &view.points(raw, rows));
-                self.scores = rows.par_chunks(ROWS_AT_ONCE).flat_map_iter(score).collect();
+                let score = |rows: &[u32]| ensemble.scores(&view.points(raw, rows));
+                self.scores =
+                    rows.par_chunks(batch_rows(rows.len(), view.scaling.width())).flat_map_iter(score).collect();
                 Ok(Answer::Sums(self.counter.count_root(&self.scores)))
             }
             DetectAsk::Refine(cells) => {

@@ -1,13 +1,14 @@
 //! Members, and how their scores become one. A single detector is an ensemble of one.
 
 use std::borrow::Cow;
+use std::sync::OnceLock;
 
 use serde::{Deserialize, Serialize};
 
 use super::{Form, Ladder};
 use crate::forms::multiply;
-use crate::points::{FARTHEST, LANES, Lanes, Points, Standard, greater};
-use crate::{Unsound, math, require, require_finite};
+use crate::points::{FARTHEST, Groups, Index, LANES, Lanes, Points, Standard, greater};
+use crate::{Unsound, math, require, require_finite, vectorised};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Ensemble {
@@ -32,6 +33,31 @@ pub struct Member {
     pub form: Form,
     pub output: Output,
     pub weight: f32,
+    #[serde(skip)]
+    index: Kept,
+}
+
+/// Made when a member first scores, after which its form, dimensions and points must stay as they are.
+#[derive(Clone, Debug, Default)]
+struct Kept(OnceLock<Index>);
+
+/// It follows from the rest of the member.
+impl PartialEq for Kept {
+    fn eq(&self, _: &Self) -> bool {
+        true
+    }
+}
+
+impl Member {
+    /// Its scores count once, as they are.
+    pub fn new(dimensions: Vec<u32>, form: Form) -> Self {
+        Self { dimensions, form, output: Output::Raw, weight: 1.0, index: Kept::default() }
+    }
+
+    /// Before its output and weight. `points` are those of its part, and `rows` are seen through that part's lens.
+    pub fn raw_scores(&self, points: &Points, rows: &Groups) -> Vec<f32> {
+        self.form.scores((points, &self.dimensions, &self.index.0), rows)
+    }
 }
 
 /// How a row is seen.
@@ -67,27 +93,40 @@ impl Ensemble {
         self.parts.iter().flat_map(|part| &part.members)
     }
 
-    /// Runs on the calling thread.
-    pub fn scores(&self, points: &Points) -> Vec<f32> {
-        let of_group = |index| {
-            let (group, rows) = points.group(index);
-            self.group_scores(&group).into_iter().take(rows)
-        };
-        (0..points.group_count()).flat_map(of_group).collect()
+    /// How many rows of `width` numbers are best scored together. More make a search quicker, until they leave the cache.
+    pub fn batch_rows(width: usize) -> usize {
+        ((1 << 19) / width).clamp(LANES, 1 << 14).next_multiple_of(LANES)
     }
 
-    pub fn group_scores(&self, group: &[Lanes]) -> Lanes {
-        let mut totals = [if self.takes_maximum { f32::MIN } else { 0.0 }; LANES];
-        for Part { lens, points, members } in &self.parts {
-            let seen = lens.show(group);
-            for Member { dimensions, form, output, weight } in members {
-                for (total, score) in totals.iter_mut().zip(form.scores(points, dimensions, &seen)) {
-                    let say = weight * output.of(score);
-                    *total = if self.takes_maximum { greater(*total, say) } else { *total + say };
-                }
+    /// Runs on the calling thread.
+    pub fn scores(&self, Points { width, values }: &Points) -> Vec<f32> {
+        let batches = values.chunks(Self::batch_rows(*width) * width);
+        batches.flat_map(|values| self.batch_scores(&Groups::of(values, *width))).collect()
+    }
+
+    pub fn batch_scores(&self, rows: &Groups) -> Vec<f32> {
+        let mut totals = vec![if self.takes_maximum { f32::MIN } else { 0.0 }; rows.rows];
+        for parts in self.parts.chunk_by(|a, b| a.lens == b.lens) {
+            // A lens may widen the rows many times over.
+            let at_once = Self::batch_rows(parts[0].points.width);
+            for (totals, lanes) in totals.chunks_mut(at_once).zip(rows.lanes.chunks(at_once / LANES * rows.width)) {
+                let some = || Cow::Owned(Groups { width: rows.width, rows: totals.len(), lanes: lanes.to_vec() });
+                let rows = if totals.len() == rows.rows { Cow::Borrowed(rows) } else { some() };
+                let seen = parts[0].lens.show(&rows);
+                parts.iter().for_each(|part| self.add(part, &seen, totals));
             }
         }
-        totals.map(|total| if total.is_nan() { 0.0 } else { total.clamp(-Self::HIGHEST, Self::HIGHEST) })
+        let finite = |total: f32| if total.is_nan() { 0.0 } else { total.clamp(-Self::HIGHEST, Self::HIGHEST) };
+        totals.into_iter().map(finite).collect()
+    }
+
+    fn add(&self, Part { points, members, .. }: &Part, seen: &Groups, totals: &mut [f32]) {
+        for member in members {
+            for (total, score) in totals.iter_mut().zip(member.raw_scores(points, seen)) {
+                let say = member.weight * member.output.of(score);
+                *total = if self.takes_maximum { greater(*total, say) } else { *total + say };
+            }
+        }
     }
 
     /// Whether an ensemble from a file or a peer is safe for rows of `width` dimensions.
@@ -96,7 +135,7 @@ impl Ensemble {
         for Part { lens, points, members } in &self.parts {
             let seen_width = lens.check(width)?;
             require(points.is_sound() && points.width == seen_width, "a detector's points do not fit its columns")?;
-            for Member { dimensions, form, output, weight } in members {
+            for Member { dimensions, form, output, weight, .. } in members {
                 form.check(points, dimensions)?;
                 output.check()?;
                 require_finite([weight])?;
@@ -107,28 +146,14 @@ impl Ensemble {
 }
 
 impl Lens {
-    pub fn show<'a>(&self, group: &'a [Lanes]) -> Cow<'a, [Lanes]> {
-        let rescaled = |standards: &[Standard]| -> Vec<Lanes> {
-            group.iter().zip(standards).map(|(lanes, standard)| lanes.map(|value| standard.apply(value))).collect()
-        };
-        match self {
-            Self::Plain => group.into(),
-            Self::Rescaled(standards) => rescaled(standards).into(),
-            Self::Compressed(standards) => {
-                let mut seen = rescaled(standards);
-                for value in seen.as_flattened_mut() {
-                    *value = math::ln(value.abs() + (*value * *value + 1.0).sqrt()).copysign(*value);
-                }
-                seen.into()
-            }
-            Self::Projected { origin, directions } => {
-                let offsets = group.iter().zip(origin).map(|(lanes, origin)| lanes.map(|value| value - origin));
-                let (offsets, mut seen) = (offsets.collect::<Vec<Lanes>>(), vec![[0.0; LANES]; directions.rows()]);
-                multiply(&directions.values, offsets.as_flattened(), LANES, seen.as_flattened_mut());
-                seen.as_flattened_mut().iter_mut().for_each(|value| *value = value.clamp(-FARTHEST, FARTHEST));
-                seen.into()
-            }
+    pub fn show<'a>(&self, rows: &'a Groups) -> Cow<'a, Groups> {
+        if matches!(self, Self::Plain) {
+            return Cow::Borrowed(rows);
         }
+        let width = self.seen_width(rows.width);
+        let mut lanes = vec![[0.0; LANES]; rows.iter().len() * width];
+        rows.iter().zip(lanes.chunks_exact_mut(width)).for_each(|(group, seen)| show(self, group, seen));
+        Cow::Owned(Groups { width, rows: rows.rows, lanes })
     }
 
     /// The width that a row of `width` dimensions is seen to have.
@@ -138,13 +163,7 @@ impl Lens {
 
     /// The same bits as [`Lens::show`] gives, so that a row still equals its own reference point.
     pub fn show_points(&self, points: &Points) -> Points {
-        let width = self.seen_width(points.width);
-        let mut values = Vec::with_capacity(points.rows() * width);
-        for (group, rows) in (0..points.group_count()).map(|index| points.group(index)) {
-            let seen = self.show(&group);
-            (0..rows).for_each(|lane| values.extend(seen.iter().map(|lanes| lanes[lane])));
-        }
-        Points { width, values }
+        self.show(&points.groups()).to_points()
     }
 
     fn check(&self, width: usize) -> Result<usize, Unsound> {
@@ -162,6 +181,33 @@ impl Lens {
             }
         };
         require(fits, "a detector's lens does not fit its columns").map(|()| self.seen_width(width))
+    }
+}
+
+vectorised! {
+    /// `seen` starts as 0.
+    fn show(lens: &Lens, group: &[Lanes], seen: &mut [Lanes]) {
+        match lens {
+            Lens::Plain => seen.copy_from_slice(group),
+            Lens::Rescaled(standards) | Lens::Compressed(standards) => {
+                for ((seen, lanes), standard) in seen.iter_mut().zip(group).zip(standards) {
+                    seen.iter_mut().zip(lanes).for_each(|(seen, &value)| *seen = standard.apply(value));
+                }
+                if matches!(lens, Lens::Compressed(_)) {
+                    for value in seen.as_flattened_mut() {
+                        *value = math::ln(value.abs() + (*value * *value + 1.0).sqrt()).copysign(*value);
+                    }
+                }
+            }
+            Lens::Projected { origin, directions } => {
+                let mut offsets = group.to_vec();
+                for (lanes, origin) in offsets.iter_mut().zip(origin) {
+                    lanes.iter_mut().for_each(|value| *value -= origin);
+                }
+                multiply(&directions.values, offsets.as_flattened(), LANES, seen.as_flattened_mut());
+                seen.as_flattened_mut().iter_mut().for_each(|value| *value = value.clamp(-FARTHEST, FARTHEST));
+            }
+        }
     }
 }
 

@@ -1,11 +1,15 @@
 //! The forms that detectors fit to.
 
+use std::sync::OnceLock;
+
 use serde::{Deserialize, Serialize};
 
 use super::neighbours::kernel_sums;
 use super::{Forest, Ladder, Measure};
-use crate::points::{LANES, Lanes, Metric, Nearest, Points, Space, Standard, greater, lesser};
-use crate::{Unsound, math, require, require_finite};
+use crate::points::{
+    Groups, Index, LANES, Lanes, Metric, Nearest, Points, Space, Standard, greater, lanes_where, lesser,
+};
+use crate::{Unsound, math, require, require_finite, vectorised};
 
 /// Model files store a variant by its position, so new ones go last.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -43,32 +47,37 @@ impl Form {
     pub const MAX_NEIGHBOURS: u32 = 1000;
 
     /// Distances to `points` are measured in `dimensions`. Forms without reference points read every dimension.
-    pub fn scores(&self, points: &Points, dimensions: &[u32], group: &[Lanes]) -> Lanes {
-        let space = |metric| Space { points, dimensions, metric };
+    pub(super) fn scores(
+        &self,
+        (points, dimensions, index): (&Points, &[u32], &OnceLock<Index>),
+        rows: &Groups,
+    ) -> Vec<f32> {
+        let space = Space { points, dimensions, metric: Metric::Euclidean };
         match self {
             Self::Neighbours { k, metric, measure } => {
-                measure.of(&space(*metric).neighbours(group, *k as usize), space(*metric), group)
+                let space = Space { metric: *metric, ..space };
+                let index = index.get_or_init(|| Index::of(space, *k as usize, measure.reads_points()));
+                index.map(space, rows, |group, neighbours| measure.of(neighbours, space, group))
             }
-            Self::Centres { scales } => {
-                let Nearest { distances, indices } = space(Metric::Euclidean).search(group, 1)[0];
+            Self::Centres { scales } => rows.map(|group| {
+                let Nearest { distances, indices } = space.closest(group);
                 std::array::from_fn(|lane| distances[lane] / scales[indices[lane] as usize])
-            }
-            Self::Kernels { bandwidth, offset } => {
-                kernel_sums(space(Metric::Euclidean), group, *bandwidth).map(|score| score + offset)
-            }
-            Self::Forest(forest) => forest.scores(group),
-            Self::Largest => fold(group, 0.0, |most, _, value| greater(most, value.abs())),
-            Self::Squares { factor, offset } => fold(group, *offset, |sum, _, value| sum + factor * value * value),
-            Self::Tails(ladders) => fold(group, 0.0, |sum, dimension, value| {
-                let ladder = &ladders[dimension];
-                sum - math::ln(greater(nearer_tail(ladder, value) / ladder.count(), 1.0 / (ladder.count() + 1.0)))
             }),
-            Self::Depth(ladders) => {
-                let least = fold(group, f32::MAX, |least, at, value| lesser(least, nearer_tail(&ladders[at].0, value)));
-                let most = fold(group, 0.0, |most, at, value| greater(most, ladders[at].1.apply(value).abs()));
-                let rows = ladders[0].0.count();
-                std::array::from_fn(|lane| (1.0 - greater(least[lane], 1.0) - 1.0 / (1.0 + most[lane])) / rows)
+            Self::Kernels { bandwidth, offset } => {
+                rows.map(|group| kernel_sums(space, group, *bandwidth).map(|score| score + offset))
             }
+            Self::Forest(forest) => rows.map(|group| forest.scores(group)),
+            Self::Largest => rows.map(|group| fold(group, 0.0, |most, _, value| greater(most, value.abs()))),
+            Self::Squares { factor, offset } => {
+                rows.map(|group| fold(group, *offset, |sum, _, value| sum + factor * value * value))
+            }
+            Self::Tails(ladders) => rows.map(|group| {
+                fold(group, 0.0, |sum, dimension, value| {
+                    let ladder = &ladders[dimension];
+                    sum - math::ln(greater(nearer_tail(ladder, value) / ladder.count(), 1.0 / (ladder.count() + 1.0)))
+                })
+            }),
+            Self::Depth(ladders) => rows.map(|group| depth(ladders, group)),
         }
     }
 
@@ -103,6 +112,24 @@ impl Form {
                 ladders.iter().try_for_each(|(ladder, _)| ladder.check())
             }
         }
+    }
+}
+
+vectorised! {
+    fn depth(ladders: &[(Ladder, Standard)], group: &[Lanes]) -> Lanes {
+        let (mut least, mut most) = ([f32::MAX; LANES], [0.0; LANES]);
+        for ((ladder, standard), lanes) in ladders.iter().zip(group) {
+            most.iter_mut().zip(lanes).for_each(|(most, &value)| *most = greater(*most, standard.apply(value).abs()));
+            // Most rows soon have a short tail in some direction, and the middle of another cannot shorten it. The bits
+            // of a count rise with it.
+            let longest = f32::from_bits(least.iter().fold(0, |longest, least| longest.max(least.to_bits())));
+            let [low, high] = ladder.between_tails(longest + 1.0);
+            for lane in lanes_where(|lane| (lanes[lane] < low) | (lanes[lane] > high)) {
+                least[lane] = lesser(least[lane], nearer_tail(ladder, lanes[lane]));
+            }
+        }
+        let rows = ladders[0].0.count();
+        std::array::from_fn(|lane| (1.0 - greater(least[lane], 1.0) - 1.0 / (1.0 + most[lane])) / rows)
     }
 }
 

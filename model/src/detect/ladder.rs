@@ -40,6 +40,15 @@ impl Ladder {
         (rank, rank)
     }
 
+    /// Values from the first to the second have at least `tail` numbers at or below them, and as many at or above.
+    #[inline]
+    pub(super) fn between_tails(&self, tail: f32) -> [f32; 2] {
+        let (rungs, count) = (&self.rungs, self.count());
+        let low = rungs.get(rungs.partition_point(|rung| rung.through < tail));
+        let high = rungs[..rungs.partition_point(|rung| count - rung.below >= tail)].last();
+        [low.map_or(f32::MAX, |rung| rung.value), high.map_or(f32::MIN, |rung| rung.value)]
+    }
+
     /// The share of the numbers that are less, ties counting half. Past them all it still creeps towards 1.
     pub fn share_below(&self, value: f32) -> f32 {
         let (below, through) = self.ranks(value);

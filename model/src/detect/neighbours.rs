@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::points::{LANES, Lanes, Nearest, Space, each_distance, greater, lesser};
+use crate::points::{LANES, Lanes, Nearest, Space, each_square, greater, lesser};
 use crate::{math, vectorised};
 
 /// What is made of a row's nearest neighbours. Lists have a number for each reference point.
@@ -37,6 +37,11 @@ fn mean(neighbours: &[Nearest], of: impl Fn(f32, usize) -> f32) -> Lanes {
 }
 
 impl Measure {
+    /// Whether it matters which points the neighbours are, and not only how far.
+    pub(super) fn reads_points(&self) -> bool {
+        !matches!(self, Self::Last | Self::Mean)
+    }
+
     /// `neighbours` are those of `group` in `space`.
     pub fn of(&self, neighbours: &[Nearest], space: Space<'_>, group: &[Lanes]) -> Lanes {
         match self {
@@ -81,7 +86,7 @@ vectorised! {
         let factor = 0.5 / (bandwidth * bandwidth);
         // Each total is in units of the nearest point's kernel, so it never underflows.
         let (mut nearest, mut totals, mut is_own_ahead) = ([f32::MAX; LANES], [0.0; LANES], [1u32; LANES]);
-        each_distance(space, group, |gap| gap * gap, #[inline(always)] |_, squares| {
+        each_square(space, group, #[inline(always)] |_, squares| {
             for (lane, &square) in squares.iter().enumerate() {
                 let is_own = u32::from(square == 0.0) & is_own_ahead[lane];
                 is_own_ahead[lane] ^= is_own;

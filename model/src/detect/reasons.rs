@@ -8,7 +8,7 @@
 
 use super::Detector;
 use crate::Reasons;
-use crate::points::{LANES, Lanes, Points, nearest};
+use crate::points::{Groups, LANES, Lanes, Points, nearest};
 
 /// A part that is less than this share of the largest is noise.
 const LEAST_SHARE: f32 = 0.1;
@@ -36,8 +36,8 @@ impl Detector {
         for (&(input, _), pair) in candidates.iter().zip(2..) {
             group[codings[input].dimensions()].iter_mut().for_each(|lanes| lanes.swap(2 * pair, 2 * pair + 1));
         }
-        let scores = self.ensemble.group_scores(&group);
-        let [own, usual, altered, ..] = scores;
+        let scores = self.ensemble.batch_scores(&Groups::single(group));
+        let [own, usual, altered] = [0, 1, 2].map(|lane| scores[lane]);
         let mut contributions = vec![0.0; codings.len()];
         for (&(input, _), swapped) in candidates.iter().zip(scores[4..].chunks(2)) {
             contributions[input] = (altered - swapped[0]).max(0.0).midpoint(swapped[1] - usual);

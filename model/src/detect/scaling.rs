@@ -163,6 +163,16 @@ impl Scaling {
             let dimensions = coding.dimensions();
             let places = points.values.chunks_exact_mut(points.width).map(|point| &mut point[dimensions.clone()]);
             let cells = places.zip(rows.iter().copied());
+            if let (Values::Numbers(values), Coordinates::Numbers(numbers)) = (column, &coding.coordinates)
+                && let [number @ Number { part: None, .. }] = numbers[..]
+            {
+                // The same as `write`, with its choices made once.
+                for (out, row) in cells {
+                    out[0] = number.coordinate(values[row]);
+                    out[1..].iter_mut().for_each(|mark| *mark = (!values[row].is_finite()).into());
+                }
+                continue;
+            }
             match column {
                 Values::Empty | Values::Spilled(_) => {}
                 Values::Numbers(numbers) => cells.for_each(|(out, row)| coding.write(Cell::Number(numbers[row]), out)),

@@ -1,9 +1,15 @@
 //! Rows as points in space, and the one neighbour search that detectors and k-means share.
 
+mod best;
+mod groups;
+mod scan;
 mod search;
+mod sieve;
+mod tree;
 
-pub use search::{LANES, Lanes, Metric, Nearest, Space, nearest};
-pub(crate) use search::{each_distance, greater, lesser};
+pub use groups::{Groups, LANES, Lanes};
+pub(crate) use scan::{each_square, greater, lanes_where, lesser};
+pub use search::{Index, Metric, Nearest, Space, nearest};
 use serde::{Deserialize, Serialize};
 
 /// No coordinate lies further out, so sums of squares stay finite.
@@ -51,15 +57,15 @@ impl Points {
         self.rows().div_ceil(LANES)
     }
 
-    /// The `index`-th run of [`LANES`] rows, dimension by dimension, and how many lanes it fills. The rest repeat its
-    /// first row, so that they give a search no work.
+    pub fn groups(&self) -> Groups {
+        Groups::of(&self.values, self.width)
+    }
+
+    /// The `index`-th of the [groups](Groups), and how many lanes it fills.
     pub fn group(&self, index: usize) -> (Vec<Lanes>, usize) {
-        let rows = self.iter().skip(index * LANES).take(LANES);
-        let mut group: Vec<Lanes> = self.row(index * LANES).iter().map(|&first| [first; LANES]).collect();
-        for (lane, row) in rows.clone().enumerate() {
-            group.iter_mut().zip(row).for_each(|(lanes, &value)| lanes[lane] = value);
-        }
-        (group, rows.len())
+        let rest = &self.values[index * LANES * self.width..];
+        let Groups { lanes, rows, .. } = Groups::of(&rest[..rest.len().min(LANES * self.width)], self.width);
+        (lanes, rows)
     }
 }
 
