@@ -6,6 +6,7 @@ use anyhow::Context;
 use jam_proto::federation::write_secret;
 use jam_stream::watch::{Method, RowFault, Watch};
 use jam_table::{Arrival, Cells, Feed, Flow, ReadError};
+use rayon::prelude::*;
 
 use super::Watch as Flags;
 use super::prepare::RowReader;
@@ -115,13 +116,7 @@ impl Run<'_> {
     fn through(&mut self, flow: &mut Flow, stop: &mut Stop, saving: Option<&Flags>) -> anyhow::Result<()> {
         let mut saved = (Instant::now(), self.watch.rows());
         while let Some(wave) = stop.next_wave(flow)? {
-            for rows in &wave {
-                let mut encoded = self.format.batch(rows.rows() * (self.kept.len() + 2 + self.details.len()));
-                let outcome = self.score(rows, &mut encoded);
-                self.writer.append(encoded)?;
-                self.writer.flush()?;
-                outcome?;
-            }
+            self.answer(&wave)?;
             if let Some(flags) = saving.filter(|_| saved.0.elapsed() >= SAVE_EVERY && self.watch.rows() > saved.1) {
                 save(&self.watch, flags)?;
                 saved = (Instant::now(), self.watch.rows());
@@ -130,9 +125,40 @@ impl Run<'_> {
         Ok(())
     }
 
-    fn score(&mut self, rows: &Arrival, encoded: &mut Encoded) -> Result<(), ReadError> {
+    /// Rows are scored in their order, and then written out on every thread.
+    fn answer(&mut self, wave: &[Arrival]) -> anyhow::Result<()> {
+        let (mut scored, mut outcome) = (Vec::new(), Ok(()));
+        for rows in wave {
+            let mut numbers = Vec::with_capacity(rows.rows() * (2 + self.details.len()));
+            outcome = self.score(rows, &mut numbers);
+            scored.push((rows, numbers));
+            if outcome.is_err() {
+                break;
+            }
+        }
+        let (format, kept, width) = (self.format, &self.kept, 2 + self.details.len());
+        let encode = |(rows, numbers): (&Arrival, Vec<f32>)| {
+            let kept: Vec<Cells<'_>> = kept.clone().map(|place| rows.texts(place)).collect();
+            let mut encoded = format.batch(numbers.len() + rows.rows() * kept.len());
+            for (row, numbers) in numbers.chunks_exact(width).enumerate() {
+                kept.iter().for_each(|cells| encoded.text(cells.get(row)));
+                encoded.number(numbers[0]);
+                encoded.whole(numbers[1] as u64);
+                numbers[2..].iter().for_each(|&detail| encoded.number(detail));
+                encoded.end_row();
+            }
+            encoded
+        };
+        for encoded in scored.into_par_iter().map(encode).collect::<Vec<Encoded>>() {
+            self.writer.append(encoded)?;
+            self.writer.flush()?;
+        }
+        Ok(outcome?)
+    }
+
+    /// Appends each row's score, alarm and details to `numbers`.
+    fn score(&mut self, rows: &Arrival, numbers: &mut Vec<f32>) -> Result<(), ReadError> {
         let Self { watch, reader, details, .. } = self;
-        let kept: Vec<Cells<'_>> = self.kept.clone().map(|place| rows.texts(place)).collect();
         reader.for_each(rows, |number, key, row| {
             let verdict = watch.step(key, row, details).map_err(|fault| match fault {
                 RowFault::BackInTime => {
@@ -140,11 +166,8 @@ impl Run<'_> {
                 }
                 RowFault::Number(place, problem) => rows.fault(number, &watch.recipe().columns[place], problem),
             })?;
-            kept.iter().for_each(|cells| encoded.text(cells.get(number)));
-            encoded.number(verdict.score as f32);
-            encoded.whole(u64::from(verdict.alarm));
-            details.iter().for_each(|&detail| encoded.number(detail));
-            encoded.end_row();
+            numbers.extend([verdict.score as f32, verdict.alarm.into()]);
+            numbers.extend(details.iter().copied());
             Ok(())
         })
     }

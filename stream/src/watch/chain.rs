@@ -21,48 +21,78 @@ impl Chain {
         Self { states, transitions: (0..states * states).map(|cell| chance(cell / states, cell % states)).collect() }
     }
 
-    /// The belief one step on, before any evidence.
+    /// The belief one step on, given each state's likelihood of what was then seen.
     #[inline]
-    pub fn predict(&self, belief: &[f64], next: &mut [f64]) {
-        next.fill(0.0);
-        for (chance, row) in belief.iter().zip(self.transitions.chunks_exact(self.states)) {
-            next.iter_mut().zip(row).for_each(|(next, transition)| *next += chance * transition);
+    pub fn filter(&self, belief: &[f64], evidence: impl Fn(usize) -> f64, next: &mut [f64]) {
+        for (to, next) in next.iter_mut().enumerate() {
+            let arrivals =
+                belief.iter().enumerate().map(|(from, chance)| chance * self.transitions[from * self.states + to]);
+            *next = arrivals.sum::<f64>() * evidence(to);
         }
+        normalise(next);
     }
 
-    /// The belief one step on, given each state's likelihood of what was then seen. Returns the chance of seeing it.
-    #[inline]
-    pub fn filter(&self, belief: &[f64], evidence: &[f64], next: &mut [f64]) -> f64 {
-        self.predict(belief, next);
-        next.iter_mut().zip(evidence).for_each(|(next, evidence)| *next *= evidence);
-        normalise(next)
+    /// For a chain of `N` states.
+    pub fn table<const N: usize>(&self) -> [[f64; N]; N] {
+        std::array::from_fn(|from| std::array::from_fn(|to| self.transitions[from * N + to]))
     }
 
     /// Forward and backward over a whole series. Calls `visit` with each step and the posterior chance of each pair of
     /// states before and at it, and returns the log-likelihood.
-    pub fn posteriors(&self, start: &[f64], evidence: &[f64], mut visit: impl FnMut(usize, &[f64])) -> f64 {
-        let states = self.states;
-        let (mut beliefs, mut log_likelihood) = (start.to_vec(), 0.0);
-        beliefs.resize(states + evidence.len(), 0.0);
-        for (step, evidence) in evidence.chunks_exact(states).enumerate() {
-            let (belief, later) = beliefs[step * states..].split_at_mut(states);
-            log_likelihood += self.filter(belief, evidence, &mut later[..states]).ln();
-        }
-        let (mut ahead, mut weighted, mut pairs) = (vec![1.0; states], vec![0.0; states], vec![0.0; states * states]);
-        for (step, evidence) in evidence.chunks_exact(states).enumerate().rev() {
-            (0..states).for_each(|to| weighted[to] = evidence[to] * ahead[to]);
-            let rows = pairs.chunks_exact_mut(states).zip(self.transitions.chunks_exact(states));
-            for (from, (pairs, transitions)) in rows.enumerate() {
-                (0..states).for_each(|to| pairs[to] = transitions[to] * weighted[to]);
-                ahead[from] = pairs.iter().sum();
-                pairs.iter_mut().for_each(|pair| *pair *= beliefs[step * states + from]);
+    pub fn posteriors<const N: usize>(
+        &self,
+        start: [f64; N],
+        evidence: &[[f64; N]],
+        mut visit: impl FnMut(usize, &[[f64; N]; N]),
+    ) -> f64 {
+        let (table, mut belief, mut log_likelihood, mut likelihood) = (self.table::<N>(), start, 0.0, 1.0);
+        // For each step, the belief before it and the inverse of the chance of what it saw.
+        let mut earlier = Vec::with_capacity(evidence.len());
+        for evidence in evidence {
+            let next = times(moved(belief, &table), *evidence);
+            let chance: f64 = next.iter().sum();
+            earlier.push((belief, 1.0 / chance));
+            belief = times(next, [1.0 / chance; N]);
+            likelihood *= chance;
+            if likelihood < 1e-100 {
+                log_likelihood += std::mem::replace(&mut likelihood, 1.0).ln();
             }
-            normalise(&mut ahead);
-            normalise(&mut pairs);
+        }
+        let (mut ahead, mut pairs) = ([1.0; N], table);
+        let backward = std::array::from_fn(|to| table.map(|row| row[to]));
+        for (step, (&evidence, &(belief, scale))) in evidence.iter().zip(&earlier).enumerate().rev() {
+            let weighted = times(ahead, times(evidence, [scale; N]));
+            ahead = moved(weighted, &backward);
+            for from in 0..N {
+                pairs[from] = times(times(table[from], weighted), [belief[from]; N]);
+                // What follows a state that is ruled out could grow without bound.
+                ahead[from] = if belief[from] > 1e-200 { ahead[from] } else { 0.0 };
+            }
             visit(step, &pairs);
         }
-        log_likelihood
+        log_likelihood + likelihood.ln()
     }
+}
+
+/// State by state.
+#[inline(always)]
+pub fn times<const N: usize>(mut a: [f64; N], b: [f64; N]) -> [f64; N] {
+    for state in 0..N {
+        a[state] *= b[state];
+    }
+    a
+}
+
+/// `belief` after a step that `table` gives the weights of.
+#[inline(always)]
+pub fn moved<const N: usize>(belief: [f64; N], table: &[[f64; N]; N]) -> [f64; N] {
+    let mut next = [0.0; N];
+    for (chance, row) in belief.iter().zip(table) {
+        for to in 0..N {
+            next[to] += chance * row[to];
+        }
+    }
+    next
 }
 
 #[cfg(test)]
@@ -88,7 +118,8 @@ mod tests {
         }
         let mut found = [[0.0; 16]; 6];
         let chain = Chain { states: 4, transitions };
-        let log_likelihood = chain.posteriors(&start, &evidence, |step, pairs| found[step].copy_from_slice(pairs));
+        let keep = |step: usize, pairs: &[[f64; 4]; 4]| found[step].copy_from_slice(pairs.as_flattened());
+        let log_likelihood = chain.posteriors(start.as_chunks().0[0], evidence.as_chunks().0, keep);
         assert!((log_likelihood - total.ln()).abs() < 1e-10);
         assert!(found.as_flattened().iter().zip(expected.as_flattened()).all(|(a, b)| (a - b / total).abs() < 1e-10));
     }

@@ -1,5 +1,7 @@
 //! Curves that repeat, after Nairac et al. (1999): k-means knows their shapes, and a network predicts each next point.
 
+use std::ops::Range;
+
 use jam_learn::Setting;
 use jam_learn::points::{k_means, sample};
 use jam_model::forms::{Layer, Network};
@@ -92,7 +94,7 @@ impl Predictor {
         let (mut inputs, mut targets) = (Points { width: lags + 1, values: Vec::new() }, Vec::new());
         for point in sample(MOST_POINTS, curves.len() * (length - 1), seed).into_iter().map(|point| point as usize) {
             let (curve, place) = (&curves[point / (length - 1)], 1 + point % (length - 1));
-            inputs.values.extend(predictor.inputs(&curve[..place]));
+            inputs.values.extend(predictor.inputs(curve, place..place + 1));
             targets.push(predictor.rise_to(curve, place));
         }
         predictor.layers = jam_learn::fit_regression(&inputs, &targets, HIDDEN_UNITS, seed);
@@ -103,28 +105,50 @@ impl Predictor {
         self.rise.apply((curve[place] - curve[place - 1]) as f32)
     }
 
-    /// The place in the curve, and the last points as a level and the rises before it, which suits a network better
-    /// than nearly equal levels.
-    fn inputs(&self, past: &[f64]) -> Vec<f32> {
-        let place = 4.0 * past.len() as f32 / self.length as f32 - 2.0;
-        let rises = (1..self.lags).map(|lag| if lag < past.len() { self.rise_to(past, past.len() - lag) } else { 0.0 });
-        [place, self.level.apply(past[past.len() - 1] as f32)].into_iter().chain(rises).collect()
-    }
-
-    fn next(&self, past: &[f64]) -> f64 {
-        let Some(last) = past.last() else { return self.level.mean.into() };
-        let rise = Network::activations(&self.layers, &self.inputs(past), 1)[self.layers.len() - 1][0];
-        last + f64::from(self.rise.mean) + f64::from(self.rise.spread) * f64::from(rise)
+    /// What predicts the points at `places`, input by input: the place in the curve, and the points before it as a level
+    /// and the rises before that, which suits a network better than nearly equal levels.
+    fn inputs(&self, curve: &[f64], places: Range<usize>) -> Vec<f32> {
+        let mut inputs = Vec::with_capacity((self.lags + 1) * places.len());
+        inputs.extend(places.clone().map(|place| 4.0 * place as f32 / self.length as f32 - 2.0));
+        inputs.extend(places.clone().map(|place| self.level.apply(curve[place - 1] as f32)));
+        for lag in 1..self.lags {
+            let rise = |place: usize| if lag < place { self.rise_to(curve, place - lag) } else { 0.0 };
+            if lag == 1 {
+                inputs.extend(places.clone().map(rise));
+            } else {
+                // They are those of the lag before, one place on.
+                inputs.push(rise(places.start));
+                inputs.extend_from_within(lag * places.len()..(lag + 1) * places.len() - 1);
+            }
+        }
+        inputs
     }
 
     /// Appends `points`, and returns the largest error, or NaN. A missing point is taken to be as predicted.
-    fn extend(&self, curve: &mut Vec<f64>, points: &[f64]) -> f64 {
+    fn extend(&self, curve: &mut Vec<f64>, mut points: &[f64]) -> f64 {
         let mut largest = f64::NAN;
-        for &point in points {
-            let predicted = self.next(curve);
-            let error = (point - predicted).abs() / f64::from(self.rise.spread);
-            largest = largest.max(if curve.is_empty() { 0.0 * error } else { error });
-            curve.push(if point.is_nan() { predicted } else { point });
+        if let (true, &[first, ref rest @ ..]) = (curve.is_empty(), points) {
+            curve.push(if first.is_nan() { self.level.mean.into() } else { first });
+            (largest, points) = (0.0 * first.abs(), rest);
+        }
+        // Up to a missing point, none waits for the prediction of another.
+        for run in points.split_inclusive(|point| point.is_nan()) {
+            let places = curve.len()..curve.len() + run.len();
+            curve.extend(run);
+            // Eight points take the network no longer than two.
+            let padded = if run.len() > 1 { run.len().next_multiple_of(8) } else { 1 };
+            curve.resize(places.start + padded, 0.0);
+            let activations =
+                Network::activations(&self.layers, &self.inputs(curve, places.start..curve.len()), padded);
+            curve.truncate(places.end);
+            for (place, &rise) in places.zip(&activations[self.layers.len() - 1]) {
+                let spread = f64::from(self.rise.spread);
+                let predicted = curve[place - 1] + f64::from(self.rise.mean) + spread * f64::from(rise);
+                largest = largest.max((curve[place] - predicted).abs() / spread);
+                if curve[place].is_nan() {
+                    curve[place] = predicted;
+                }
+            }
         }
         largest
     }

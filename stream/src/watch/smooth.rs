@@ -4,7 +4,7 @@ use jam_learn::Setting;
 use jam_table::name_key;
 use serde::{Deserialize, Serialize};
 
-use super::chain::{Chain, normalise};
+use super::chain::Chain;
 use super::{Detector, Method, Normal, Recipe, Row, RowFault, Setup, Verdict, WatchError, call};
 
 pub(super) const THRESHOLD: Setting =
@@ -117,14 +117,17 @@ impl Detector for Smooth {
             let problem = format!("{} is not a probability; name a model's outputs with --columns", row.numbers[place]);
             return Err(RowFault::Number(place, problem));
         }
-        let mut evidence = if let &[fault] = row.numbers { vec![1.0 - fault, fault] } else { row.numbers.to_vec() };
-        let is_missing = evidence.iter().any(|output| output.is_nan());
-        for (output, prior) in evidence.iter_mut().zip(&self.priors) {
+        let is_missing = row.numbers.iter().any(|output| output.is_nan());
+        let evidence = |state: usize| {
+            let output = if let &[fault] = row.numbers { [1.0 - fault, fault][state] } else { row.numbers[state] };
             // An output holds the model's prior, and the chain brings its own.
-            *output = if is_missing { 1.0 } else { output.max(LEAST_OUTPUT) / prior };
+            if is_missing { 1.0 } else { output.max(LEAST_OUTPUT) / self.priors[state] }
+        };
+        match belief[..] {
+            // The usual case needs no copy on the heap.
+            [calm, faulty] => self.chain.filter(&[calm, faulty], evidence, belief),
+            _ => self.chain.filter(&belief.clone(), evidence, belief),
         }
-        normalise(&mut evidence);
-        self.chain.filter(&belief.clone(), &evidence, belief);
         details.iter_mut().zip(&*belief).for_each(|(detail, &chance)| *detail = chance as f32);
         Ok(Verdict::against(self.threshold, belief[1..].iter().sum()))
     }

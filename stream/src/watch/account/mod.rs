@@ -5,11 +5,13 @@
 
 mod tables;
 
+use std::sync::OnceLock;
+
 use jam_learn::Setting;
 use serde::{Deserialize, Serialize};
 use tables::{CLEAN, QUIET, STATES, Step, Tables};
 
-use super::chain::Chain;
+use super::chain::{Chain, moved, normalise, times};
 use super::smooth::THRESHOLD;
 use super::{Detector, Method, Recipe, Row, RowFault, Setup, Verdict, WatchError, call};
 
@@ -69,6 +71,21 @@ pub struct Account {
     tables: Tables,
     chain: Chain,
     threshold: f64,
+    /// What 1, 2 and more quiet slots after a quiet one do to a belief, so that a silence costs one step.
+    #[serde(skip)]
+    silences: OnceLock<Vec<[[f64; STATES]; STATES]>>,
+}
+
+impl Account {
+    fn silences(&self) -> Vec<[[f64; STATES]; STATES]> {
+        let one = self.chain.table().map(|row| times(row, self.tables.evidence(QUIET, QUIET)));
+        let longer = |shorter: &[[f64; STATES]; STATES]| {
+            let mut table = shorter.map(|row| moved(row, &one));
+            normalise(table.as_flattened_mut());
+            Some(table)
+        };
+        std::iter::successors(Some(one), longer).take(MOST_QUIET_SLOTS as usize).collect()
+    }
 }
 
 #[derive(Serialize, Deserialize)]
@@ -101,7 +118,8 @@ impl Detector for Account {
         let histories: Vec<Vec<Step>> = normal.series().map(|series| slots.steps(&series)).collect();
         let rounds = setup.setting("rounds").unwrap_or(30.0) as usize;
         let tables = Tables::fit(&histories, slots.bucket_ends.len() + 2, rounds);
-        Ok(Self { slots, chain: tables.chain(), tables, threshold: setup.setting(THRESHOLD.key).unwrap_or(0.5) })
+        let threshold = setup.setting(THRESHOLD.key).unwrap_or(0.5);
+        Ok(Self { slots, chain: tables.chain(), tables, threshold, silences: OnceLock::new() })
     }
 
     fn details(&self, _: &Recipe) -> Vec<String> {
@@ -124,15 +142,46 @@ impl Detector for Account {
         details: &mut [f32],
     ) -> Result<Verdict, RowFault> {
         let (quiet, seen) = self.slots.of(row, last_time);
-        for seen in std::iter::repeat_n(QUIET, quiet).chain([seen]) {
-            let before = belief.chances;
-            self.chain.filter(&before, &self.tables.evidence(belief.last_seen, seen), &mut belief.chances);
+        let table = self.chain.table();
+        let see = |belief: &mut Belief, seen: u8| {
+            belief.chances = times(moved(belief.chances, &table), self.tables.evidence(belief.last_seen, seen));
             belief.last_seen = seen;
+        };
+        if quiet > 0 {
+            see(belief, QUIET);
         }
-        let mut next = [0.0; STATES];
-        self.chain.predict(&belief.chances, &mut next);
-        let ([_, _, idle, active], [_, _, next_idle, next_active]) = (belief.chances, next);
+        if quiet > 1 {
+            belief.chances = moved(belief.chances, &self.silences.get_or_init(|| self.silences())[quiet - 2]);
+        }
+        see(belief, seen);
+        normalise(&mut belief.chances);
+        let ([_, _, idle, active], [_, _, next_idle, next_active]) = (belief.chances, moved(belief.chances, &table));
         details.copy_from_slice(&[active as f32, (next_idle + next_active) as f32]);
         Ok(Verdict::against(self.threshold, idle + active))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::super::{Normal, recipe};
+    use super::*;
+
+    #[test]
+    fn a_silence_taken_at_once_is_as_its_slots_one_by_one() {
+        let payment = |hour: usize| Row { time: 3600.0 * hour as f64, numbers: &[], is_fraud: Some(false) };
+        let (mut normal, recipe) = (Normal::default(), Recipe { time: Some("at".into()), ..recipe("account", 0, &[]) });
+        (0..60).for_each(|row| normal.push("", payment(row * row / 7)));
+        let account = Account::fit(&Setup { recipe: &recipe, normal: Some(&normal), seed: 0 }).unwrap();
+        for quiet in [0, 1, 2, 3, 40, 1000] {
+            let mut belief = Belief { chances: [0.4, 0.0, 0.1, 0.5], last_seen: 1 };
+            let (mut chances, mut before) = (belief.chances, 1);
+            for seen in std::iter::repeat_n(QUIET, quiet).chain([1]) {
+                let (earlier, evidence) =
+                    (chances, account.tables.evidence(std::mem::replace(&mut before, seen), seen));
+                account.chain.filter(&earlier, |state| evidence[state], &mut chances);
+            }
+            account.step(&mut belief, payment(quiet + 1), 0.0, &mut [0.0; 2]).unwrap();
+            assert!(chances.iter().zip(belief.chances).all(|(a, b)| (a - b).abs() <= 1e-10 * a), "{quiet}");
+        }
     }
 }

@@ -5,7 +5,7 @@
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
-use crate::watch::chain::{Chain, normalise};
+use crate::watch::chain::{Chain, normalise, times};
 
 pub const STATES: usize = 4;
 /// The belief before an account's first slot.
@@ -87,23 +87,31 @@ impl Tables {
     fn count(&self, chain: &Chain, histories: &[Vec<Step>]) -> (Self, f64) {
         let (mut counts, mut log_likelihood) = (self.clone(), 0.0);
         counts.rows().for_each(|row| row.fill(0.0));
+        // For each thing seen after each, the expected moves from each state to each.
+        let mut moves = vec![[[0.0; STATES]; STATES]; self.symbols * self.symbols];
+        let symbols = || 0..self.symbols as u8;
+        let by_cell =
+            Vec::from_iter(symbols().flat_map(|before| symbols().map(move |seen| self.evidence(before, seen))));
         for steps in histories {
             let seen_before = |step: usize| step.checked_sub(1).map_or(QUIET, |before| steps[before].seen);
             let evidence = |(place, step): (usize, &Step)| {
-                let evidence = self.evidence(seen_before(place), step.seen);
-                let fits = |state: usize| step.is_compromised.is_none_or(|label| label == (state >= 2));
-                std::array::from_fn::<_, STATES, _>(|state| if fits(state) { evidence[state] } else { 0.0 })
+                let clean = f64::from(step.is_compromised != Some(true));
+                let compromised = f64::from(step.is_compromised != Some(false));
+                times(by_cell[self.cell(0, seen_before(place), step.seen)], [clean, clean, compromised, compromised])
             };
-            let evidence: Vec<f64> = steps.iter().enumerate().flat_map(evidence).collect();
-            log_likelihood += chain.posteriors(&CLEAN, &evidence, |step, pairs| {
-                let cells = [0, 1].map(|active| self.cell(active, seen_before(step), steps[step].seen));
-                for (pair, chance) in pairs.iter().enumerate().take(STATES * STATES) {
-                    let (from, to) = (pair / STATES, pair % STATES);
-                    counts.compromise[from / 2][to / 2] += chance;
-                    counts.activity[from % 2][to % 2] += if to >= 2 { *chance } else { 0.0 };
-                    counts.payments[cells[to % 2]] += chance;
-                }
+            let evidence: Vec<_> = steps.iter().enumerate().map(evidence).collect();
+            log_likelihood += chain.posteriors(CLEAN, &evidence, |step, pairs| {
+                let sums = moves[self.cell(0, seen_before(step), steps[step].seen)].as_flattened_mut();
+                sums.iter_mut().zip(pairs.as_flattened()).for_each(|(sum, chance)| *sum += chance);
             });
+        }
+        for (cell, pairs) in moves.iter().enumerate() {
+            for (pair, chance) in pairs.as_flattened().iter().enumerate() {
+                let (from, to) = (pair / STATES, pair % STATES);
+                counts.compromise[from / 2][to / 2] += chance;
+                counts.activity[from % 2][to % 2] += if to >= 2 { *chance } else { 0.0 };
+                counts.payments[to % 2 * moves.len() + cell] += chance;
+            }
         }
         (counts, log_likelihood)
     }
@@ -127,6 +135,7 @@ impl Tables {
         Chain::new(STATES, |from, to| self.compromise[from / 2][to / 2] * activity(from, to))
     }
 
+    #[inline]
     pub fn evidence(&self, before: u8, seen: u8) -> [f64; STATES] {
         std::array::from_fn(|state| self.payments[self.cell(state % 2, before, seen)])
     }

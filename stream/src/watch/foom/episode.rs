@@ -75,8 +75,8 @@ impl Grid {
     pub fn add(&self, tally: &mut Tally, row: Row<'_>) -> Result<Option<Episode>, RowFault> {
         let (own, auxiliary) = row.numbers.split_at(row.numbers.len() - self.auxiliary);
         if let Some(edges) = &self.edges {
-            let [across, down] = [0, 1].map(|axis| edges[axis].partition_point(|&edge| edge < own[axis]));
-            tally.counts[across * self.cells.isqrt() + down] += f64::from(!own[0].is_nan() && !own[1].is_nan());
+            let bin = |axis: usize| edges[axis].iter().filter(|&&edge| edge < own[axis]).count();
+            tally.counts[bin(0) * self.cells.isqrt() + bin(1)] += f64::from(!own[0].is_nan() && !own[1].is_nan());
         } else if let Some(place) = own.iter().position(|&count| count < 0.0) {
             return Err(RowFault::Number(
                 place,
