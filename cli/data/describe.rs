@@ -7,7 +7,7 @@ use std::num::NonZeroU16;
 use std::path::{Path, PathBuf};
 
 use jam_table::{
-    Categories, Column, ColumnType, Loaded, ReadOptions, Values, category_key, is_among, name_key, printable,
+    Categories, Column, ColumnType, Loaded, ReadOptions, Spread, Values, category_key, is_among, name_key, printable,
     read_table, site_name, suspect_columns,
 };
 use rayon::prelude::*;
@@ -117,8 +117,9 @@ impl FileFacts {
             Values::Categories(categories) => class_rows(categories),
             _ => BTreeMap::new(),
         });
-        let shown = table.columns.par_iter().filter(|column| !is_among(&column.name, &options.ignore));
-        let columns = shown.map(|column| ColumnFacts::new(column, table.rows)).collect();
+        let shown =
+            table.columns.into_par_iter().with_max_len(1).filter(|column| !is_among(&column.name, &options.ignore));
+        let columns = shown.map(|column| ColumnFacts::new(&column, table.rows)).collect();
         Self { name, rows: table.rows, columns, classes, notices }
     }
 }
@@ -132,12 +133,17 @@ fn class_rows(label: &Categories) -> BTreeMap<String, u64> {
     by_key.into_values().collect()
 }
 
-/// The count, least, sum and greatest of the finite values.
-fn spread(values: impl Iterator<Item = f64>) -> (usize, f64, f64, f64) {
-    let start = (0, f64::INFINITY, 0.0, f64::NEG_INFINITY);
-    values.filter(|value| value.is_finite()).fold(start, |(count, least, sum, most), value| {
-        (count + 1, if value < least { value } else { least }, sum + value, if value > most { value } else { most })
-    })
+/// Of names that are equally common, the earlier comes first.
+fn commonest(categories: &Categories, counts: &[u64]) -> Vec<String> {
+    let mut codes: Vec<usize> = Vec::new();
+    for (code, &count) in counts.iter().enumerate() {
+        let rank = codes.iter().take_while(|&&other| counts[other] >= count).count();
+        if rank < COMMONEST_SHOWN {
+            codes.insert(rank, code);
+            codes.truncate(COMMONEST_SHOWN);
+        }
+    }
+    codes.into_iter().map(|code| categories.names[code].clone()).collect()
 }
 
 impl ColumnFacts {
@@ -145,11 +151,11 @@ impl ColumnFacts {
         let (filled, range) = match &column.values {
             Values::Empty | Values::Spilled(_) => (0, None),
             Values::Numbers(numbers) => {
-                let (count, min, sum, max) = spread(numbers.iter().map(|&number| number.into()));
+                let Spread { count, least: min, sum, most: max } = Spread::of_numbers(numbers);
                 (count, Some(Range::Numbers { min: min as f32, mean: (sum / count as f64) as f32, max: max as f32 }))
             }
             Values::Times(times) => {
-                let (count, earliest, _, latest) = spread(times.iter().copied());
+                let Spread { count, least: earliest, most: latest, .. } = Spread::of_times(times);
                 let has_dates = earliest < 0.0 || latest >= 86_400.0;
                 (
                     count,
@@ -160,11 +166,9 @@ impl ColumnFacts {
                 )
             }
             Values::Categories(categories) => {
-                let mut ranked: Vec<(u64, &String)> = categories.counts().into_iter().zip(&categories.names).collect();
-                ranked.sort_by_key(|(count, _)| std::cmp::Reverse(*count));
-                let commonest = ranked.iter().take(COMMONEST_SHOWN).map(|(_, name)| (*name).clone()).collect();
-                let filled = ranked.iter().map(|(count, _)| *count as usize).sum();
-                (filled, Some(Range::Categories { distinct: ranked.len(), commonest }))
+                let counts = categories.counts();
+                let filled = counts.iter().sum::<u64>() as usize;
+                (filled, Some(Range::Categories { distinct: counts.len(), commonest: commonest(categories, &counts) }))
             }
         };
         let (name, column_type) = (column.name.clone(), column.values.column_type());

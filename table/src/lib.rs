@@ -7,9 +7,11 @@ mod names;
 mod read;
 mod side;
 mod spilled;
+mod spread;
 mod suspects;
 mod table;
 mod tape;
+mod vectorised;
 
 pub use cell::{DateOrder, DecimalMark, NEVER_A_VALUE, parse_category, parse_cell, parse_number, parse_time};
 pub use memory::{check_memory, release_memory};
@@ -22,5 +24,6 @@ pub use read::{
 pub use read::{DataShare, TextRows, listing_digest, visit_cells};
 pub use side::{Period, SideColumns, SideNames, epoch_seconds, written_time};
 pub use spilled::Spilled;
+pub use spread::Spread;
 pub use suspects::{is_row_id, suspect_columns};
 pub use table::{Categories, Column, ColumnType, Table, Values};

@@ -23,7 +23,7 @@ impl Categories {
     /// Whether the column has over 1,000 values, or at least 20 filled rows that mostly differ, or over 20 values and a
     /// name such as `card` or `customer_id`.
     pub fn looks_like_identifier(&self, column: &str) -> bool {
-        let filled = || self.codes.iter().filter(|&&code| code != Self::MISSING).count();
+        let filled = || self.codes.iter().filter(|&&code| code != Self::MISSING).take(2 * self.names.len()).count();
         Self::are_identifiers(column, self.names.len(), filled)
     }
 

@@ -50,13 +50,20 @@ impl Categories {
 
     /// How many rows hold each name.
     pub fn counts(&self) -> Vec<u64> {
-        let mut counts = vec![0; self.names.len()];
-        for &code in &self.codes {
-            if let Some(count) = counts.get_mut(code as usize) {
-                *count += 1;
-            }
-        }
-        counts
+        // With few names, each addition would wait for the one before it, so rows take turns among several counters.
+        if self.names.len() <= 1024 { self.counts_in_lanes::<4>() } else { self.counts_in_lanes::<1>() }
+    }
+
+    fn counts_in_lanes<const LANES: usize>(&self) -> Vec<u64> {
+        let missing = self.names.len();
+        let mut counts = vec![[0; LANES]; missing + 1];
+        let mut count = |codes: &[u32]| {
+            codes.iter().enumerate().for_each(|(lane, &code)| counts[missing.min(code as usize)][lane] += 1);
+        };
+        let (turns, rest) = self.codes.as_chunks::<LANES>();
+        turns.iter().for_each(|codes| count(codes));
+        count(rest);
+        counts[..missing].iter().map(|lanes| lanes.iter().sum()).collect()
     }
 
     /// One value for each row, with `convert` called once for each name.

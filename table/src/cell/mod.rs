@@ -7,7 +7,7 @@ mod time;
 use std::borrow::Cow;
 
 pub use number::DecimalMark;
-pub(crate) use number::NumberForm;
+pub(crate) use number::{NumberForm, plain};
 pub(crate) use plain_decimal::{long_decimal, short_decimal};
 pub use time::DateOrder;
 pub(crate) use time::{TimeForm, compact_time, zone_offset};
@@ -27,7 +27,11 @@ const NOT_A_QUANTITY: [&str; 14] =
     ["na", "n/a", "n.a.", "nan", "null", "none", "nil", "missing", "-", "--", "–", "—", ".", "0000-00-00"];
 
 /// Without outer spaces, or the NULs that pad fixed-width exports.
+#[inline]
 pub(crate) fn trim(text: &str) -> &str {
+    if matches!(text.as_bytes(), [b'!'..=b'~', .., b'!'..=b'~'] | [b'!'..=b'~']) {
+        return text;
+    }
     text.trim_matches(|letter: char| letter.is_whitespace() || letter == '\0')
 }
 

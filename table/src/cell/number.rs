@@ -2,6 +2,8 @@
 
 use super::undisputed;
 
+const DOLLARS: [&str; 4] = ["R$", "US$", "A$", "C$"];
+
 /// What stands before the fraction. The other of the two may group thousands.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum DecimalMark {
@@ -47,6 +49,10 @@ fn parse(text: &str, mark: DecimalMark) -> Option<f64> {
     if !text.bytes().any(|byte| byte.is_ascii_digit()) {
         return plain(text);
     }
+    // Most words end here. The only letters in a number are an exponent's, and those of a sign such as `US$`.
+    if text.bytes().any(|byte| byte.is_ascii_alphabetic() && !matches!(byte, b'e' | b'E')) && !text.contains('$') {
+        return None;
+    }
     let (text, percent) = text.strip_suffix('%').map_or((text, false), |rest| (rest, true));
     let (text, negative) = without_sign(without_currency(text));
     let number = unsigned(without_currency(text), mark)?;
@@ -55,7 +61,7 @@ fn parse(text: &str, mark: DecimalMark) -> Option<f64> {
 
 fn without_currency(text: &str) -> &str {
     let is_sign = |letter| matches!(letter, '$' | '¢'..='¥' | '฿' | '\u{20a0}'..='\u{20bf}' | '￥');
-    let text = ["R$", "US$", "A$", "C$"].iter().find_map(|sign| text.strip_prefix(sign)).unwrap_or(text);
+    let text = DOLLARS.iter().find_map(|sign| text.strip_prefix(sign)).unwrap_or(text);
     text.strip_prefix(is_sign).or_else(|| text.strip_suffix(is_sign)).unwrap_or(text).trim()
 }
 
@@ -70,7 +76,9 @@ fn without_sign(text: &str) -> (&str, bool) {
 fn unsigned(text: &str, mark: DecimalMark) -> Option<f64> {
     let (mark, other) = if mark == DecimalMark::Point { ('.', ',') } else { (',', '.') };
     let (whole, fraction) = text.split_once(mark).unwrap_or((text, ""));
-    let separator = whole.chars().find(|&letter| letter == other || " '’\u{a0}\u{202f}\u{2009}".contains(letter));
+    let is_separator =
+        |&letter: &char| letter == other || matches!(letter, ' ' | '\'' | '’' | '\u{a0}' | '\u{202f}' | '\u{2009}');
+    let separator = whole.chars().find(is_separator);
     if !text.starts_with(|letter: char| letter.is_ascii_digit() || letter == mark)
         || separator.is_some_and(|separator| !is_grouped(whole, separator))
     {

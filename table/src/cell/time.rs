@@ -26,6 +26,11 @@ pub(crate) enum TimeForm {
 impl TimeForm {
     /// Seconds since 1970, or since midnight if there is no date. `text` must be trimmed.
     pub(crate) fn parse(self, text: &str) -> Option<f64> {
+        if self != Self::DottedClock
+            && let Some(seconds) = plain_moment(text.as_bytes())
+        {
+            return Some(seconds);
+        }
         let cursor = Cursor(text.as_bytes());
         match self {
             Self::Known(order) => cursor.moment(order).or_else(|| cursor.clock(b":")),
@@ -38,6 +43,26 @@ impl TimeForm {
             Self::Unknown => undisputed(Self::EitherOrder.parse(text), Self::DottedClock.parse(text)),
         }
     }
+}
+
+/// The fast way for what most programs write: `2024-03-25 14:05:00`, perhaps with a `T` and a `Z`.
+#[inline]
+fn plain_moment(text: &[u8]) -> Option<f64> {
+    let (text, [] | [b'Z']) = text.split_first_chunk::<19>()? else { return None };
+    let [b'-', b'-', b' ' | b'T', b':', b':'] = [4, 7, 10, 13, 16].map(|at| text[at]) else { return None };
+    let pair = |at: usize| {
+        let (tens, ones) = (text[at].wrapping_sub(b'0'), text[at + 1].wrapping_sub(b'0'));
+        (tens < 10 && ones < 10).then(|| i16::from(10 * tens + ones))
+    };
+    let (hour @ ..24, minute @ ..60, second @ ..=60) = (pair(11)?, pair(14)?, pair(17)?) else { return None };
+    let clock = i32::from(hour * 60 + minute) * 60 + i32::from(second);
+    Some(midnight(100 * pair(0)? + pair(2)?, pair(5)?, pair(8)?)? + f64::from(clock))
+}
+
+#[inline]
+fn midnight(year: i16, month: i16, day: i16) -> Option<f64> {
+    let date = Date::new(year, month.try_into().ok()?, day.try_into().ok()?).ok()?;
+    Some(date.duration_since(Date::constant(1970, 1, 1)).as_secs() as f64)
 }
 
 /// How many seconds a time such as `2024-03-25 14:05+02:00` says that its clock is ahead of UTC.
@@ -173,8 +198,7 @@ impl<'a> Cursor<'a> {
 
     fn moment(mut self, order: DateOrder) -> Option<f64> {
         let (year, month, day) = self.year_month_day(order)?;
-        let date = Date::new(year, month.try_into().ok()?, day.try_into().ok()?).ok()?;
-        let midnight = date.duration_since(Date::constant(1970, 1, 1)).as_secs() as f64;
+        let midnight = midnight(year, month, day)?;
         if self.0.is_empty() {
             return Some(midnight);
         }
@@ -241,6 +265,18 @@ mod tests {
             assert_eq!(TimeForm::Unknown.parse(text), Some(1_711_375_500.0), "{text}");
         }
         assert_eq!(["12:30 AM", "18.00.00"].map(|text| TimeForm::Unknown.parse(text)), [Some(1800.0), Some(64800.0)]);
+    }
+
+    #[test]
+    fn the_fast_way_agrees_with_the_general_one_whichever_byte_is_changed() {
+        for sound in [*b"2024-02-29 23:59:60Z", *b"1969-12-31T00:00:00Z"] {
+            assert!(plain_moment(&sound).is_some() && plain_moment(&sound[..19]).is_some());
+            for (at, byte) in (0..sound.len()).flat_map(|at| (0..=255).map(move |byte| (at, byte))) {
+                let mut text = sound;
+                text[at] = byte;
+                assert!(plain_moment(&text).is_none_or(|fast| Cursor(&text).moment(DateOrder::DayFirst) == Some(fast)));
+            }
+        }
     }
 
     #[test]

@@ -7,6 +7,8 @@ use std::os::unix::fs::FileExt;
 use std::sync::Arc;
 
 use bytes::Bytes;
+use rustix::buffer::spare_capacity;
+use rustix::io::{pread, retry_on_intr};
 
 use super::s3::Object;
 use super::source::Stream;
@@ -41,8 +43,17 @@ impl Blob {
     pub fn bytes(&self, range: Range<u64>) -> io::Result<Bytes> {
         match self {
             Self::File { file, .. } => {
-                let mut bytes = vec![0; (range.end - range.start) as usize];
-                file.read_exact_at(&mut bytes, range.start).map(|()| bytes.into())
+                // The standard library reads only into memory that has first been filled.
+                let length = (range.end - range.start) as usize;
+                let mut bytes = Vec::with_capacity(length);
+                while bytes.len() < length {
+                    let from = range.start + bytes.len() as u64;
+                    if retry_on_intr(|| pread(file, spare_capacity(&mut bytes), from))? == 0 {
+                        return Err(io::ErrorKind::UnexpectedEof.into());
+                    }
+                }
+                bytes.truncate(length);
+                Ok(bytes.into())
             }
             Self::Object(object) => object.fetch(range).wait(),
         }

@@ -1,12 +1,11 @@
 //! Consecutive rows as a format gives them, before any cell has a type.
 
 use std::borrow::Cow;
-use std::fmt::{self, Display, Write};
-
-use jiff::{Timestamp, tz::Offset};
+use std::fmt::{Display, Write};
 
 use super::ReadError;
 use super::coded::Coded;
+use super::stored::Stored;
 
 /// Cells of text, row by row.
 #[derive(Clone, Debug, PartialEq)]
@@ -141,46 +140,6 @@ impl Cells<'_> {
     }
 }
 
-/// Nanoseconds since 1970, or since midnight.
-#[derive(Clone, Copy)]
-pub(crate) enum Moment {
-    Date(i128),
-    DateTime(i128),
-    Clock(i128),
-}
-
-impl Moment {
-    /// `None` outside the calendar. Such a time, like the last day of 9999, stands for "never".
-    fn timestamp(self) -> Option<Timestamp> {
-        const YEAR_ONE: i128 = -62_135_596_800_000_000_000;
-        let (Self::Date(nanoseconds) | Self::DateTime(nanoseconds) | Self::Clock(nanoseconds)) = self;
-        let is_known = (YEAR_ONE..Timestamp::MAX.as_nanosecond()).contains(&nanoseconds);
-        is_known.then(|| Timestamp::from_nanosecond(nanoseconds).ok())?
-    }
-}
-
-impl Display for Moment {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Some(time) = self.timestamp().map(|moment| Offset::UTC.to_datetime(moment)) else { return Ok(()) };
-        match self {
-            Self::Date(_) => time.date().fmt(formatter),
-            Self::DateTime(_) => time.fmt(formatter),
-            Self::Clock(_) => time.time().fmt(formatter),
-        }
-    }
-}
-
-/// One column of a format that stores columns.
-pub(crate) enum Stored {
-    Unread,
-    Whole(Vec<Option<i64>>),
-    Singles(Vec<Option<f32>>),
-    Doubles(Vec<Option<f64>>),
-    Moments(Vec<Option<Moment>>),
-    Text(Grid),
-    Coded(Box<Coded>),
-}
-
 pub(crate) enum Block {
     Rows(Grid),
     Columns { first_row: u64, rows: usize, columns: Vec<Stored> },
@@ -215,7 +174,7 @@ impl Block {
                 Stored::Whole(numbers) => numbers.truncate(count),
                 Stored::Singles(numbers) => numbers.truncate(count),
                 Stored::Doubles(numbers) => numbers.truncate(count),
-                Stored::Moments(times) => times.truncate(count),
+                Stored::Moments(times) => times.counts.truncate(count),
                 Stored::Text(grid) => grid.truncate(count),
                 Stored::Coded(coded) => *column = Stored::Text(coded.grid(count, first_row)),
             }
@@ -230,10 +189,10 @@ impl Block {
         };
         let grid = match stored {
             Stored::Unread => return Cells::constant("", self.rows().min(rows)),
-            Stored::Whole(numbers) => Cow::Owned(Grid::of_column(numbers.iter().copied().take(rows), first_row)),
-            Stored::Singles(numbers) => Cow::Owned(Grid::of_column(numbers.iter().copied().take(rows), first_row)),
-            Stored::Doubles(numbers) => Cow::Owned(Grid::of_column(numbers.iter().copied().take(rows), first_row)),
-            Stored::Moments(times) => Cow::Owned(Grid::of_column(times.iter().copied().take(rows), first_row)),
+            Stored::Whole(numbers) => Cow::Owned(Grid::of_column(numbers.iter().take(rows), first_row)),
+            Stored::Singles(numbers) => Cow::Owned(Grid::of_column(numbers.iter().take(rows), first_row)),
+            Stored::Doubles(numbers) => Cow::Owned(Grid::of_column(numbers.iter().take(rows), first_row)),
+            Stored::Moments(times) => Cow::Owned(Grid::of_column(times.texts().take(rows), first_row)),
             Stored::Text(grid) => Cow::Borrowed(grid),
             Stored::Coded(coded) => Cow::Owned(coded.grid(rows, first_row)),
         };
@@ -242,14 +201,11 @@ impl Block {
 
     /// The column, if the format stores it as numbers.
     pub fn numbers(&self, column: usize) -> Option<Vec<f32>> {
-        fn narrow<T: Copy>(numbers: &[Option<T>], narrow: impl Fn(T) -> f32) -> Vec<f32> {
-            numbers.iter().map(|number| number.map_or(f32::NAN, &narrow)).collect()
-        }
         let Self::Columns { columns, .. } = self else { return None };
         match &columns[column] {
-            Stored::Whole(numbers) => Some(narrow(numbers, |number| number as f64 as f32)),
-            Stored::Singles(numbers) => Some(narrow(numbers, |number| number)),
-            Stored::Doubles(numbers) => Some(narrow(numbers, |number| number as f32)),
+            Stored::Whole(numbers) => Some(numbers.spread_out(f32::NAN, |&number| number as f64 as f32)),
+            Stored::Singles(numbers) => Some(numbers.spread_out(f32::NAN, |&number| number)),
+            Stored::Doubles(numbers) => Some(numbers.spread_out(f32::NAN, |&number| number as f32)),
             Stored::Unread | Stored::Moments(_) | Stored::Text(_) | Stored::Coded(_) => None,
         }
     }
@@ -263,8 +219,6 @@ impl Block {
     /// The column in seconds since 1970, if the format stores it as times.
     pub fn times(&self, column: usize) -> Option<Vec<f64>> {
         let Self::Columns { columns, .. } = self else { return None };
-        let Stored::Moments(times) = &columns[column] else { return None };
-        let seconds = |time: Timestamp| time.as_duration().as_secs_f64();
-        Some(times.iter().map(|time| time.and_then(Moment::timestamp).map_or(f64::NAN, seconds)).collect())
+        if let Stored::Moments(times) = &columns[column] { Some(times.seconds()) } else { None }
     }
 }

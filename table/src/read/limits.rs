@@ -41,6 +41,6 @@ pub(crate) fn check_cells(rows: usize, columns: usize) -> Result<(), ReadError> 
     Err(ReadError::new("there are more than 4 billion cells; divide the rows among several agents"))
 }
 
-pub(crate) fn out_of_memory(_: std::collections::TryReserveError) -> ReadError {
+pub(crate) fn out_of_memory<E>(_: E) -> ReadError {
     ReadError::new("the data does not fit in memory; divide the rows among several agents, or --ignore columns")
 }

@@ -1,27 +1,32 @@
-//! Reads a whole data set, and infers its types.
+//! Reads a whole data set.
 //!
 //! A column's type depends on all its cells, but holding them all as text would be slow. So a column whose first
 //! rows are numbers or times is parsed as such at once, and read again as text only if a later cell disagrees.
+//! Columns of text get their types at the end, in [`super::settle`].
 
 use std::collections::{HashMap, HashSet};
 use std::path::Path;
 use std::sync::atomic::Ordering::Relaxed;
 
+use rayon::prelude::*;
+
 use super::block::Block;
-use super::dictionary::{Dictionary, Spellings};
+use super::dictionary::Dictionary;
 use super::draft::{Draft, DraftColumn};
 use super::formats::{Opener, Request};
 use super::part::{Heading, Layout, Rows, column_key};
 use super::reading::{CellReader, Piece, Reading};
+use super::settle::Settler;
 use super::side::SideReader;
 use super::spiller::Spiller;
 use super::survey::{Habits, Survey};
 use super::{ReadError, ReadOptions, limits, listing, printable};
-use crate::tape::Tape;
-use crate::{Column, ColumnType, SideColumns, Spilled, Table, Values};
+use crate::{ColumnType, SideColumns, Table};
 
 /// How many rows the first guess at each type looks at.
 const GUESS_ROWS: usize = 200;
+/// Fewer columns are not worth handing to another thread.
+const GUESSED_AT_ONCE: usize = 32;
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Loaded {
@@ -36,7 +41,7 @@ pub fn read_table(sources: &[impl AsRef<Path>], options: &ReadOptions) -> Result
     load(sources, Loader::new(options, None))
 }
 
-/// The same, for training. If the cells take more than `most_held_bytes`, the features are [`Values::Spilled`] and
+/// The same, for training. If the cells take more than `most_held_bytes`, the features are [spilled](crate::Values::Spilled) and
 /// text identifiers are left out. It is an error if the rows leave too little memory for a job to start.
 pub fn read_large_table(
     sources: &[impl AsRef<Path>],
@@ -117,15 +122,12 @@ impl<'a> Loader<'a> {
         }
     }
 
-    fn is_label(&self, key: &str) -> bool {
-        self.options.label.as_deref().is_some_and(|label| column_key(label) == key)
-    }
-
     /// The table's column for a heading, which is added if it is new.
     fn target(&mut self, heading: &Heading) -> usize {
         let key = column_key(&heading.name);
-        let is_text = self.is_label(&key) || self.categorical.contains(&key);
-        let is_ignored = !self.is_label(&key) && (self.ignored.contains(&key) || heading.is_index);
+        let is_label = self.options.is_label(&key);
+        let is_text = is_label || self.categorical.contains(&key);
+        let is_ignored = !is_label && (self.ignored.contains(&key) || heading.is_index);
         let target = *self.positions.entry(key).or_insert_with(|| {
             let declared = if is_text { Some(ColumnType::Category) } else { heading.declared };
             let heading = Heading { declared, ..heading.clone() };
@@ -167,11 +169,11 @@ impl<'a> Loader<'a> {
         let side = SideReader::open(self.options, layout, rows)?;
         let head = rows.head(1)?.first();
         let survey = |&column: &usize| {
-            let cells = head.map(|block| layout.cells(block, column, GUESS_ROWS));
-            let spellings = cells.map(|cells| Spellings::of(&cells, GUESS_ROWS, 0, &self.reader.missing));
-            Survey::of(&spellings.unwrap_or_default().cells)
+            let guess =
+                |block| Survey::guess(&layout.cells(block, column, GUESS_ROWS), GUESS_ROWS, &self.reader.missing);
+            head.map(guess).unwrap_or_default()
         };
-        let surveys: Vec<Survey> = read.iter().map(survey).collect();
+        let surveys: Vec<Survey> = read.par_iter().with_min_len(GUESSED_AT_ONCE).map(survey).collect();
         let mut habits = Habits::default();
         for (survey, &column) in surveys.iter().zip(&read) {
             if self.columns[targets[column]].heading.declared != Some(ColumnType::Category) {
@@ -258,130 +260,19 @@ impl<'a> Loader<'a> {
     }
 
     fn finish(mut self) -> Result<Loaded, ReadError> {
-        // All columns of text are surveyed before any is typed, since each can show how the others are written.
-        let mut surveyed = Vec::new();
-        for mut column in std::mem::take(&mut self.columns) {
-            column.pad(self.rows, 0);
-            if let Some(spiller) = self.spiller.as_ref().filter(|_| !column.spilled.is_empty()) {
-                spiller.spill(&mut column);
-            }
-            let DraftColumn { heading, draft, spilled, parts, .. } = column;
-            let content = match draft.unwrap_or(Draft::Ignored) {
-                Draft::Numbers(_) if !spilled.is_empty() => Content::Typed(Spilled::numbers(spilled)),
-                Draft::Identifier => {
-                    self.note(&heading, "looks like an identifier, so it is left out; --categorical keeps it");
-                    Content::Ignored
-                }
-                Draft::Numbers(numbers) => Content::Typed(Values::Numbers(numbers)),
-                Draft::Times(times) => Content::Typed(Values::Times(times)),
-                Draft::Ignored | Draft::Doubtful => Content::Ignored,
-                Draft::Text(dictionary) => {
-                    let mut spellings = dictionary.finish();
-                    let is_text = heading.declared == Some(ColumnType::Category);
-                    let survey = match (is_text, spilled.is_empty()) {
-                        (true, _) => Survey::default(),
-                        (false, true) => Survey::of(&spellings.cells),
-                        (false, false) => {
-                            spellings.cells.codes = spilled.all();
-                            let survey = Survey::of(&spellings.cells);
-                            spellings.cells.codes = Vec::new();
-                            survey
-                        }
-                    };
-                    self.habits.observe(&survey, self.parts[0].0.locale);
-                    Content::Text(spellings, survey, spilled)
-                }
-            };
-            surveyed.push((heading, parts, content));
-        }
-        let mut table = Table { rows: self.rows, columns: Vec::new(), side: std::mem::take(&mut self.side) };
-        for (heading, parts, content) in surveyed {
-            let is_ignored = matches!(content, Content::Ignored);
-            let values = match content {
-                Content::Ignored => Values::Empty,
-                Content::Typed(values) => values,
-                Content::Text(spellings, survey, spilled) if spilled.is_empty() => {
-                    self.settle(&heading, spellings, &survey)?
-                }
-                Content::Text(mut spellings, survey, spilled) => {
-                    spellings.cells.codes = spilled.all();
-                    let values = self.settle(&heading, spellings, &survey)?;
-                    if self.is_label(&column_key(&heading.name)) { values } else { Spilled::over(spilled, values) }
-                }
-            };
-            let values = if has_no_value(&values) { Values::Empty } else { values };
-            if heading.is_index && is_ignored {
-                self.note(&heading, "has no name, so it is taken for row numbers and left out; name it to use it");
-            } else if !(heading.is_unnamed && values == Values::Empty) {
-                if parts < self.parts.len() && !is_ignored {
-                    self.note(
-                        &heading,
-                        &format!("is in only {parts} of the {} files, and missing in the rest", self.parts.len()),
-                    );
-                }
-                table.columns.push(Column { name: heading.name, values });
-            }
-        }
+        let layouts: Vec<Layout> = self.parts.into_iter().map(|(layout, _)| layout).collect();
+        let settler = Settler {
+            options: self.options,
+            reader: &self.reader,
+            categorical: &self.categorical,
+            layouts: &layouts,
+            rows: self.rows,
+            habits: self.habits,
+        };
+        let columns = settler.settle(self.columns, self.spiller.as_ref(), &mut self.notices)?;
         let absent = self.options.categorical.iter().filter(|name| !self.positions.contains_key(&column_key(name)));
         self.notices
             .extend(absent.map(|name| format!("--categorical names `{}`, which is not a column", printable(name))));
-        Ok(Loaded { table, notices: self.notices })
-    }
-
-    fn note(&mut self, heading: &Heading, notice: &str) {
-        self.notices.push(format!("column `{}` {notice}", printable(&heading.name)));
-    }
-
-    /// Types a column that was read as text.
-    fn settle(&mut self, heading: &Heading, spellings: Spellings, survey: &Survey) -> Result<Values, ReadError> {
-        let Some(column_type) = heading.declared.or(survey.column_type()) else {
-            if spellings.cells.names.iter().any(|name| crate::parse_category(name).is_some()) {
-                self.note(heading, "holds only words for a missing value; if they are real, pass --categorical");
-            }
-            return Ok(Values::Empty);
-        };
-        let reading = survey.reading(column_type, &self.habits, self.options);
-        match self.reader.convert(&spellings, reading) {
-            Some(Ok(values)) => return Ok(values),
-            Some(Err(_)) if heading.declared.is_none() && survey.is_few_open_dates(&self.habits) => {
-                self.note(
-                    heading,
-                    "holds a few dates of unknown order as text, so it is read as categories; see --dates",
-                );
-            }
-            Some(Err((place, error))) => {
-                return Err(self.parts[place.part].0.place(error.at_line(place.line).in_column(&heading.name)));
-            }
-            None => {}
-        }
-        if let Some(doubt) = survey.doubt().filter(|_| heading.declared.is_none()) {
-            self.note(heading, doubt);
-        }
-        // `NA` is Namibia or North America among codes like it, and otherwise how R writes a gap.
-        let is_code = |name: &String| {
-            (2..=5).contains(&name.len())
-                && name.bytes().all(|byte| byte.is_ascii_uppercase())
-                && !["NA", "NO", "YES", "TRUE", "FALSE", "NULL"].contains(&name.as_str())
-        };
-        let keeps_na =
-            self.categorical.contains(&column_key(&heading.name)) || spellings.cells.names.iter().any(is_code);
-        Ok(Values::Categories(spellings.into_categories(|name| name == "NA" && !keeps_na)))
-    }
-}
-
-enum Content {
-    Ignored,
-    Typed(Values),
-    /// The codes are on the tape, unless that is empty.
-    Text(Spellings, Survey, Tape),
-}
-
-fn has_no_value(values: &Values) -> bool {
-    match values {
-        Values::Empty => true,
-        Values::Numbers(numbers) => numbers.iter().all(|number| number.is_nan()),
-        Values::Times(times) => times.iter().all(|time| time.is_nan()),
-        Values::Categories(categories) => categories.names.is_empty(),
-        Values::Spilled(spilled) => spilled.has_no_value(),
+        Ok(Loaded { table: Table { rows: self.rows, columns, side: self.side }, notices: self.notices })
     }
 }

@@ -22,10 +22,12 @@ mod part;
 mod reading;
 mod s3;
 mod scan;
+mod settle;
 mod share;
 mod side;
 mod source;
 mod spiller;
+mod stored;
 mod survey;
 #[cfg(test)]
 mod tests;

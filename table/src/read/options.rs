@@ -1,5 +1,6 @@
 //! What a user can say about their files.
 
+use super::part::column_key;
 use crate::{DataShare, DateOrder, DecimalMark, SideNames};
 
 /// Columns are named without regard to case or outer spaces.
@@ -31,4 +32,10 @@ pub struct ReadOptions {
     pub query: Option<String>,
     /// Only these rows are read.
     pub share: Option<DataShare>,
+}
+
+impl ReadOptions {
+    pub(super) fn is_label(&self, key: &str) -> bool {
+        self.label.as_deref().is_some_and(|label| column_key(label) == key)
+    }
 }

@@ -1,11 +1,12 @@
 //! Turns a column's cells into numbers or times once its type is settled, and says what is wrong with a cell.
 
-use super::block::{Block, Cells, Stored};
+use super::block::{Block, Cells};
 use super::dictionary::{Place, Spellings};
 use super::part::Layout;
+use super::stored::Stored;
 use super::{ReadError, ReadOptions};
 use crate::cell::{NumberForm, TimeForm, is_code, is_gap, long_decimal, short_decimal, trim};
-use crate::{DateOrder, DecimalMark, Values, parse_number};
+use crate::{DateOrder, DecimalMark, Values, parse_number, vectorised};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Reading {
@@ -37,6 +38,26 @@ pub(crate) fn split_unit(text: &str) -> Option<(&str, &str)> {
     let is_unit = unit.trim_start().starts_with(|letter: char| letter.is_alphabetic() || letter == '°');
     (is_unit && NumberForm::LikelyPoint.parse(number).or(NumberForm::Unknown.parse(number)).is_some())
         .then_some((number, unit))
+}
+
+vectorised! {
+    /// `other` reads a row whose cell is no plain decimal. The error is the first row that it cannot read.
+    fn decimals(cells: &Cells<'_>, mark: Option<u8>, other: &dyn Fn(usize) -> Option<f32>) -> Result<Vec<f32>, usize> {
+        let mut numbers = vec![0.0; cells.rows()];
+        let (text, spans) = cells.spans();
+        for (row, (number, (start, end))) in numbers.iter_mut().zip(spans).enumerate() {
+            *number = if let Some(number) = short_decimal(text, start, end, mark) {
+                number
+            } else if let Some(number) = long_decimal(text, start, end, mark) {
+                number
+            } else if start == end {
+                f32::NAN
+            } else {
+                other(row).ok_or(row)?
+            };
+        }
+        Ok(numbers)
+    }
 }
 
 pub(crate) struct CellReader {
@@ -95,7 +116,10 @@ impl CellReader {
             }
             Reading::Time(form) => {
                 let time = |row| self.value(trim(cells.get(row)), |text| form.parse(text)).ok_or(row);
-                (0..cells.rows()).map(time).collect::<Result<_, _>>().map(Piece::Times)
+                let mut times = Vec::with_capacity(cells.rows());
+                (0..cells.rows())
+                    .try_for_each(|row| time(row).map(|time| times.push(time)))
+                    .map(|()| Piece::Times(times))
             }
             Reading::Text => Ok(Piece::Text(Spellings::of(&cells, usize::MAX, part, &self.missing))),
         };
@@ -111,17 +135,14 @@ impl CellReader {
         column: usize,
         reading: Reading,
     ) -> Result<Vec<f64>, ReadError> {
-        fn widen<T: Copy>(numbers: &[Option<T>], widen: impl Fn(T) -> f64) -> Vec<f64> {
-            numbers.iter().map(|number| number.map_or(f64::NAN, &widen)).collect()
-        }
         let heading = &layout.headings[column];
         let stored = match block {
             Block::Columns { columns, .. } if heading.constant.is_none() => &columns[column],
             _ => &Stored::Unread,
         };
         let mut numbers = match stored {
-            Stored::Whole(numbers) => widen(numbers, |number| number as f64),
-            Stored::Doubles(numbers) => widen(numbers, |number| number),
+            Stored::Whole(numbers) => numbers.spread_out(f64::NAN, |&number| number as f64),
+            Stored::Doubles(numbers) => numbers.spread_out(f64::NAN, |&number| number),
             _ => {
                 let cells = layout.cells(block, column, usize::MAX);
                 let number = |row| {
@@ -144,15 +165,7 @@ impl CellReader {
             NumberForm::Known(DecimalMark::Comma) => Some(b','),
             NumberForm::Unknown => None,
         };
-        let mut numbers = vec![0.0; cells.rows()];
-        let (text, spans) = cells.spans();
-        for (row, (number, (start, end))) in numbers.iter_mut().zip(spans).enumerate() {
-            *number = match short_decimal(text, start, end, mark).or_else(|| long_decimal(text, start, end, mark)) {
-                Some(number) => number,
-                None => self.any_number(cells, row, form).ok_or(row)?,
-            };
-        }
-        Ok(numbers)
+        decimals(cells, mark, &|row| self.any_number(cells, row, form))
     }
 
     #[inline(never)]

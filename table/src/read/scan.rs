@@ -92,6 +92,9 @@ impl Scan<'_> {
     ) -> Result<Vec<Reading>, ReadError> {
         let survey = |blocks: &[Block], first_rows: usize| {
             let survey = |(&column, input): (&usize, &Input)| {
+                if let ([block], ColumnType::Number) = (blocks, input.column_type) {
+                    return Survey::guess(&layout.cells(block, column, first_rows), first_rows, &reader.missing);
+                }
                 let mut survey = Survey::default();
                 for block in blocks.iter().filter(|_| input.column_type != ColumnType::Category) {
                     let rows = if survey.is_empty() || survey.has_open_dates() { first_rows } else { SAMPLE_ROWS };

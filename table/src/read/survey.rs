@@ -1,9 +1,13 @@
 //! Decides a column's type, and how it writes numbers or times, from the spellings that it holds.
 
+use rayon::prelude::*;
+
 use super::ReadOptions;
+use super::block::Cells;
+use super::dictionary::{SPELLINGS_AT_ONCE, Spellings};
 use super::part::Locale;
 use super::reading::{Reading, split_unit};
-use crate::cell::{NumberForm, TimeForm, is_code, is_gap};
+use crate::cell::{NumberForm, TimeForm, is_code, is_gap, plain};
 use crate::{Categories, ColumnType, DateOrder, DecimalMark};
 
 /// A column with no more numbers than this may be a scale such as `1`, `2`, `3+`.
@@ -20,6 +24,37 @@ impl Count {
     fn add(&mut self, cells: u64) {
         self.cells += cells;
         self.spellings += 1;
+    }
+}
+
+/// What one spelling could be, and in which forms.
+#[derive(Clone, Copy)]
+enum Look {
+    Number([bool; 2]),
+    Time([bool; 3]),
+    Measure,
+    Word,
+}
+
+impl Look {
+    fn unless_gap(text: &str) -> Option<Self> {
+        (!is_gap(text)).then_some(Self::Word)
+    }
+
+    /// `None` for a gap.
+    fn of(text: &str) -> Option<Self> {
+        let word = Self::unless_gap(text)?;
+        let by_mark = MARKS.map(|mark| NumberForm::Known(mark).parse(text).is_some());
+        if by_mark.contains(&true) {
+            return Some(Self::Number(by_mark));
+        }
+        let forms = [TimeForm::Known(ORDERS[0]), TimeForm::Known(ORDERS[1]), TimeForm::DottedClock];
+        let by_form = forms.map(|form| form.parse(text).is_some());
+        Some(if by_form.contains(&true) {
+            Self::Time(by_form)
+        } else {
+            split_unit(text).map_or(word, |_| Self::Measure)
+        })
     }
 }
 
@@ -86,6 +121,22 @@ impl Survey {
         survey
     }
 
+    /// Enough of the first `rows` cells to guess the type and the reading. It cannot be added to.
+    pub fn guess(cells: &Cells<'_>, rows: usize, missing: &[String]) -> Self {
+        let filled = || (0..rows.min(cells.rows())).map(|row| cells.get(row)).filter(|text| !text.is_empty());
+        if !missing.is_empty() || !filled().all(|text| plain(text).is_some() && !is_code(text)) {
+            return Self::of(&Spellings::of(cells, rows, 0, missing).cells);
+        }
+        // Of plain numbers one tells all: any that needs the decimal point, or else the first.
+        let fits_comma = |text: &str| NumberForm::Known(DecimalMark::Comma).parse(text).is_some();
+        let mut survey = Self::default();
+        if let Some(text) = filled().find(|text| text.contains('.') && !fits_comma(text)).or_else(|| filled().next()) {
+            survey.filled.add(1);
+            survey.add_number(text, 1, [true, fits_comma(text)]);
+        }
+        survey
+    }
+
     pub fn is_empty(&self) -> bool {
         self.filled.cells == 0
     }
@@ -102,35 +153,45 @@ impl Survey {
     }
 
     pub fn add(&mut self, cells: &Categories) {
+        const WAVE: usize = 16 * SPELLINGS_AT_ONCE;
         let (mut unit, mut words) = (None, 0);
-        for (text, count) in cells.names.iter().zip(cells.counts()).filter(|(text, _)| !is_gap(text)) {
-            self.filled.add(count);
+        for (names, counts) in cells.names.chunks(WAVE).zip(cells.counts().chunks(WAVE)) {
             // Past this the column is text whatever follows, and it may have millions of spellings.
-            if words > cells.codes.len() as u64 / 2 {
-                continue;
-            }
-            let by_mark = MARKS.map(|mark| NumberForm::Known(mark).parse(text).is_some());
-            if by_mark.contains(&true) {
-                self.numbers.add(count);
-                self.by_mark = [0, 1].map(|mark| self.by_mark[mark] + count * u64::from(by_mark[mark]));
-                self.has_commas |= text.contains(',');
-                self.has_codes |= is_code(text);
-                self.has_non_digits |= !text.bytes().all(|byte| byte.is_ascii_digit());
-                continue;
-            }
-            let forms = [TimeForm::Known(ORDERS[0]), TimeForm::Known(ORDERS[1]), TimeForm::DottedClock];
-            let by_form = forms.map(|form| form.parse(text).is_some());
-            if by_form.contains(&true) {
-                self.times.add(count);
-                self.has_year_last |= text.bytes().take(3).any(|byte| byte == b'/' || byte == b'-');
-                self.by_time_form = [0, 1, 2].map(|form| self.by_time_form[form] + count * u64::from(by_form[form]));
-            } else if let Some((number, _)) = split_unit(text).filter(|(_, own)| own == unit.get_or_insert(*own)) {
-                self.with_unit.add(count);
-                self.has_fraction_with_unit |= number.contains(['.', ',']);
-            } else {
-                words += count;
+            let is_text = |words| words > cells.codes.len() as u64 / 2;
+            let look_of = if is_text(words) { Look::unless_gap } else { Look::of };
+            let looks: Vec<_> = names.par_iter().with_min_len(SPELLINGS_AT_ONCE).map(|text| look_of(text)).collect();
+            for ((text, &count), look) in names.iter().zip(counts).zip(looks) {
+                let Some(look) = look else { continue };
+                self.filled.add(count);
+                match look {
+                    _ if is_text(words) => {}
+                    Look::Number(by_mark) => self.add_number(text, count, by_mark),
+                    Look::Time(by_form) => self.add_time(text, count, by_form),
+                    Look::Word => words += count,
+                    Look::Measure => match split_unit(text).filter(|(_, own)| own == unit.get_or_insert(*own)) {
+                        Some((number, _)) => {
+                            self.with_unit.add(count);
+                            self.has_fraction_with_unit |= number.contains(['.', ',']);
+                        }
+                        None => words += count,
+                    },
+                }
             }
         }
+    }
+
+    fn add_number(&mut self, text: &str, count: u64, by_mark: [bool; 2]) {
+        self.numbers.add(count);
+        self.by_mark = [0, 1].map(|mark| self.by_mark[mark] + count * u64::from(by_mark[mark]));
+        self.has_commas |= text.contains(',');
+        self.has_codes |= is_code(text);
+        self.has_non_digits |= !text.bytes().all(|byte| byte.is_ascii_digit());
+    }
+
+    fn add_time(&mut self, text: &str, count: u64, by_form: [bool; 3]) {
+        self.times.add(count);
+        self.has_year_last |= text.bytes().take(3).any(|byte| byte == b'/' || byte == b'-');
+        self.by_time_form = [0, 1, 2].map(|form| self.by_time_form[form] + count * u64::from(by_form[form]));
     }
 
     /// Whether the cells that are not `fitting` are mistakes in a column of that kind, and not a sign of another.

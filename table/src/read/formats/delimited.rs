@@ -15,6 +15,9 @@ use crate::read::{ReadError, limits};
 const SNIFFED_LINES: usize = 24;
 const SNIFFED_BYTES: usize = 4 << 10;
 
+const USUAL_DELIMITERS: &[u8] = b",;\t|";
+const RARE_DELIMITERS: &[u8] = b"^~ ";
+
 /// What wrote the text.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Origin {
@@ -44,8 +47,24 @@ fn is_blank(cells: &[std::borrow::Cow<'_, str>]) -> bool {
 }
 
 fn only_delimiter(line: &str) -> Option<u8> {
-    let mut present = b",;\t|".iter().copied().filter(|delimiter| line.as_bytes().contains(delimiter));
+    let mut present = USUAL_DELIMITERS.iter().copied().filter(|delimiter| line.as_bytes().contains(delimiter));
     present.next().filter(|_| present.next().is_none())
+}
+
+/// A usual delimiter, if it alone cuts the lines into equally many cells. The sniffer takes longer than a small file.
+fn evident_delimiter(sample: &str) -> Option<u8> {
+    let is_even = |&delimiter: &u8| {
+        let (mut records, mut record, mut widths) = (Records::new(sample, delimiter, 1), Record::new(), Vec::new());
+        loop {
+            match records.next(&mut record) {
+                Ok(Some(_)) if record.len() > 1 => widths.push(record.len()),
+                Ok(None) => return widths.len() > 1 && widths.iter().all(|&width| width == widths[0]),
+                Ok(Some(_)) | Err(_) => return false,
+            }
+        }
+    };
+    let mut even = USUAL_DELIMITERS.iter().chain(RARE_DELIMITERS).copied().filter(is_even);
+    even.next().filter(|delimiter| USUAL_DELIMITERS.contains(delimiter) && even.next().is_none())
 }
 
 fn sniff_delimiter(head: &str, extension: &str, expected: &[String]) -> u8 {
@@ -71,8 +90,12 @@ fn sniff_delimiter(head: &str, extension: &str, expected: &[String]) -> u8 {
             sample.extend([&line[..line.floor_char_boundary(16 * SNIFFED_BYTES)], "\n"]);
         }
     }
+    if let Some(delimiter) = evident_delimiter(&sample) {
+        return delimiter;
+    }
     let sniffed = csv_nose::Sniffer::new().sniff_bytes(sample.as_bytes());
-    sniffed.map(|found| found.dialect.delimiter).ok().filter(|delimiter| b";\t|^~ ".contains(delimiter)).unwrap_or(b',')
+    let is_known = |delimiter: &u8| USUAL_DELIMITERS.contains(delimiter) || RARE_DELIMITERS.contains(delimiter);
+    sniffed.map(|found| found.dialect.delimiter).ok().filter(is_known).unwrap_or(b',')
 }
 
 /// With a `body`, the rows are those, and `lines` gives only the header.
@@ -131,7 +154,7 @@ pub(super) fn open(
         },
         counts_rows: origin != Origin::Text,
         header_is_doubtful: header.is_doubtful,
-        expected_chunks: (source.size().load(Relaxed) / PASSAGE_BYTES as u64) as usize + 1,
+        expected_chunks: (source.size().load(Relaxed) / passage_bytes(width) as u64) as usize + 1,
         notices: Vec::from_iter(
             (header.row > 0).then(|| format!("the table starts at line {line}; what is above it was passed over")),
         ),
@@ -141,13 +164,19 @@ pub(super) fn open(
     Ok((layout, Rows::new(Delimited { lines: body.unwrap_or(lines), dialect })))
 }
 
+/// Each column of a passage has a fixed cost, so a wide table needs longer ones to hold enough rows.
+fn passage_bytes(width: usize) -> usize {
+    (256 * width).clamp(PASSAGE_BYTES, 4 * PASSAGE_BYTES)
+}
+
 impl Chunks for Delimited {
     fn next(&mut self, _: &[bool]) -> Result<Option<Chunk>, ReadError> {
         let dialect = self.dialect;
         // Rows that stop short are padded, so a few bytes can become many cells.
         let padding = dialect.width - if dialect.origin == Origin::Sheet { 0 } else { dialect.named_width };
         let size = 16 * limits::CHUNK_CELLS / padding.max(1);
-        let passage = self.lines.take(size.min(PASSAGE_BYTES), |bytes, is_last| dialect.cut(bytes, is_last))?;
+        let passage =
+            self.lines.take(size.min(passage_bytes(dialect.width)), |bytes, is_last| dialect.cut(bytes, is_last))?;
         Ok(passage.map(|passage| Box::new(move || dialect.split(passage).map(Block::Rows)) as Chunk))
     }
 
@@ -224,6 +253,14 @@ mod tests {
     use proptest::test_runner::RngSeed;
 
     use super::*;
+
+    #[test]
+    fn a_delimiter_is_evident_only_without_a_rival() {
+        assert_eq!(evident_delimiter("a;b c\n1,5;\"x;y\"\n"), Some(b';'));
+        for doubtful in ["1,5;2\n3,5;4\n", "1,5 2,5\n3,5 4,5\n", "Title\na,b\n1,2\n", "a,b\n1,2,3\n", "a b\n1 2\n"] {
+            assert_eq!(evident_delimiter(doubtful), None, "{doubtful}");
+        }
+    }
 
     proptest! {
         #![proptest_config(ProptestConfig { cases: 1000, rng_seed: RngSeed::Fixed(0), ..Default::default() })]

@@ -5,6 +5,8 @@
 
 use wide::u8x16;
 
+use crate::vectorised;
+
 pub(super) struct Index {
     /// Where each cell starts, and one more.
     pub starts: Vec<u32>,
@@ -27,56 +29,63 @@ fn windows_of(text: &[u8]) -> (&[[u8; 64]], [u8; 64]) {
     (windows, last)
 }
 
-/// Whether quotes only ever enclose a whole cell on one line, so that each line of `text` is a record.
-pub(super) fn is_plainly_quoted(text: &[u8], delimiter: u8) -> bool {
-    let ((windows, last), mut quoting) = (windows_of(text), Quoting::START);
-    windows.iter().chain([&last]).all(|window| {
-        let line_ends = matches(window, b'\n');
-        quoting.outside_quotes(window, matches(window, delimiter) | line_ends, line_ends);
-        quoting.faults == 0
-    })
+vectorised! {
+    /// Whether quotes only ever enclose a whole cell on one line, so that each line of `text` is a record.
+    pub(super) fn is_plainly_quoted(text: &[u8], delimiter: u8) -> bool {
+        let ((windows, last), mut quoting) = (windows_of(text), Quoting::START);
+        for window in windows.iter().chain([&last]) {
+            let line_ends = matches(window, b'\n');
+            quoting.outside_quotes(window, matches(window, delimiter) | line_ends, line_ends);
+            if quoting.faults != 0 {
+                return false;
+            }
+        }
+        true
+    }
 }
 
-/// Indexes `text`, which ends in a line feed, if each line is a row of `width` cells that are not all blank,
-/// and quotes only ever enclose a whole cell.
-pub(super) fn index(text: &[u8], delimiter: u8, width: usize) -> Option<Index> {
-    let has_quotes_or_returns = memchr::memchr2(b'"', b'\r', text).is_some();
-    let (windows, last) = windows_of(text);
-    let mut starts = vec![0u32; text.len() / 4 + 128];
-    let (mut count, mut lines) = (1, 0);
-    let mut quoting = Quoting::START;
-    for (number, window) in windows.iter().chain([&last]).enumerate() {
-        let line_ends = matches(window, b'\n');
-        let mut separators = matches(window, delimiter) | line_ends;
-        if has_quotes_or_returns {
-            separators = quoting.outside_quotes(window, separators, line_ends);
-        }
-        lines += line_ends.count_ones() as usize;
-        if starts.len() < count + 64 {
-            starts.resize(2 * starts.len(), 0);
-        }
-        // Writing a fixed number, some of them to be overwritten, is quicker than a loop of unknown length.
-        let (found, after) = (separators.count_ones() as usize, number as u32 * 64 + 1);
-        let mut write = |places: &mut [u32]| {
-            for place in places {
-                *place = after + separators.trailing_zeros();
-                separators &= separators.wrapping_sub(1);
+vectorised! {
+    /// Indexes `text`, which ends in a line feed, if each line is a row of `width` cells that are not all blank,
+    /// and quotes only ever enclose a whole cell.
+    pub(super) fn index(text: &[u8], delimiter: u8, width: usize) -> Option<Index> {
+        let has_quotes_or_returns = memchr::memchr2(b'"', b'\r', text).is_some();
+        let (windows, last) = windows_of(text);
+        let mut starts = vec![0u32; text.len() / 4 + 128];
+        let (mut count, mut lines) = (1, 0);
+        let mut quoting = Quoting::START;
+        for (number, window) in windows.iter().chain([&last]).enumerate() {
+            let line_ends = matches(window, b'\n');
+            let mut separators = matches(window, delimiter) | line_ends;
+            if has_quotes_or_returns {
+                separators = quoting.outside_quotes(window, separators, line_ends);
             }
-        };
-        let places = &mut starts[count..count + 64];
-        write(&mut places[..12]);
-        if found > 12 {
-            places[12..].as_chunks_mut::<4>().0.iter_mut().take((found - 9) / 4).for_each(|four| write(four));
+            lines += line_ends.count_ones() as usize;
+            if starts.len() < count + 64 {
+                starts.resize(2 * starts.len(), 0);
+            }
+            // Writing a fixed number, some of them to be overwritten, is quicker than a loop of unknown length.
+            let (found, after) = (separators.count_ones() as usize, number as u32 * 64 + 1);
+            let mut write = |places: &mut [u32]| {
+                for place in places {
+                    *place = after + separators.trailing_zeros();
+                    separators &= separators.wrapping_sub(1);
+                }
+            };
+            let places = &mut starts[count..count + 64];
+            write(&mut places[..12]);
+            if found > 12 {
+                places[12..].as_chunks_mut::<4>().0.iter_mut().take((found - 9) / 4).for_each(|four| write(four));
+            }
+            count += found;
         }
-        count += found;
+        starts.truncate(count);
+        let is_row = |row: usize| {
+            let line = &text[starts[row * width] as usize..starts[(row + 1) * width] as usize];
+            line.ends_with(b"\n") && line.iter().any(|&byte| byte > b'"' && byte != delimiter)
+        };
+        let is_regular = quoting.faults == 0 && count == lines * width + 1 && (0..lines).all(is_row);
+        is_regular.then_some(Index { starts, has_quotes_or_returns })
     }
-    starts.truncate(count);
-    let is_row = |row: usize| {
-        let line = &text[starts[row * width] as usize..starts[(row + 1) * width] as usize];
-        line.ends_with(b"\n") && line.iter().any(|&byte| byte > b'"' && byte != delimiter)
-    };
-    let is_regular = quoting.faults == 0 && count == lines * width + 1 && (0..lines).all(is_row);
-    is_regular.then_some(Index { starts, has_quotes_or_returns })
 }
 
 /// What one window hands to the next. `inside` is all ones or all zeros, and each `after` is its lowest bit.

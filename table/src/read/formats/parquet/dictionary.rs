@@ -14,8 +14,7 @@ use super::cells::FREE_TEXT_BYTES;
 
 const CODED: [Encoding; 2] = [Encoding::RLE_DICTIONARY, Encoding::PLAIN_DICTIONARY];
 
-/// A reader of the column's values or, if it comes with a dictionary, of codes into that. The dictionary's last text
-/// is empty, for the missing cells.
+/// A reader of the column's values or, if it comes with a dictionary, of codes into that.
 pub(super) fn open(
     chunk: &ColumnChunkMetaData,
     mut pages: Box<dyn PageReader>,
@@ -27,7 +26,7 @@ pub(super) fn open(
         return Ok((get_column_reader(column, pages), None));
     }
     let first = pages.get_next_page()?;
-    let Some(mut texts) = first.as_ref().and_then(short_texts) else {
+    let Some(texts) = first.as_ref().and_then(short_texts) else {
         return Ok((get_column_reader(column, Box::new(Pages { first, rest: pages })), None));
     };
     let num_values = texts.len() as u32;
@@ -35,7 +34,6 @@ pub(super) fn open(
     let first = Some(Page::DictionaryPage { buf, num_values, encoding: Encoding::PLAIN, is_sorted: false });
     let whole_numbers = Type::primitive_type_builder(column.name(), Physical::INT32).build()?;
     let codes = ColumnDescriptor::new(Arc::new(whole_numbers), column.max_def_level(), 0, column.path().clone());
-    texts.push(String::new());
     Ok((get_column_reader(Arc::new(codes), Box::new(Pages { first, rest: pages })), Some(texts)))
 }
 

@@ -19,9 +19,10 @@ use rayon::prelude::*;
 use self::cells::Batch;
 use self::window::Window;
 use crate::read::blob::Blob;
-use crate::read::block::{Block, Stored};
+use crate::read::block::Block;
 use crate::read::part::{Chunk, Chunks, Heading, Layout, Rows};
 use crate::read::share::Portion;
+use crate::read::stored::Stored;
 use crate::read::{ReadError, limits};
 
 const MOST_CHUNK_ROWS: usize = 8192;
