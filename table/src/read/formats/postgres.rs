@@ -6,10 +6,26 @@ use std::io::{self, BufWriter};
 use std::time::Duration;
 
 use postgres::config::{Host, SslMode};
-use postgres::{Client, Config, NoTls};
+use postgres::types::Type;
+use postgres::{Client, Column, Config, NoTls};
 use tokio_postgres_rustls::MakeRustlsConnect;
 
 use crate::read::{ReadError, limits};
+
+/// A cast would only slow the server down for these. For others it matters: as text, a boolean is `true`, not `t`.
+const PRINTED_AS_TEXT: [Type; 11] = [
+    Type::INT2,
+    Type::INT4,
+    Type::INT8,
+    Type::FLOAT4,
+    Type::FLOAT8,
+    Type::NUMERIC,
+    Type::TEXT,
+    Type::VARCHAR,
+    Type::DATE,
+    Type::TIMESTAMP,
+    Type::TIMESTAMPTZ,
+];
 
 /// The server's words can quote a cell, so they stay with the data's owner.
 fn failure(problem: &str, error: &(dyn Error + 'static)) -> ReadError {
@@ -38,10 +54,14 @@ pub(super) fn to_csv(address: &str, query: Option<&str>, header_only: bool) -> R
     if header_only {
         return Ok(file.into_inner().map_err(io::Error::from)?);
     }
-    // Columns go by number, so no name is written into SQL. As text, a boolean is `true`, not `t`.
+    // Columns go by number, so no name is written into SQL.
     let aliases: Vec<String> = (0..count).map(|position| format!("c{position}")).collect();
-    let (casts, aliases) = (aliases.join("::text, "), aliases.join(", "));
-    let copy = format!("COPY (SELECT {casts}::text FROM (\n{query}\n) AS result ({aliases})) TO STDOUT (FORMAT csv)");
+    let cast = |(alias, column): (&String, &Column)| {
+        if PRINTED_AS_TEXT.contains(column.type_()) { alias.clone() } else { format!("{alias}::text") }
+    };
+    let casts: Vec<String> = aliases.iter().zip(statement.columns()).map(cast).collect();
+    let (casts, aliases) = (casts.join(", "), aliases.join(", "));
+    let copy = format!("COPY (SELECT {casts} FROM (\n{query}\n) AS result ({aliases})) TO STDOUT (FORMAT csv)");
     io::copy(&mut transaction.copy_out(&copy).map_err(failed)?, &mut file)
         .map_err(|error| failure("the query failed before its last row; check --query", &error))?;
     Ok(file.into_inner().map_err(io::Error::from)?)
