@@ -12,12 +12,40 @@ pub fn is_stream(file: &Path) -> bool {
     file == Path::new("-") || file.starts_with("/dev") && !file.starts_with("/dev/shm") || is_special
 }
 
-pub fn check_not_an_input(flag: &str, out: &Path, inputs: &[PathBuf]) -> Result<(), WrongCall> {
-    let Some(target) = out.canonicalize().ok().filter(|target| target.is_file()) else { return Ok(()) };
-    if inputs.iter().any(|input| input.canonicalize().is_ok_and(|input| target.starts_with(input))) {
-        return Err(WrongCall(format!("{flag} {} would replace an input; choose another name", out.display())));
+/// Without links, for a file that need not exist yet.
+fn real_place(path: &Path) -> PathBuf {
+    let in_folder = || Some(std::path::absolute(path).ok()?.parent()?.canonicalize().ok()?.join(path.file_name()?));
+    path.canonicalize().ok().or_else(in_folder).unwrap_or_else(|| path.to_owned())
+}
+
+/// Refuses a file that is one of `inputs`, or that is or would become a part of a folder among them.
+pub fn check_outside_inputs(flag: &str, out: &Path, inputs: &[PathBuf]) -> Result<(), WrongCall> {
+    let place = real_place(out);
+    let is_part = place.file_name().is_some_and(|name| jam_table::is_part(&name.to_string_lossy()));
+    let holds_it = |input: &PathBuf| {
+        // Standard input may be a file too.
+        let input = real_place(if input == Path::new("-") { Path::new("/dev/stdin") } else { input });
+        place == input || is_part && place.starts_with(input)
+    };
+    match inputs.iter().any(holds_it) {
+        true => Err(WrongCall(format!("{flag} {} would change an input; name another file", out.display()))),
+        false => Ok(()),
     }
-    Ok(())
+}
+
+/// Refuses only to replace a file.
+pub fn check_not_an_input(flag: &str, out: &Path, inputs: &[PathBuf]) -> Result<(), WrongCall> {
+    if out.is_file() { check_outside_inputs(flag, out, inputs) } else { Ok(()) }
+}
+
+/// Takes two flags, each with the file that it names, if any.
+pub fn check_distinct(outputs: [(&str, Option<&Path>); 2]) -> Result<(), WrongCall> {
+    match outputs {
+        [(flag, Some(path)), (other_flag, Some(other))] if real_place(path) == real_place(other) => {
+            Err(WrongCall(format!("{flag} and {other_flag} name the same file; give each its own")))
+        }
+        _ => Ok(()),
+    }
 }
 
 /// [`check_writable_as`] for `--out`.
@@ -27,10 +55,8 @@ pub fn check_writable(out: &Path, inputs: &[PathBuf]) -> anyhow::Result<()> {
 
 /// Finds out before the work, not after it.
 pub fn check_writable_as(flag: &str, out: &Path, inputs: &[PathBuf]) -> anyhow::Result<()> {
+    check_not_an_input(flag, out, inputs)?;
     let real = out.canonicalize().unwrap_or_else(|_| out.to_owned());
-    if inputs.iter().any(|input| input.canonicalize().is_ok_and(|input| input == real)) {
-        bail!(WrongCall(format!("{flag} {} is a file that this command reads; name another file", out.display())));
-    }
     if real.is_dir() || out.as_os_str().as_encoded_bytes().ends_with(b"/") || out == Path::new("-") {
         bail!(WrongCall(format!("{flag} {} is not a file's name; give one", out.display())));
     }

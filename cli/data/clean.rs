@@ -12,7 +12,7 @@ use jam_table::{ReadOptions, TextRows, column_names, read_table, site_name, visi
 use super::ReadFlags;
 use super::results::{Format, Kind, Out, Writer, deliver};
 use crate::WrongCall;
-use crate::paths::{check_writable_as, is_stream};
+use crate::paths::{check_distinct, check_outside_inputs, check_writable_as, is_stream};
 use crate::print::{plain_table, print_notices};
 use crate::threads::{thread_count, use_threads};
 
@@ -94,25 +94,14 @@ impl Clean {
         if self.read.query.is_some() {
             return wrong("a query may give its rows in another order each time; export them to a file first".into());
         }
-        // Standard input may be a file too.
-        let input = if self.file == Path::new("-") { Path::new("/dev/stdin") } else { &self.file }.canonicalize();
-        let mut places = Vec::new();
-        for (flag, path) in self.outputs() {
-            let (place, shown) = (real_place(path), path.display());
-            if places.contains(&place) {
-                return wrong("--out and --removed name the same file; give each its own".into());
-            } else if ["parquet", "parq", "pq", "xlsx", "xls", "gz", "zst", "zip"].contains(&&*extension(path)) {
+        check_distinct([("--out", self.out.as_deref()), ("--removed", self.removed.as_deref())])?;
+        for (flag, path) in self.outputs().filter(|(_, path)| *path != Path::new("-")) {
+            if ["parquet", "parq", "pq", "xlsx", "xls", "gz", "zst", "zip"].contains(&&*extension(path)) {
+                let shown = path.display();
                 return wrong(format!("{flag} {shown}: rows are written as plain text; end the name in .csv"));
-            } else if path != Path::new("-") {
-                if input.as_ref().is_ok_and(|input| place.starts_with(input)) {
-                    return wrong(format!("{flag} {shown} would change the input; name another file"));
-                }
-                if path.is_dir() {
-                    return wrong(format!("{flag} {shown} is a folder; name a file"));
-                }
-                check_writable_as(flag, path, &[])?;
             }
-            places.push(place);
+            check_outside_inputs(flag, path, std::slice::from_ref(&self.file))?;
+            check_writable_as(flag, path, &[])?;
         }
         Ok(())
     }
@@ -206,12 +195,6 @@ fn fits_name(text: &TextRows, path: &Path) -> bool {
         "arff" | "json" | "jsonl" => !text.is_delimited,
         _ => true,
     }
-}
-
-/// Without links, for a file that need not exist yet.
-fn real_place(path: &Path) -> PathBuf {
-    let in_folder = || Some(std::path::absolute(path).ok()?.parent()?.canonicalize().ok()?.join(path.file_name()?));
-    path.canonicalize().ok().or_else(in_folder).unwrap_or_else(|| path.to_owned())
 }
 
 struct Rows<'a> {

@@ -18,7 +18,7 @@ use super::evaluate::{Evaluation, measure};
 use super::row_flags::SideFlags;
 use super::scoring_flags::bins;
 use crate::WrongCall;
-use crate::paths::{check_not_an_input, check_writable};
+use crate::paths::check_writable;
 use crate::print::{print_notices, print_text};
 use crate::threads::{thread_count, use_threads};
 
@@ -65,8 +65,7 @@ impl Report {
         ensure!(!lacks_rows, WrongCall("--since and --until pick the rows of a FILE; name one".into()));
         let is_printed = self.out == Path::new("-");
         if !is_printed {
-            check_not_an_input("--out", &self.out, &self.files)?;
-            check_writable(&self.out, std::slice::from_ref(&self.model))?;
+            check_writable(&self.out, &[&self.files, std::slice::from_ref(&self.model)].concat())?;
         }
         let model = crate::models::load(&self.model)?;
         model.require_classifier().with_context(|| self.model.display().to_string())?;

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use anyhow::Context;
 use jam_model::write_atomically;
 
-use crate::WrongCall;
+use crate::paths::check_not_an_input;
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -24,10 +24,6 @@ pub fn run(Arguments { model, onnx }: &Arguments) -> anyhow::Result<()> {
     if onnx == Path::new("-") {
         return Ok(std::io::stdout().write_all(&bytes).and_then(|()| std::io::stdout().flush())?);
     }
-    if onnx.canonicalize().is_ok_and(|onnx| model.canonicalize().is_ok_and(|model| model == onnx)) {
-        return Err(
-            WrongCall(format!("--onnx would overwrite the model {}; name another file", model.display())).into()
-        );
-    }
+    check_not_an_input("--onnx", onnx, std::slice::from_ref(model))?;
     write_atomically(onnx, |out| out.write_all(&bytes)).with_context(|| format!("cannot write {}", onnx.display()))
 }

@@ -21,7 +21,7 @@ pub use read::{
     Batch, Cells, Loaded, ReadError, ReadOptions, Scan, column_names, escaped, printable, read_large_table, read_table,
     site_name,
 };
-pub use read::{DataShare, TextRows, listing_digest, visit_cells};
+pub use read::{DataShare, TextRows, is_part, listing_digest, visit_cells};
 pub use side::{Period, SideColumns, SideNames, epoch_seconds, written_time};
 pub use spilled::Spilled;
 pub use spread::Spread;

@@ -51,6 +51,17 @@ fn files_with_one_stem_get_distinct_names() {
 }
 
 #[test]
+fn a_model_may_be_saved_in_a_folder_of_rows_but_not_over_them() {
+    let sandbox = Sandbox::new();
+    std::fs::create_dir(sandbox.path("east")).unwrap();
+    sandbox.write("east/rows.csv", payments(100, 0));
+    for _ in 0..2 {
+        sandbox.run(&format!("train east {QUICK} --out east/m.jam"));
+    }
+    sandbox.refused(&format!("train east {QUICK} --out east/rows.csv"), 2, &["would change an input"]);
+}
+
+#[test]
 fn pooled_files_are_divided_evenly_or_by_a_column() {
     let sandbox = sandbox();
     let even = sandbox.json(&format!("train north.csv south.csv {QUICK} --sites 3 --out m.jam"));

@@ -89,7 +89,7 @@ fn a_failure_leaves_earlier_files_alone() {
     sandbox.refused("predict model.jam late.csv --out out.csv", 1, &["late.csv, line 30002, column `amount`"]);
     sandbox.refused("predict model.jam narrow.csv --out out.csv", 1, &["no column `amount`", "`amout`"]);
     sandbox.refused("predict rows.csv rows.csv --out out.csv", 1, &["rows.csv", "not a model"]);
-    sandbox.refused("predict model.jam rows.csv --out ./rows.csv", 2, &["replace an input"]);
+    sandbox.refused("predict model.jam rows.csv --out ./rows.csv", 2, &["change an input"]);
     sandbox.refused("predict model.jam rows.csv --out out.xlsx", 2, &[".parquet"]);
     sandbox.refused("predict model.jam rows.csv --out absent/out.csv", 1, &["absent/out.csv"]);
     assert_eq!((sandbox.read("out.csv"), sandbox.read("rows.csv")), ("earlier".into(), payments(500, 2)));

@@ -83,8 +83,8 @@ fn a_folder_becomes_one_file_of_the_same_cells() {
     sandbox.run("clean parts --label class --ignore id --out from-parts.csv");
     sandbox.run("clean whole.csv --label class --ignore id --out from-whole.csv");
     assert_eq!(sandbox.read("from-parts.csv"), sandbox.read("from-whole.csv").replace("=café", "'=café"));
-    sandbox.refused("clean parts --label class --out parts/kept.csv", 2, &["would change the input"]);
-    sandbox.refused("clean whole.csv --label class --removed ./whole.csv", 2, &["--removed", "would change the input"]);
+    sandbox.refused("clean parts --label class --out parts/kept.csv", 2, &["would change an input"]);
+    sandbox.refused("clean whole.csv --label class --removed ./whole.csv", 2, &["--removed", "would change an input"]);
     sandbox.refused("clean whole.csv --label class --out a.csv --removed ./a.csv", 2, &["the same file"]);
     sandbox.refused("clean whole.csv --label class --filter majorty", 2, &["did you mean `majority`"]);
 }

@@ -9,7 +9,7 @@ use crate::support::Sandbox;
 #[test]
 fn an_export_goes_to_a_file_or_a_pipe_but_never_over_its_model() {
     let sandbox = trained("--learners bayes");
-    sandbox.refused("export model.jam --onnx ./model.jam", 2, &["overwrite"]);
+    sandbox.refused("export model.jam --onnx ./model.jam", 2, &["would change an input"]);
     sandbox.refused("export model.jam --onnx absent/model.onnx", 1, &["absent/model.onnx"]);
     sandbox.run("export model.jam --onnx model.onnx");
     let model = std::fs::File::open(sandbox.path("model.jam")).unwrap();

@@ -120,7 +120,7 @@ fn mistakes_are_named() {
     sandbox.refused(&format!("{call} card --label fraud"), 2, &["--label-delay"]);
     sandbox.refused(&format!("{call} fraud --label fraud --label-delay 1d"), 2, &["its own"]);
     sandbox.refused(&format!("{call} card --windows 1d,1d"), 2, &["card_count_1d"]);
-    sandbox.refused(&format!("{call} card --out export.csv"), 2, &["replace an input"]);
+    sandbox.refused(&format!("{call} card --out export.csv"), 2, &["change an input"]);
     sandbox.refused(&format!("{call} crad"), 1, &["did you mean `card`"]);
     sandbox.write("export.csv", "at,card,amount\n23:59:00,1,5\n00:01:00,1,7\n");
     sandbox.refused(&format!("{call} card"), 1, &["column `at`", "no date"]);

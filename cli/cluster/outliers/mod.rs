@@ -21,7 +21,7 @@ use super::train::{LocalFlags, names};
 use crate::WrongCall;
 use crate::data::ReadFlags;
 use crate::data::results::{Format, write_to};
-use crate::paths::{cannot_write, check_not_an_input, check_writable_as};
+use crate::paths::{cannot_write, check_distinct, check_writable_as};
 use crate::print::{print_json, print_text};
 use crate::threads::join_threads;
 
@@ -127,20 +127,14 @@ impl Outliers {
         let out = self.out.as_deref().filter(|out| *out != Path::new("-"));
         if self.json && self.out.is_some() && out.is_none() {
             bail!(WrongCall("--json takes standard output, so give --out a file".into()));
-        } else if out.is_some() && out.map(std::path::absolute).transpose()? == self.absolute_model()? {
-            bail!(WrongCall("--out and --model name the same file; give each its own".into()));
         }
+        let outputs = [("--out", out), ("--model", self.model.as_deref())];
+        check_distinct(outputs)?;
         Format::of(out)?;
-        for (flag, path) in [("--out", out), ("--model", self.model.as_deref())] {
-            let Some(path) = path else { continue };
-            check_not_an_input(flag, path, &inputs)?;
-            check_writable_as(flag, path, &[])?;
+        for (flag, path) in outputs {
+            path.map_or(Ok(()), |path| check_writable_as(flag, path, &inputs))?;
         }
         Ok(Listing::check_keep(&self.keep, self.reasons)?)
-    }
-
-    fn absolute_model(&self) -> std::io::Result<Option<PathBuf>> {
-        self.model.as_ref().map(std::path::absolute).transpose()
     }
 
     fn save(&self, model: &Model) -> anyhow::Result<()> {

@@ -5,17 +5,16 @@ mod run;
 
 use std::fmt::Write;
 use std::num::NonZeroUsize;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
-use anyhow::{Context, bail};
+use anyhow::Context;
 use clap::builder::{PossibleValue, PossibleValuesParser};
 use jam_stream::watch::METHODS;
 
 use super::flags::StreamFlags;
 use super::stop::Stop;
-use crate::WrongCall;
 use crate::data::{ReadFlags, results};
-use crate::paths::check_writable;
+use crate::paths::{check_distinct, check_writable_as};
 use crate::threads::use_threads;
 
 const EXAMPLES: &str = "Examples:
@@ -102,12 +101,7 @@ impl Watch {
     /// A state that cannot be saved should be found now, and not after a day.
     fn check_state(&self) -> anyhow::Result<()> {
         let Some(state) = self.state.as_deref() else { return Ok(()) };
-        let place = |path: &Path| std::path::absolute(path).ok();
-        if state == Path::new("-") || state.is_dir() || state.as_os_str().as_encoded_bytes().ends_with(b"/") {
-            bail!(WrongCall(format!("--state {} is not a file's name; give one", state.display())));
-        } else if self.stream.out.as_deref().is_some_and(|out| place(out) == place(state)) {
-            bail!(WrongCall("--out and --state name the same file; give each its own".into()));
-        }
-        check_writable(state, &[]).context("cannot save the state")
+        check_distinct([("--out", self.stream.out.as_deref()), ("--state", Some(state))])?;
+        check_writable_as("--state", state, &[]).context("cannot save the state")
     }
 }

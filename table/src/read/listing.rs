@@ -148,7 +148,8 @@ fn is_hidden(name: &str) -> bool {
     name.starts_with(['.', '~']) || (name.starts_with('_') && !name.contains('=')) || name == "lost+found"
 }
 
-fn is_part(name: &str) -> bool {
+/// Whether a file of this name is among the parts of a folder that holds it.
+pub fn is_part(name: &str) -> bool {
     let format = extension(without_compression(Path::new(name)));
     let is_data = FORMATS.contains(&&*format) || (format.is_empty() && name.starts_with(['p', '0']));
     is_data && !name.to_lowercase().starts_with("readme")

@@ -36,7 +36,7 @@ mod written;
 pub use block::Cells;
 pub use error::{ReadError, escaped, printable};
 pub use feed::{Arrival, Feed, Flow, Wanted};
-pub use listing::listing_digest;
+pub use listing::{is_part, listing_digest};
 pub use load::{Loaded, column_names, read_large_table, read_table};
 pub use options::ReadOptions;
 pub use scan::{Batch, Scan};
