@@ -90,8 +90,22 @@ mod tests {
         command.get_subcommands().for_each(check_examples);
     }
 
+    /// Flags are added only to the command that is called, which saves every process a millisecond.
+    fn with_flags() -> clap::Command {
+        let mut whole = Arguments::command().disable_help_subcommand(true);
+        whole.build();
+        whole
+    }
+
     #[test]
     fn every_command_has_examples_that_parse() {
-        Arguments::command().get_subcommands().filter(|command| !command.is_hide_set()).for_each(check_examples);
+        with_flags().get_subcommands().filter(|command| !command.is_hide_set()).for_each(check_examples);
+    }
+
+    #[test]
+    fn no_doc_comment_on_a_struct_of_flags_replaces_what_a_command_is_about() {
+        for (bare, whole) in Arguments::command().get_subcommands().zip(with_flags().get_subcommands()) {
+            assert_eq!((bare.get_about(), bare.get_long_about()), (whole.get_about(), whole.get_long_about()));
+        }
     }
 }

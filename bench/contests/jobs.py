@@ -78,24 +78,25 @@ def local(
     return prepare
 
 
+def priced(case: Case, flags: list[Any]) -> Sides:
+    """Against the default job from files."""
+    plain, model = case.test.with_name("plain.jam"), case.test.with_name("model.jam")
+    return Sides(
+        partial(jam, "train", *flags, *case.flags(), "--out", model),
+        partial(jam, "train", *case.sites, *case.flags(), "--out", plain),
+        lambda: f"{loss_of(model, case):.3f} / {loss_of(plain, case):.3f}",
+    )
+
+
 def remote(secure: bool, folder: Path, rows: int) -> Iterator[Sides]:
     case = case_of(folder, replace(USUAL, rows=rows))
     with federation(case.sites, free_port(), secure) as flags:
-        yield against(case, flags, TUNED)
+        yield priced(case, flags)
 
 
-def with_and_without(*flags: str) -> Callable[[Path, int], Iterator[Sides]]:
-    def prepare(folder: Path, rows: int) -> Iterator[Sides]:
-        case = case_of(folder, replace(USUAL, rows=rows))
-        plain, model = case.test.with_name("plain.jam"), case.test.with_name("model.jam")
-        train = partial(jam, "train", *case.sites, *case.flags())
-        yield Sides(
-            partial(train, *flags, "--out", model),
-            partial(train, "--out", plain),
-            lambda: f"{loss_of(model, case):.3f} / {loss_of(plain, case):.3f}",
-        )
-
-    return prepare
+def with_flags(flags: str, folder: Path, rows: int) -> Iterator[Sides]:
+    case = case_of(folder, replace(USUAL, rows=rows))
+    yield priced(case, [*case.sites, *flags.split()])
 
 
 def members() -> list[tuple[str, Any]]:
@@ -136,8 +137,12 @@ COMMAND, SIZES = "command line", (5_000, 500_000)
 
 def combiner(meta: str, peer: str, make: Callable[[], Any]) -> Contest:
     return Contest(
-        f"`--meta {meta}`", COMMAND, peer, estimator(make, MEMBERS, f"--meta={meta}"), 5_000, 30_000, 300_000
+        f"`--meta {meta}`", COMMAND, peer, estimator(make, MEMBERS, f"--meta={meta}"), 5_000, 50_000, 500_000
     )
+
+
+def price(feature: str, interface: str, prepare: Callable[[Path, int], Iterator[Sides]]) -> Contest:
+    return Contest(feature, interface, "the default job from files", prepare, 5_000, 50_000, is_baseline=True)
 
 
 def stacking(**settings: Any) -> Any:
@@ -146,8 +151,6 @@ def stacking(**settings: Any) -> Any:
 
 CONTESTS = [
     Contest("default job", COMMAND, "LightGBM", local(TUNED), *SIZES),
-    Contest("default job", "coordinator, gRPC", "LightGBM", partial(remote, False), *SIZES),
-    Contest("default job", "coordinator, TLS and masks", "LightGBM", partial(remote, True), *SIZES),
     Contest(
         "default job, 10 classes", COMMAND, "LightGBM", local(TUNED, shape=lambda n: Shape(n, 24, 10)), 5_000, 50_000
     ),
@@ -172,9 +175,11 @@ CONTESTS = [
         combiner(meta, "VotingClassifier", lambda: VotingClassifier(members(), voting="soft"))
         for meta in ("vote", "weighted-vote", "arbiter", "arbiter-tree")
     ),
-    Contest("`compare`", COMMAND, "scikit-learn, LightGBM", compare, 5_000, 30_000, 300_000),
+    Contest("`compare`", COMMAND, "scikit-learn, LightGBM", compare, 5_000, 50_000, 500_000),
+    price("default job", "coordinator, gRPC", partial(remote, False)),
+    price("default job", "coordinator, TLS and masks", partial(remote, True)),
     *(
-        Contest(f"`{flag}`", COMMAND, "without it", with_and_without(*flag.split()), *SIZES, is_baseline=True)
-        for flag in ("--clean consensus", "--novelty", "--share models", "--sites 16")
+        price(f"`{flags}`", COMMAND, partial(with_flags, flags))
+        for flags in ("--clean consensus", "--novelty", "--share models", "--sites 16")
     ),
 ]

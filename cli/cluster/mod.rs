@@ -22,6 +22,7 @@ pub use local::{LocalJob, train_locally};
 pub use remote::Fetch;
 
 #[derive(clap::Subcommand)]
+#[command(defer = true)]
 pub enum Command {
     /// Trains a model from files, each of them one site, or across a coordinator's sites
     #[command(after_help = "Examples:

@@ -19,6 +19,7 @@ pub use rule_flags::RuleFlags;
 pub use scoring_flags::load_for_site;
 
 #[derive(clap::Subcommand)]
+#[command(defer = true)]
 pub enum Command {
     /// Shows how files are understood, before any training
     #[command(after_help = "Example:\n  jam describe north.csv south.csv --label fraud")]

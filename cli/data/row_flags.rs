@@ -7,7 +7,7 @@ use jam_table::{Period, SideNames, epoch_seconds, parse_time};
 
 use crate::duration::duration;
 
-/// For training and for evaluating.
+// For training and for evaluating.
 #[derive(Clone, Debug, Default, clap::Args)]
 #[command(next_help_heading = "Rows")]
 pub struct SideFlags {
@@ -42,7 +42,7 @@ impl SideFlags {
     }
 }
 
-/// For training.
+// For training.
 #[derive(clap::Args)]
 #[command(next_help_heading = "Rows")]
 pub struct RowFlags {

@@ -14,6 +14,7 @@ use anyhow::Context;
 use jam_model::Model;
 
 #[derive(clap::Subcommand)]
+#[command(defer = true)]
 pub enum Command {
     /// Shows what a model was trained on and what it is made of, or prints one of its members
     #[command(after_help = "Examples:

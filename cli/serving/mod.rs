@@ -10,6 +10,7 @@ pub use service_flags::{ServiceFlags, start_logs};
 pub use versions::{held_back_notice, revise_thresholds};
 
 #[derive(clap::Subcommand)]
+#[command(defer = true)]
 pub enum Command {
     /// Shows four made-up banks catching more fraud together than alone
     Demo(demo::Arguments),

@@ -6,6 +6,7 @@ mod stop;
 mod watch;
 
 #[derive(clap::Subcommand)]
+#[command(defer = true)]
 pub enum Command {
     /// Adds each card's or terminal's recent history to a raw export of payments
     Features(Box<features::Features>),

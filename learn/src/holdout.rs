@@ -5,6 +5,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::hash::unit;
 
+const LARGEST_SLICE: f32 = 0.2;
+
 /// One of the versions in which every member is fitted.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Fit {
@@ -59,7 +61,7 @@ impl Holdout {
     pub const NONE: Self = Self { folds: 0, share: 0.0, rows_recur: false, latest: None };
     pub const MOST_FOLDS: u8 = 5;
 
-    /// Five folds while rows or the rarest class are few, and otherwise one slice with enough of that class.
+    /// Folds while rows or the rarest class are few, and otherwise one slice with enough of that class.
     pub fn choose(class_rows: &[u64], features: &[Feature]) -> Self {
         let (rows, rarest) = rows_and_rarest(class_rows);
         let chance_of_a_match = |feature: &Feature| feature.shares.iter().map(|share| share * share).sum::<f32>();
@@ -70,9 +72,15 @@ impl Holdout {
             classes => rows * classes as f32 <= 20_000.0,
         };
         if (rows < 20_000.0 || rarest < 2_500.0) && is_affordable {
-            return Self { folds: Self::MOST_FOLDS, share: 0.2, rows_recur, latest: None };
+            // With this many rows, three folds give as good a model as five for about two thirds of the work.
+            let folds = if rows >= 5_000.0 && rarest >= 250.0 { 3 } else { Self::MOST_FOLDS };
+            return Self { folds, share: 1.0 / f32::from(folds), rows_recur, latest: None };
         }
         Self { folds: 1, share: slice_share(rows, rarest), rows_recur, latest: None }
+    }
+
+    pub fn as_one_slice(self) -> Self {
+        Self { folds: self.folds.min(1), share: self.share.min(LARGEST_SLICE), ..self }
     }
 
     /// The share to hold out by time. There are no further folds to make up for a rare class, so it may be larger.
@@ -114,5 +122,5 @@ fn rows_and_rarest(class_rows: &[u64]) -> (f32, f32) {
 }
 
 fn slice_share(rows: f32, rarest: f32) -> f32 {
-    (3_000.0 / rarest).min(500_000.0 / rows).max(40_000.0 / rows).min(0.2)
+    (3_000.0 / rarest).min(500_000.0 / rows).max(40_000.0 / rows).min(LARGEST_SLICE)
 }

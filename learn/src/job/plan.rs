@@ -87,8 +87,8 @@ impl Plan {
         } else {
             Holdout::NONE
         };
-        // Among five folds every row is held out, and cleaning must not touch one that is.
-        let holdout = if spec.clean.is_some() { Holdout { folds: holdout.folds.min(1), ..holdout } } else { holdout };
+        // Among several folds every row is held out, and cleaning must not touch one that is.
+        let holdout = if spec.clean.is_some() { holdout.as_one_slice() } else { holdout };
         let has_booster = own.iter().any(|learner| learner.name == "booster");
         let going_alone = agreement
             .active

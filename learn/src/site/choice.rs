@@ -204,3 +204,37 @@ impl RawRows {
         Ok(counts)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use jam_table::Column;
+
+    use super::*;
+    use crate::{JobSpec, Policy};
+
+    /// The numbers of held-out rows that any cut-off can give, at a site with a row a second.
+    fn sizes_held_out(guards_rows: bool) -> Vec<usize> {
+        let mut spec = JobSpec { label: "fraud".into(), ..JobSpec::default() };
+        spec.rows.side.time = Some("when".into());
+        let terms = Terms { name: "north".into(), spec, policy: Policy { guards_rows, ..Policy::default() } };
+        let labels = Values::Categories((0..20).map(|row| Some(["no", "yes"][row % 2])).collect());
+        let columns =
+            [("when", Values::Empty), ("fraud", labels)].map(|(name, values)| Column { name: name.into(), values });
+        let side = SideColumns { times: (0..20).map(f64::from).collect(), ..SideColumns::default() };
+        let mut raw = RawRows::new(Table { rows: 20, columns: columns.into(), side }, &terms).unwrap();
+        raw.narrow("when", Period::default(), &terms).unwrap();
+        let held_out = |cut_off: f64| {
+            let slices = raw.slices(TimeCut { gap_from: cut_off, cut_off, caught_class: None });
+            slices.into_iter().filter(|&slice| slice == Slice::HeldOut).count()
+        };
+        let mut sizes: Vec<usize> = (0..=20).rev().map(f64::from).map(held_out).collect();
+        sizes.dedup();
+        sizes
+    }
+
+    #[test]
+    fn moving_the_cut_off_moves_whole_cohorts_at_a_guarded_site() {
+        assert_eq!(sizes_held_out(true), [0, 5, 10, 15, 20]);
+        assert_eq!(sizes_held_out(false), Vec::from_iter(0..=20));
+    }
+}

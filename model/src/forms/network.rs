@@ -110,10 +110,10 @@ vectorised! {
         }
 
         #[inline(always)]
-        fn band<const HIGH: usize>(left: &[f32], right: &[f32], columns: usize, out: &mut [f32]) {
-            let (wide, narrow) = (columns / 32 * 32, columns / 8 * 8);
-            for first in (0..wide).step_by(32) {
-                tile::<HIGH, 32>(left, right, columns, first, out);
+        fn band<const HIGH: usize, const WIDE: usize>(left: &[f32], right: &[f32], columns: usize, out: &mut [f32]) {
+            let (wide, narrow) = (columns / WIDE * WIDE, columns / 8 * 8);
+            for first in (0..wide).step_by(WIDE) {
+                tile::<HIGH, WIDE>(left, right, columns, first, out);
             }
             for first in (wide..narrow).step_by(8) {
                 tile::<HIGH, 8>(left, right, columns, first, out);
@@ -123,17 +123,19 @@ vectorised! {
             }
         }
 
+        // Four rows of sums must stay in registers.
+        const WIDE: usize = multiversion::target::match_target! { "x86_64+avx512f" => 32, _ => 16 };
         if left.is_empty() || columns == 0 {
             return;
         }
         let inner = right.len() / columns;
         for (left, out) in left.chunks(4 * inner).zip(out.chunks_mut(4 * columns)) {
             if left.len() == 4 * inner {
-                band::<4>(left, right, columns, out);
+                band::<4, WIDE>(left, right, columns, out);
                 continue;
             }
             for (left, out) in left.chunks(inner).zip(out.chunks_mut(columns)) {
-                band::<1>(left, right, columns, out);
+                band::<1, 32>(left, right, columns, out);
             }
         }
     }

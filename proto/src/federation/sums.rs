@@ -1,6 +1,7 @@
 //! Sums on the wire: the numbers that are not 0, and a bitmap of where they go.
 
 use bytes::Bytes;
+use jam_model::vectorised;
 
 use super::Malformed;
 use super::wire::Sums;
@@ -22,25 +23,40 @@ fn little_endian(mut numbers: Vec<i64>) -> Bytes {
     Bytes::from_owner(Words(numbers))
 }
 
+vectorised! {
+    /// For each group, a bit for each number that is not 0.
+    fn presence(numbers: &[i64]) -> Vec<u64> {
+        #[inline(always)]
+        fn bits(group: &[i64]) -> u64 {
+            group.iter().enumerate().fold(0, |bits, (at, &number)| bits | u64::from(number != 0) << at)
+        }
+
+        let (groups, rest) = numbers.as_chunks::<GROUP>();
+        let mut present = Vec::with_capacity(groups.len() + 1);
+        for group in groups {
+            present.push(bits(group));
+        }
+        present.extend((!rest.is_empty()).then(|| bits(rest)));
+        present
+    }
+}
+
 impl Sums {
     pub fn plain(mut numbers: Vec<i64>) -> Self {
-        let length = numbers.len();
-        let mut present = Vec::with_capacity(length.div_ceil(GROUP) * WORD_BYTES);
+        let (length, present) = (numbers.len(), presence(&numbers));
         let mut kept = 0;
-        for start in (0..length).step_by(GROUP) {
-            let (end, mut bits) = (length.min(start + GROUP), 0u64);
-            if numbers[start..end].iter().fold(0, |any, number| any | number) != 0 {
-                // No branch for each number, since zeros come in no pattern that a processor could predict.
-                for at in start..end {
-                    let number = numbers[at];
-                    numbers[kept] = number;
-                    kept += usize::from(number != 0);
-                    bits = bits >> 1 | u64::from(number != 0) << (GROUP - 1);
-                }
-                bits >>= GROUP - (end - start);
+        for (start, mut bits) in (0..).step_by(GROUP).zip(present.iter().copied()) {
+            if bits == u64::MAX {
+                numbers.copy_within(start..start + GROUP, kept);
+                kept += GROUP;
+                continue;
             }
-            present.extend(bits.to_le_bytes());
+            while bits != 0 {
+                numbers[kept] = numbers[start + bits.trailing_zeros() as usize];
+                (kept, bits) = (kept + 1, bits & (bits - 1));
+            }
         }
+        let present: Vec<u8> = present.into_iter().flat_map(u64::to_le_bytes).collect();
         numbers.truncate(kept);
         Self { length: length as u64, present: present.into(), words: little_endian(numbers), masked: false }
     }

@@ -48,12 +48,20 @@ impl KeptRows {
         }
     }
 
-    /// Writes the histogram of `rows`.
+    /// Writes the histogram of `rows` over zeros.
     pub fn histogram(&mut self, layout: &Layout, rows: &[u32], words: &[i64], out: &mut [i64]) {
-        if rows.is_empty() {
+        let width = self.columns.len();
+        // So few rows are quicker added in place than the counters are emptied.
+        if rows.len() * width < out.len() {
+            for &row in rows {
+                let (cells, word) = (&self.cells[row as usize * width..][..width], words[row as usize]);
+                for (range, &cell) in layout.cells.iter().zip(cells) {
+                    let sum = &mut out[range.start + usize::from(cell)];
+                    *sum = sum.wrapping_add(word);
+                }
+            }
             return;
         }
-        let width = self.columns.len();
         let group = width.div_ceil(width.div_ceil(GROUP));
         for (ranges, first) in layout.cells.chunks(group).zip((0..).step_by(group)) {
             let (cells, counters) = (&self.cells[first..], &mut *self.counters);

@@ -19,20 +19,35 @@ pub fn pack(gradient: i32, hessian: i32, count: i32) -> i64 {
         .wrapping_add(count.into())
 }
 
+/// The high and the low half of a word. Loops that read them apart fill vector registers with twice as many cells.
+pub type Halves = (i32, u32);
+
+#[inline(always)]
+pub fn halves(word: i64) -> Halves {
+    ((word >> 32) as i32, word as u32)
+}
+
+/// The gradient, hessian and count.
+#[inline(always)]
+pub fn fields((high, low): Halves) -> (i32, i32, i32) {
+    let hessian = (high << (32 - COUNT_BITS) | (low >> COUNT_BITS) as i32) & ((1 << HESSIAN_BITS) - 1);
+    (high >> (HESSIAN_BITS + COUNT_BITS - 32), hessian, low as i32 & ((1 << COUNT_BITS) - 1))
+}
+
 #[inline(always)]
 pub fn gradient(word: i64) -> f32 {
-    (word >> (HESSIAN_BITS + COUNT_BITS)) as i32 as f32
+    fields(halves(word)).0 as f32
 }
 
 #[inline(always)]
 pub fn hessian(word: i64) -> f32 {
-    ((word >> COUNT_BITS) as i32 & ((1 << HESSIAN_BITS) - 1)) as f32
+    fields(halves(word)).1 as f32
 }
 
 /// Never more than the rows that were summed.
 #[inline(always)]
 pub fn count(word: i64) -> i32 {
-    word as i32 & ((1 << COUNT_BITS) - 1)
+    fields(halves(word)).2
 }
 
 /// How one tree's rows are sampled and packed.

@@ -19,7 +19,7 @@ const SETTINGS: &[Setting] = &[
     setting("rate", "the share of each tree's step that is taken (0.1; random: 0.15)", 1e-4, 1.0, false),
     setting(
         "bins",
-        "the most thresholds that one tree tries on a column, plus one (85, or fewer with many columns; random: 20)",
+        "the most thresholds that one tree tries on a column, plus one (85, or down to 24 with few rows or many columns; random: 20)",
         2.0,
         256.0,
         true,
@@ -112,8 +112,8 @@ impl Params {
         let usual_columns = if features < 5.0 { features } else { features * either(0.6, 0.9) };
         let columns = task.setting("columns").map(|share| share * features);
         let columns = columns.unwrap_or(usual_columns.min(60.0 + features / 25.0)).round().max(1.0);
-        // With few rows and many columns, histograms would cost more than the rows that fill them.
-        let usual_cells = (task.rows().max(2e5) / 80.0 / columns).clamp(24.0, 85.0);
+        // With few rows, or few for so many columns, histograms would cost more than the rows that fill them.
+        let usual_cells = (task.rows().max(2e5) / 80.0 / columns).min(task.rows() / 200.0).clamp(24.0, 85.0);
         let rarest = task.class_rows.iter().copied().min().unwrap_or(0);
         Self {
             rounds: task

@@ -3,7 +3,7 @@
 use jam_model::{BinSet, vectorised};
 
 use super::layout::Layout;
-use super::packed::{count, gradient, hessian};
+use super::packed::{Halves, count, fields, gradient, halves, hessian};
 use crate::hash::mix;
 
 /// What every split of one tree must satisfy. Penalties are in the tree's packed units.
@@ -21,11 +21,16 @@ impl Rules {
     /// The sum of G² / (H + λ) over both sides, or 0 if a side is too small.
     #[inline(always)]
     fn worth(self, moved: i64, total: i64, l2: f32) -> f32 {
-        let stayed = total.wrapping_sub(moved);
-        let (moved_weight, stayed_weight) = (hessian(moved) + l2, hessian(stayed) + l2);
-        let worth = (gradient(moved).powi(2) * stayed_weight + gradient(stayed).powi(2) * moved_weight)
+        self.worth_of_halves(halves(moved), total, l2)
+    }
+
+    #[inline(always)]
+    fn worth_of_halves(self, moved: Halves, total: i64, l2: f32) -> f32 {
+        let ((gradient, hessian, count), all) = (fields(moved), fields(halves(total)));
+        let (moved_weight, stayed_weight) = (hessian as f32 + l2, (all.1 - hessian).max(0) as f32 + l2);
+        let worth = ((gradient as f32).powi(2) * stayed_weight + ((all.0 - gradient) as f32).powi(2) * moved_weight)
             / (moved_weight * stayed_weight);
-        if count(moved).min(count(stayed)) >= self.least_rows { worth } else { 0.0 }
+        if count.min(all.2 - count) >= self.least_rows { worth } else { 0.0 }
     }
 }
 
@@ -54,11 +59,14 @@ vectorised! {
     pub fn best_split(histogram: &[i64], total: i64, layout: &Layout, rules: Rules, salt: u32) -> Option<Candidate> {
         let unsplit = gradient(total).powi(2) / (hessian(total) + rules.l2);
         let mut best = (unsplit, None);
-        let mut tails = [0; 256 + STEP];
+        let mut tails = Tails::with_room(if rules.random_thresholds { 0 } else { 2 * histogram.len() });
         for (column, (cells, &ordered)) in layout.cells.iter().zip(&layout.ordered).enumerate() {
             let (cells, draw) = (&histogram[cells.clone()], mix(salt.wrapping_add(column as u32)));
             let (worth, cut) = match (ordered, rules.random_thresholds) {
-                (true, false) => best_threshold(cells, total, rules, &mut tails),
+                (true, false) => {
+                    tails.add(column, cells);
+                    continue;
+                }
                 (true, true) => random_threshold(cells, total, rules, draw),
                 (false, false) => best_categories(cells, total, rules),
                 (false, true) => best_category(cells, total, rules),
@@ -66,6 +74,9 @@ vectorised! {
             if worth > best.0 {
                 best = (worth, Some((column, cut)));
             }
+        }
+        if let Some((worth, column, cut)) = tails.best(total, rules).filter(|&(worth, ..)| worth > best.0) {
+            best = (worth, Some((column, cut)));
         }
         let (column, cut) = best.1?;
         let cells = &histogram[layout.cells[column].clone()];
@@ -79,42 +90,52 @@ pub fn sum<'a>(words: impl IntoIterator<Item = &'a i64>) -> i64 {
     words.into_iter().fold(0, |sum, word| sum.wrapping_add(*word))
 }
 
-/// Thresholds are tried this many at a time.
-const STEP: usize = 16;
-
-#[inline(always)]
-fn best_threshold(cells: &[i64], total: i64, rules: Rules, tails: &mut [i64; 256 + STEP]) -> (f32, Cut) {
-    let (missing, values) = (cells[0], &cells[1..]);
-    if let (0, [_, upper]) = (missing, values) {
-        return (rules.worth(*upper, total, rules.l2), Cut::Threshold { first: 2, missing_moves: false });
-    }
-    // Tail `i` is the sum of the last `i + 1` cells. A tail of 0 is never worth anything.
-    let mut tail = 0i64;
-    for (slot, word) in tails.iter_mut().zip(values.iter().rev()) {
-        tail = tail.wrapping_add(*word);
-        *slot = tail;
-    }
-    tails[values.len()..][..STEP].fill(0);
-    let tails = &tails.as_chunks::<STEP>().0[..values.len().div_ceil(STEP)];
-    let without_missing = best_tail(tails, 0, total, rules);
-    let with_missing = if missing == 0 { 0 } else { best_tail(tails, missing, total, rules) };
-    let best = without_missing.max(with_missing);
-    let first = cells.len() - 1 - (best as usize & 255).min(values.len() - 1);
-    (f32::from_bits(best & !255), Cut::Threshold { first, missing_moves: with_missing > without_missing })
+/// What would move at every threshold of every ordered column, in one list so that one loop weighs them all.
+struct Tails {
+    highs: Vec<i32>,
+    lows: Vec<u32>,
+    /// Where each run of them ends, its column, and whether missing cells move too. A run's last moves every value.
+    runs: Vec<(usize, usize, bool)>,
 }
 
-/// The highest worth, with its tail's number in place of the last byte. Positive floats order as their bits do.
-#[inline(always)]
-fn best_tail(tails: &[[i64; STEP]], also_moved: i64, total: i64, rules: Rules) -> u32 {
-    let mut best = [0; STEP];
-    for (tails, first) in tails.iter().zip((0..).step_by(STEP)) {
-        for lane in 0..STEP {
-            let worth = rules.worth(tails[lane].wrapping_add(also_moved), total, rules.l2);
-            let worth = if tails[lane] == 0 { 0 } else { worth.to_bits() };
-            best[lane] = best[lane].max(worth & !255 | (first + lane as u32));
+impl Tails {
+    #[inline(always)]
+    fn with_room(room: usize) -> Self {
+        Self { highs: Vec::with_capacity(room), lows: Vec::with_capacity(room), runs: Vec::with_capacity(room / 32) }
+    }
+
+    #[inline(always)]
+    fn add(&mut self, column: usize, cells: &[i64]) {
+        let (missing, values) = (cells[0], &cells[1..]);
+        for (mut tail, missing_moves) in [(0, false), (missing, true)].into_iter().take(1 + usize::from(missing != 0)) {
+            let start = self.highs.len();
+            self.highs.resize(start + values.len(), 0);
+            self.lows.resize(start + values.len(), 0);
+            for ((high, low), word) in
+                self.highs[start..].iter_mut().zip(&mut self.lows[start..]).zip(values.iter().rev())
+            {
+                tail = tail.wrapping_add(*word);
+                (*high, *low) = halves(tail);
+            }
+            self.runs.push((self.highs.len(), column, missing_moves));
         }
     }
-    best.into_iter().fold(0, u32::max)
+
+    /// Its worth, column and cut.
+    #[inline(always)]
+    fn best(mut self, total: i64, rules: Rules) -> Option<(f32, usize, Cut)> {
+        // Positive floats order as their bits do.
+        let mut best = 0;
+        for (&high, low) in self.highs.iter().zip(&mut self.lows) {
+            *low = rules.worth_of_halves((high, *low), total, rules.l2).to_bits();
+            best = best.max(*low);
+        }
+        let holds_best = |worths: &[u32]| worths.iter().fold(false, |found, &worth| found | (worth == best));
+        let start = 32 * self.lows.chunks(32).position(holds_best)?;
+        let at = start + self.lows[start..].iter().position(|&worth| worth == best)?;
+        let (end, column, missing_moves) = self.runs[self.runs.partition_point(|&(end, ..)| end <= at)];
+        Some((f32::from_bits(best), column, Cut::Threshold { first: end - at, missing_moves }))
+    }
 }
 
 #[inline(always)]

@@ -16,7 +16,7 @@ use crate::shard::{log_prior, prior_logits};
 use crate::stepped::{self, Outcome, Status, Stepper, Task};
 
 /// The fewest rounds without a lower held-out loss that end the fit.
-const PATIENCE: u32 = 20;
+const PATIENCE: u32 = 10;
 const MOST_ROUNDS: u32 = 1_000;
 /// Sampling never aims lower, or a well-fitted class would be learned from a handful of rows.
 const LEAST_KEPT: f64 = 4_000.0;
