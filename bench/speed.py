@@ -61,7 +61,7 @@ def main() -> None:
         parser.error(f"unknown areas: {', '.join(sorted(unknown))}")
     warnings.simplefilter("ignore")
 
-    outcomes = []
+    outcomes, failures = [], []
     for area in flags.areas or AREAS:
         print(f"\n### {area.capitalize()}\n")
         print("| Feature | Interface | Peer | Small | ms | Ratio | Large | ms | Ratio | Growth | Ours / peer's |")
@@ -70,10 +70,17 @@ def main() -> None:
             folder = (flags.keep or Path(scratch)).resolve() / area
             folder.mkdir(parents=True, exist_ok=True)
             for contest in importlib.import_module(f"contests.{area}").CONTESTS:
-                if re.search(flags.only, f"{contest.feature} {contest.interface}"):
+                if not re.search(flags.only, f"{contest.feature} {contest.interface}"):
+                    continue
+                try:
                     outcomes.append(hold(contest, folder, not flags.alone))
                     print(row(outcomes[-1]), flush=True)
+                except (Exception, SystemExit) as failure:
+                    # One failure must not cost the rest of a long run.
+                    failures.append(f"{contest.feature} ({contest.interface}): {failure!r}")
     print_gaps(outcomes)
+    if failures:
+        raise SystemExit("\n".join(["These failed:", *failures]))
 
 
 if __name__ == "__main__":
