@@ -14,7 +14,7 @@ import xgboost
 from shapes import Case
 
 Predict = Callable[[pd.DataFrame], np.ndarray]
-# What makes jam grow the trees that the peers grow when they are `fixed`.
+# As many trees, as deep, as the peers grow when they are `fixed`. jam still samples rows and merges bins.
 FIXED = ["--learners", "joint-booster", "--meta", "none"] + [
     f"--set=joint-booster.{setting}" for setting in ("trees=200", "depth=6", "leaves=64", "rate=0.1", "columns=1")
 ]

@@ -55,9 +55,9 @@ class Outcome:
         return self.ours[whole] / self.ours[tenth]
 
 
-def shortest(work: Callable[[], object]) -> float:
+def shortest(work: Callable[[], object], least_runs: int = 1) -> float:
     times: list[float] = []
-    while sum(times) < SECONDS and len(times) < MOST_RUNS:
+    while len(times) < least_runs or sum(times) < SECONDS and len(times) < MOST_RUNS:
         began = time.perf_counter()
         work()
         times.append(time.perf_counter() - began)
@@ -70,7 +70,8 @@ def hold(contest: Contest, folder: Path, with_peer: bool) -> Outcome:
         with contextmanager(contest.prepare)(folder, size) as sides:
             outcome.ours[size] = shortest(sides.ours)
             if with_peer and size in (contest.small, contest.large):
-                outcome.peer[size] = shortest(sides.peer)
+                # A first call may start workers.
+                outcome.peer[size] = shortest(sides.peer, 2 if size == contest.small else 1)
                 outcome.notes[size] = sides.judge() or ""
                 # A peer's threads spin on for a while, and would slow what is timed next.
                 time.sleep(0.2)

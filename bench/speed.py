@@ -5,8 +5,8 @@ Keep the machine idle.
 
 Each area is a module in bench/contests, which says what its two sides do. Our side of a command is its whole process. A
 peer is a Python that is already running and has its imports. A time is the shortest of up to 15 runs, and what takes
-over 0.6 s runs once. A ratio is the peer's time over ours, and growth is our time at ten times the size over ours
-before.
+over 0.6 s runs once, or twice if it is a peer at the small size. A ratio is the peer's time over ours, and growth is
+our time at ten times the size over ours before.
 """
 
 import argparse
@@ -46,8 +46,6 @@ def print_gaps(outcomes: list[Outcome]) -> None:
     print("| Ratio | Feature | Interface | Size | Peer |\n|--:|---|---|--:|---|")
     for ratio, size, contest in gaps:
         print(f"| {rounded(ratio)} | {contest.feature} | {contest.interface} | {size:,} | {contest.peer} |")
-    for steep in (each for each in outcomes if each.growth() > MOST_GROWTH):
-        print(f"\n{steep.contest.feature} ({steep.contest.interface}) grows {rounded(steep.growth())} times.")
 
 
 def main() -> None:
@@ -79,6 +77,8 @@ def main() -> None:
                     # One failure must not cost the rest of a long run.
                     failures.append(f"{contest.feature} ({contest.interface}): {failure!r}")
     print_gaps(outcomes)
+    for steep in (each for each in outcomes if each.growth() > MOST_GROWTH):
+        failures.append(f"{steep.contest.feature} ({steep.contest.interface}) grows {rounded(steep.growth())} times")
     if failures:
         raise SystemExit("\n".join(["These failed:", *failures]))
 

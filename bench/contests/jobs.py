@@ -84,7 +84,7 @@ def priced(case: Case, flags: list[Any]) -> Sides:
     return Sides(
         partial(jam, "train", *flags, *case.flags(), "--out", model),
         partial(jam, "train", *case.sites, *case.flags(), "--out", plain),
-        lambda: f"{loss_of(model, case):.3f} / {loss_of(plain, case):.3f}",
+        lambda: losses(loss_of(model, case), loss_of(plain, case)),
     )
 
 
@@ -99,9 +99,9 @@ def with_flags(flags: str, folder: Path, rows: int) -> Iterator[Sides]:
     yield priced(case, [*case.sites, *flags.split()])
 
 
-def members() -> list[tuple[str, Any]]:
+def members(threads: int = -1) -> list[tuple[str, Any]]:
     tree = DecisionTreeClassifier(min_samples_leaf=50, random_state=0)
-    return [("tree", tree), ("bayes", GaussianNB()), ("booster", lightgbm.LGBMClassifier(verbose=-1))]
+    return [("tree", tree), ("bayes", GaussianNB()), ("booster", lightgbm.LGBMClassifier(n_jobs=threads, verbose=-1))]
 
 
 def estimator(make: Callable[[], Any], *flags: str) -> Callable[[Path, int], Iterator[Sides]]:
@@ -132,12 +132,13 @@ def compare(folder: Path, rows: int) -> Iterator[Sides]:
 
 
 TUNED, FIXED = partial(boosters.fit_lightgbm, fixed=False), partial(boosters.fit_xgboost, fixed=True)
+UNSAMPLED = "--set=joint-booster.sample=1", "--set=joint-booster.bins=256"
 COMMAND, SIZES = "command line", (5_000, 500_000)
 
 
 def combiner(meta: str, peer: str, make: Callable[[], Any]) -> Contest:
     return Contest(
-        f"`--meta {meta}`", COMMAND, peer, estimator(make, MEMBERS, f"--meta={meta}"), 5_000, 50_000, 500_000
+        f"`--meta {meta}`", COMMAND, peer, estimator(make, MEMBERS, f"--meta={meta}"), 5_000, 30_000, 300_000
     )
 
 
@@ -146,7 +147,7 @@ def price(feature: str, interface: str, prepare: Callable[[Path, int], Iterator[
 
 
 def stacking(**settings: Any) -> Any:
-    return StackingClassifier(members(), make_pipeline(StandardScaler(), LogisticRegression()), **settings)
+    return StackingClassifier(members(1), make_pipeline(StandardScaler(), LogisticRegression()), n_jobs=-1, **settings)
 
 
 CONTESTS = [
@@ -156,6 +157,7 @@ CONTESTS = [
     ),
     Contest("default job, by columns", COMMAND, "LightGBM", local(TUNED, shape=lambda n: Shape(10_000, n)), 60, 600),
     Contest("200 trees of depth 6", COMMAND, "XGBoost", local(FIXED, *boosters.FIXED), *SIZES),
+    Contest("the same, on every row and bin", COMMAND, "XGBoost", local(FIXED, *boosters.FIXED, *UNSAMPLED), *SIZES),
     Contest("`joint-logistic`", COMMAND, "LogisticRegression", joint("joint-logistic", LogisticRegression), *SIZES),
     Contest(
         "`joint-mlp`",
@@ -172,10 +174,10 @@ CONTESTS = [
         for meta in ("class-attribute", "experts")
     ),
     *(
-        combiner(meta, "VotingClassifier", lambda: VotingClassifier(members(), voting="soft"))
+        combiner(meta, "VotingClassifier", lambda: VotingClassifier(members(1), voting="soft", n_jobs=-1))
         for meta in ("vote", "weighted-vote", "arbiter", "arbiter-tree")
     ),
-    Contest("`compare`", COMMAND, "scikit-learn, LightGBM", compare, 5_000, 50_000, 500_000),
+    Contest("`compare`", COMMAND, "scikit-learn, LightGBM", compare, 5_000, 30_000, 300_000),
     price("default job", "coordinator, gRPC", partial(remote, False)),
     price("default job", "coordinator, TLS and masks", partial(remote, True)),
     *(

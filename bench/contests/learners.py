@@ -2,7 +2,7 @@
 
 Both sides read a CSV file of scikit-learn's generated clusters, fit, read as many test rows, and write their scores.
 The peer reads and writes with pyarrow. Both have their defaults and every core, except that ensembles have the same
-members.
+members. At the large size the cheap learners of ours fit on a sample (docs/learners.md), and the peers on every row.
 
 - Command line: the whole of `jam train --meta none` and of `jam predict`, so three processes, gRPC and a model file.
 - Library: the same work by jam's crates, in a process that is already running (learn/examples/timed.rs). With

@@ -92,7 +92,7 @@ fn wrong_calls_are_refused_before_any_training() {
     let cases = [
         ("north.csv", 2, "--out"),
         ("--out m.jam", 2, "data file"),
-        ("north.csv --out north.csv", 2, "this command reads"),
+        ("north.csv --out north.csv", 2, "would change an input"),
         ("north.csv --out .", 2, "not a file"),
         ("absent.csv --out nowhere/m.jam", 1, "no folder nowhere"),
         ("absent.csv --out m.jam", 1, "absent.csv"),

@@ -128,7 +128,7 @@ fn a_rule_that_cannot_be_followed_is_refused() {
     sandbox.refused("train rows.csv --label fraud --review-budget 9/day --out other.jam", 1, &["--time"]);
     sandbox.refused("thresholds model.jam --amount amuont --review-cost 5", 1, &["--amount is not"]);
     sandbox.refused("thresholds model.jam --block-fpr 1%", 1, &["--on FILE"]);
-    sandbox.refused("thresholds model.jam --no-block --on rows.csv --out rows.csv", 2, &["reads"]);
+    sandbox.refused("thresholds model.jam --no-block --on rows.csv --out rows.csv", 2, &["change an input"]);
 }
 
 #[test]

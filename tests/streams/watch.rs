@@ -155,7 +155,7 @@ fn mistakes_are_named() {
         ("--state nowhere/state", 1, "cannot save the state"),
         ("--state -", 2, "not a file's name"),
         ("--state saved --label x", 2, "another --label"),
-        ("--out gauges.csv", 2, "replace an input"),
+        ("--out gauges.csv", 2, "change an input"),
     ];
     for (flags, status, words) in cases {
         sandbox.refused(&format!("watch gauges.csv {flags}"), status, &[words]);
