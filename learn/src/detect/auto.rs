@@ -5,12 +5,12 @@
 //! so two of them measure to samples of only those rows that a first, rough detector finds ordinary. The third is left
 //! plain, so that a wild value always shows, and a small group of rows still counts as a group.
 
-use jam_model::detect::{Coordinates, Ensemble, Form, Lens, Measure, Output, Part};
+use jam_model::detect::{Coordinates, Form, Lens, Measure, Output, Part};
 use jam_model::points::{Metric, Points, Standard};
 
 use super::columns::by_dimension;
 use super::ensembles::{members_of, raw_scores};
-use super::{Fitting, Purpose, fences, forest, least_odd, part, scores_of, sum_of};
+use super::{Fitted, Fitting, Purpose, fences, forest, least_odd, part, sum_of};
 use crate::points::{extremes, median, sample_of, standard};
 
 /// The rows from which reference rows are drawn, and on which scores are put on one scale.
@@ -34,7 +34,15 @@ const FINE: Distances =
 
 const PLAIN: Distances = Distances { purpose: "plain", members: 2, sizes: [1024.0; 2], ..FINE };
 
-pub(super) fn fit(fitting: &Fitting<'_>) -> Ensemble {
+/// Parts, and their members' raw scores of the pool.
+type Scored = (Vec<Part>, Vec<Vec<f32>>);
+
+fn joined<const N: usize>(views: [Scored; N]) -> Scored {
+    let (parts, scores): (Vec<_>, Vec<_>) = views.into_iter().unzip();
+    (parts.into_iter().flatten().collect(), scores.into_iter().flatten().collect())
+}
+
+pub(super) fn fit(fitting: &Fitting<'_>) -> Fitted {
     let pool = fitting.sample(POOL_ROWS, "pool", 0);
     let view = |distances: Distances, lens, rows: &Points| as_z_score(distances.parts(fitting, lens, rows), &pool);
     let forest = as_z_score(vec![forest::grow(fitting, 200, forest::USUAL_ROWS)], &pool);
@@ -42,16 +50,18 @@ pub(super) fn fit(fitting: &Fitting<'_>) -> Ensemble {
         if fitting.spec.purpose != Purpose::Outliers {
             return shares.map(|_| pool.clone());
         }
-        let scores = scores_of(&sum_of([forest.clone(), view(ROUGH, Lens::Plain, &pool)].concat()), &pool);
+        let (parts, scores) = joined([forest.clone(), view(ROUGH, Lens::Plain, &pool)]);
+        let scores = sum_of(parts).scores_from(&scores);
         shares.map(|share| least_odd(&pool, &scores, share))
     };
     let [most, core] = ordinary([0.9, 0.8]);
     let coarse = view(COARSE, Lens::Rescaled(standards(fitting, &pool, by_range, 8.0)), &most);
     let fine = view(FINE, Lens::Compressed(standards(fitting, &pool, by_deviation, 1.0)), &core);
-    let mut parts = [forest, coarse, fine, view(PLAIN, Lens::Plain, &pool)].concat();
+    let (mut parts, mut scores) = joined([forest, coarse, fine, view(PLAIN, Lens::Plain, &pool)]);
     members_of(&mut parts).for_each(|member| member.weight /= 4.0);
     parts.push(fences::part(fitting.scaling, &pool));
-    sum_of(parts)
+    scores.extend(raw_scores(&parts[parts.len() - 1..], &pool));
+    fitting.fitted(sum_of(parts), &scores)
 }
 
 impl Distances {
@@ -71,16 +81,16 @@ impl Distances {
 }
 
 /// Makes the members' sum a z-score over `rows`. Each counts in units of its own mean.
-fn as_z_score(mut parts: Vec<Part>, rows: &Points) -> Vec<Part> {
+fn as_z_score(mut parts: Vec<Part>, rows: &Points) -> Scored {
     let (scores, mut sums) = (raw_scores(&parts, rows), vec![0.0; rows.rows()]);
-    for (member, scores) in members_of(&mut parts).zip(scores) {
+    for (member, scores) in members_of(&mut parts).zip(&scores) {
         let mean = standard(scores.iter().copied()).mean;
         member.output = Output::Standardised(Standard { mean, spread: if mean > 0.0 { mean } else { 1.0 } });
-        sums.iter_mut().zip(scores).for_each(|(sum, score)| *sum += member.output.of(score));
+        sums.iter_mut().zip(scores).for_each(|(sum, &score)| *sum += member.output.of(score));
     }
     let spread = standard(sums.into_iter()).spread;
     members_of(&mut parts).for_each(|member| member.weight = if spread > 1e-4 { 1.0 / spread } else { 1.0 });
-    parts
+    (parts, scores)
 }
 
 /// What `of_numbers` gives for each dimension of numbers. The others mark categories and gaps, and get a fixed `spread`:

@@ -3,7 +3,7 @@
 //! Each round bags features over one reference sample, and weights its members by error rates that are estimated from
 //! their agreement. The next sample leaves out the rows that the rounds so far flag, and favours those that score low.
 
-use jam_model::detect::{Ensemble, Lens, Output};
+use jam_model::detect::{Lens, Output};
 use jam_model::points::Points;
 use rand::{RngExt, SeedableRng, rngs::Xoshiro256PlusPlus};
 
@@ -11,7 +11,7 @@ use super::ensembles::{
     FEWEST_MEMBERS, VARIABLE_ROWS, affordable, member_count, members_of, part_over, raw_scores, some_dimensions,
 };
 use super::neighbours::Base;
-use super::{Fitting, sum_of};
+use super::{Fitted, Fitting, sum_of};
 use crate::points::{sample_of, standard};
 
 /// The rounds work on a sample of this many rows.
@@ -19,7 +19,7 @@ const WORKING_ROWS: usize = 3000;
 const MOST_REFERENCES: usize = *VARIABLE_ROWS.end();
 const FEWEST_REFERENCES: usize = 150;
 
-pub(super) fn fit(fitting: &Fitting<'_>, base: Base) -> Ensemble {
+pub(super) fn fit(fitting: &Fitting<'_>, base: Base) -> Fitted {
     let (rows, rounds) = (fitting.sample(WORKING_ROWS, "working", 0), fitting.count("rounds").unwrap_or(15));
     let members = member_count(fitting, 100, rounds * MOST_REFERENCES * rows.width);
     // Once the members can be no fewer, their samples shrink.
@@ -27,6 +27,7 @@ pub(super) fn fit(fitting: &Fitting<'_>, base: Base) -> Ensemble {
     let least = base.k(fitting) + 1;
     let mut references = sample_of(&rows, most.max(least), fitting.seed_for("references", 0));
     let (mut parts, mut agreements, mut totals) = (Vec::new(), Vec::new(), vec![0.0; rows.rows()]);
+    let mut kept_scores = Vec::new();
     for round in 0..rounds {
         let draw = |index| some_dimensions(rows.width, fitting.seed_for("dimensions", round * members + index));
         let mut part = part_over(fitting, base, Lens::Plain, &references, (0..members).map(draw).collect());
@@ -41,6 +42,8 @@ pub(super) fn fit(fitting: &Fitting<'_>, base: Base) -> Ensemble {
             (member.output, member.weight) = (Output::Chance(standard(scores.iter().copied())), weight);
             totals.iter_mut().zip(scores).for_each(|(total, &score)| *total += weight * member.output.of(score));
         }
+        kept_scores
+            .extend(part.members.iter().zip(scores).filter(|(member, _)| member.weight > 0.0).map(|pair| pair.1));
         part.members.retain(|member| member.weight > 0.0);
         parts.push(part);
         let running: Vec<f32> = totals.iter().map(|total| total / parts.len() as f32).collect();
@@ -48,7 +51,7 @@ pub(super) fn fit(fitting: &Fitting<'_>, base: Base) -> Ensemble {
     }
     let kept_rounds = parts.len() as f32;
     members_of(&mut parts).for_each(|member| member.weight /= kept_rounds);
-    sum_of(parts)
+    fitting.fitted(sum_of(parts), &kept_scores)
 }
 
 /// By Cantelli's inequality, at most a fifth of any scores lie two standard deviations above their mean.

@@ -6,7 +6,7 @@ use rand::{RngExt, SeedableRng, rngs::Xoshiro256PlusPlus};
 use rayon::prelude::*;
 
 use super::neighbours::Base;
-use super::{Fitting, sum_of};
+use super::{Fitted, Fitting, sum_of};
 use crate::points::{by_batch, sample, standard};
 
 const USUAL_MEMBER_ROWS: usize = 4000;
@@ -78,23 +78,18 @@ pub(super) fn members_of(parts: &mut [Part]) -> impl Iterator<Item = &mut Member
 }
 
 /// After Aggarwal and Sathe (2015).
-fn combined(fitting: &Fitting<'_>, mut parts: Vec<Part>) -> Ensemble {
+fn combined(fitting: &Fitting<'_>, mut parts: Vec<Part>) -> Fitted {
     let scores = raw_scores(&parts, &fitting.sample(PROBE_ROWS, "probe", 0));
     let takes_maximum = fitting.setting("maximum") == Some(1.0);
     for (member, own) in members_of(&mut parts).zip(&scores) {
         member.output = Output::Standardised(standard(own.iter().copied()));
         member.weight = if takes_maximum { 1.0 } else { 1.0 / scores.len() as f32 };
     }
-    Ensemble { takes_maximum, ..sum_of(parts) }
+    fitting.fitted(Ensemble { takes_maximum, ..sum_of(parts) }, &scores)
 }
 
 /// One member for each lens and sample that `draw` gives.
-fn of_draws(
-    fitting: &Fitting<'_>,
-    base: Base,
-    count: usize,
-    draw: impl Fn(usize) -> (Lens, Points) + Sync,
-) -> Ensemble {
+fn of_draws(fitting: &Fitting<'_>, base: Base, count: usize, draw: impl Fn(usize) -> (Lens, Points) + Sync) -> Fitted {
     let part = |index| {
         let (lens, drawn) = draw(index);
         let dimensions = (0..lens.seen_width(drawn.width) as u32).collect();
@@ -108,7 +103,7 @@ fn most_member_rows(fitting: &Fitting<'_>) -> usize {
 }
 
 /// After Lazarevic and Kumar (2005).
-pub(super) fn feature_bagging(fitting: &Fitting<'_>, base: Base) -> Ensemble {
+pub(super) fn feature_bagging(fitting: &Fitting<'_>, base: Base) -> Fitted {
     let (drawn, count) =
         (fitting.sample(most_member_rows(fitting), "member", 0), fitting.count("members").unwrap_or(10));
     let dimensions = (0..count).map(|index| some_dimensions(drawn.width, fitting.seed_for("dimensions", index)));
@@ -116,7 +111,7 @@ pub(super) fn feature_bagging(fitting: &Fitting<'_>, base: Base) -> Ensemble {
 }
 
 /// After Zimek et al. (2013).
-pub(super) fn subsampling(fitting: &Fitting<'_>, base: Base) -> Ensemble {
+pub(super) fn subsampling(fitting: &Fitting<'_>, base: Base) -> Fitted {
     let share = (fitting.setting("share").unwrap_or(0.1) * fitting.points.rows() as f64) as usize;
     let rows = share.min(most_member_rows(fitting)).max(base.k(fitting) + 1);
     let count = member_count(fitting, 25, rows * fitting.points.width);
@@ -124,18 +119,18 @@ pub(super) fn subsampling(fitting: &Fitting<'_>, base: Base) -> Ensemble {
 }
 
 /// This and the next two are after Aggarwal and Sathe (2015).
-pub(super) fn variable_sampling(fitting: &Fitting<'_>, base: Base) -> Ensemble {
+pub(super) fn variable_sampling(fitting: &Fitting<'_>, base: Base) -> Fitted {
     let count = member_count(fitting, 100, MEAN_VARIABLE_ROWS * fitting.points.width);
     of_draws(fitting, base, count, |index| (Lens::Plain, variable_sample(fitting, base, index)))
 }
 
-pub(super) fn rotated_bagging(fitting: &Fitting<'_>, base: Base) -> Ensemble {
+pub(super) fn rotated_bagging(fitting: &Fitting<'_>, base: Base) -> Fitted {
     let rows = most_member_rows(fitting);
     let count = member_count(fitting, 100, rows * rotated_cost(fitting));
     of_draws(fitting, base, count, |index| (rotation(fitting, index), fitting.sample(rows, "member", index)))
 }
 
-pub(super) fn variable_rotated(fitting: &Fitting<'_>, base: Base) -> Ensemble {
+pub(super) fn variable_rotated(fitting: &Fitting<'_>, base: Base) -> Fitted {
     let count = member_count(fitting, 100, MEAN_VARIABLE_ROWS * rotated_cost(fitting));
     of_draws(fitting, base, count, |index| (rotation(fitting, index), variable_sample(fitting, base, index)))
 }

@@ -51,7 +51,8 @@ pub fn detect_in(mut table: Table, job: &JobSpec) -> Result<Detected, JobError> 
         _ => Vec::new(),
     };
     let for_threshold = if scores.is_empty() { held_out_scores(&fitting)? } else { scores.clone() };
-    let detector = fitting.finish(ensemble, &ladders::exact(for_threshold));
+    let own = (!scores.is_empty()).then(|| drawn.iter().map(|&row| scores[row as usize]).collect());
+    let detector = fitting.finish(Fitted { ensemble, scores: own }, &ladders::exact(for_threshold));
     let column = |input: &Input| ColumnSummary { name: input.name.clone(), column_type: input.column_type };
     let summary = Summary {
         rows: rows as u64,

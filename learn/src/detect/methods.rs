@@ -15,12 +15,13 @@ pub struct Method {
 
 #[derive(Clone, Copy)]
 enum Kind {
+    Auto,
     Plain(fn(&Fitting<'_>) -> Ensemble),
     /// Its cost grows with the cube of the dimensions.
     Gaussian(fn(&Fitting<'_>) -> Ensemble),
     Neighbours(Base),
     /// Over this neighbour detector, unless another is named.
-    Ensemble(fn(&Fitting<'_>, Base) -> Ensemble, Base),
+    Ensemble(fn(&Fitting<'_>, Base) -> Fitted, Base),
 }
 
 const fn whole(key: &'static str, about: &'static str, least: u32, most: u32) -> Setting {
@@ -50,7 +51,7 @@ impl Method {
             name: "auto",
             about: "an isolation forest with neighbour distances to the ordinary rows",
             settings: &[],
-            kind: Kind::Plain(auto::fit),
+            kind: Kind::Auto,
         },
         Self {
             name: "zscore",
@@ -211,8 +212,9 @@ impl Method {
                 self.name
             )),
             Kind::Plain(fit) | Kind::Gaussian(fit) => Ok(fit(fitting).into()),
+            Kind::Auto => Ok(auto::fit(fitting)),
             Kind::Neighbours(base) => Ok(base.fit_alone(fitting)),
-            Kind::Ensemble(fit, usual) => Ok(fit(fitting, base.unwrap_or(usual)).into()),
+            Kind::Ensemble(fit, usual) => Ok(fit(fitting, base.unwrap_or(usual))),
         }
     }
 }

@@ -26,7 +26,7 @@ pub use methods::Method;
 pub use spec::{DetectorSpec, Purpose};
 
 use crate::hash::derive_seed;
-use crate::points::{by_batch, k_means, sample_of};
+use crate::points::{by_batch, k_means, sample, sample_of};
 
 /// No method looks at more rows than this, unless a setting asks it to.
 pub(crate) const MOST_ROWS: usize = 50_000;
@@ -83,12 +83,19 @@ impl Fitting<'_> {
         sample_of(self.points, count, self.seed_for(purpose, index))
     }
 
+    /// With its members' raw scores of a [sample](Self::sample), which may have been all of the points.
+    fn fitted(&self, ensemble: Ensemble, raw_scores: &[Vec<f32>]) -> Fitted {
+        let scores = (raw_scores[0].len() == self.points.rows()).then(|| ensemble.scores_from(raw_scores));
+        Fitted { ensemble, scores }
+    }
+
     /// Completes a detector, given how its ensemble scores the rows that set its threshold.
-    pub fn finish(&self, ensemble: Ensemble, scores: &Ladder) -> Detector {
+    pub fn finish(&self, fitted: Fitted, scores: &Ladder) -> Detector {
+        let (landmarks, ensemble) = (self.landmarks(&fitted), fitted.ensemble);
         let mut threshold = self.threshold(&ensemble, scores);
         let held_out = (self.spec.purpose == Purpose::Novelty).then(|| ladders::without_its_count(scores));
         held_out.iter().for_each(|held_out| threshold = held_out.share_below(threshold));
-        Detector { landmarks: self.landmarks(&ensemble), scaling: self.scaling.clone(), ensemble, held_out, threshold }
+        Detector { landmarks, scaling: self.scaling.clone(), ensemble, held_out, threshold }
     }
 
     fn threshold(&self, ensemble: &Ensemble, scores: &Ladder) -> f32 {
@@ -105,10 +112,15 @@ impl Fitting<'_> {
     }
 
     /// The centres of clusters of the rows that are not among the oddest tenth.
-    fn landmarks(&self, ensemble: &Ensemble) -> Points {
+    fn landmarks(&self, Fitted { ensemble, scores }: &Fitted) -> Points {
         const ROWS_EACH: usize = 32;
-        let drawn = self.sample(32 * ROWS_EACH, "landmarks", 0);
-        let ordinary = least_odd(&drawn, &scores_of(ensemble, &drawn), 0.9);
+        let rows = sample(32 * ROWS_EACH, self.points.rows(), self.seed_for("landmarks", 0));
+        let drawn = self.points.select(&rows);
+        let scores = match scores {
+            Some(known) => rows.iter().map(|&row| known[row as usize]).collect(),
+            None => scores_of(ensemble, &drawn),
+        };
+        let ordinary = least_odd(&drawn, &scores, 0.9);
         let clusters = k_means(&ordinary, ordinary.rows() / ROWS_EACH, self.seed_for("landmarks", 1));
         let is_crowded = |&(_, size): &(u32, usize)| size >= (ROWS_EACH / 4).min(ordinary.rows());
         clusters.centres.select(&(0..).zip(clusters.sizes()).filter(is_crowded).map(|pair| pair.0).collect::<Vec<_>>())

@@ -1,26 +1,27 @@
 //! Unsupervised rank aggregation, after Klementiev, Roth and Small (2007).
 
-use jam_model::detect::{Ensemble, Lens, Output};
+use jam_model::detect::{Lens, Output};
 use rayon::prelude::*;
 
 use super::ensembles::{PROBE_ROWS, members_of, part_over, raw_scores, some_dimensions, variable_sample};
 use super::neighbours::Base;
-use super::{Fitting, ladders, sum_of};
+use super::{Fitted, Fitting, ladders, sum_of};
 
 /// Members differ in both their rows and their dimensions.
-pub(super) fn fit(fitting: &Fitting<'_>, base: Base) -> Ensemble {
+pub(super) fn fit(fitting: &Fitting<'_>, base: Base) -> Fitted {
     let part = |index| {
         let dimensions = some_dimensions(fitting.points.width, fitting.seed_for("dimensions", index));
         part_over(fitting, base, Lens::Plain, &variable_sample(fitting, base, index), vec![dimensions])
     };
     let mut parts: Vec<_> = (0..fitting.count("members").unwrap_or(25)).into_par_iter().map(part).collect();
-    let mut ranks = raw_scores(&parts, &fitting.sample(2 * PROBE_ROWS, "probe", 0));
+    let scores = raw_scores(&parts, &fitting.sample(2 * PROBE_ROWS, "probe", 0));
+    let mut ranks = scores.clone();
     for (member, scores) in members_of(&mut parts).zip(&mut ranks) {
         member.output = Output::Rank(ladders::thinned(scores.clone(), 256));
         scores.iter_mut().for_each(|score| *score = member.output.of(*score));
     }
     members_of(&mut parts).zip(weights(&ranks)).for_each(|(member, weight)| member.weight = weight);
-    sum_of(parts)
+    fitting.fitted(sum_of(parts), &scores)
 }
 
 /// Each row that some member puts in its top tenth multiplies a member's weight by exp(−η (its rank − the mean

@@ -49,9 +49,9 @@ pub fn fit(job: &JobSpec, agreement: &mut Agreement, sites: &mut Sites<'_>) -> R
     let most_rows = if spec.purpose == Purpose::Novelty { NOVELTY_ROWS } else { spec.most_rows() };
     let (points, cohort) = gather_means(view(most_rows), spec, agreement, sites)?;
     let fitting = Fitting { points: &points, scaling: &scaling, rows: rows as usize, spec, seed: job.seed };
-    let ensemble = fitting.fit().map_err(JobError::Data)?.ensemble;
-    let scores = count_scores(view(SCORED_ROWS), &ensemble, agreement, sites)?;
-    let detector = fitting.finish(ensemble, &scores);
+    let fitted = fitting.fit().map_err(JobError::Data)?;
+    let scores = count_scores(view(SCORED_ROWS), &fitted.ensemble, agreement, sites)?;
+    let detector = fitting.finish(fitted, &scores);
     let unsound = |problem| JobError::Data(format!("the sites' means and sums gave no usable detector, as {problem}"));
     detector.check(&agreement.encoding.inputs).map_err(unsound)?;
     agreement.summary.detector = Some(summarise(&detector, spec, cohort));

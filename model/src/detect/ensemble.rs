@@ -105,7 +105,7 @@ impl Ensemble {
     }
 
     pub fn batch_scores(&self, rows: &Groups) -> Vec<f32> {
-        let mut totals = vec![if self.takes_maximum { f32::MIN } else { 0.0 }; rows.rows];
+        let mut totals = self.empty_totals(rows.rows);
         for parts in self.parts.chunk_by(|a, b| a.lens == b.lens) {
             // A lens may widen the rows many times over.
             let at_once = Self::batch_rows(parts[0].points.width);
@@ -113,20 +113,34 @@ impl Ensemble {
                 let some = || Cow::Owned(Groups { width: rows.width, rows: totals.len(), lanes: lanes.to_vec() });
                 let rows = if totals.len() == rows.rows { Cow::Borrowed(rows) } else { some() };
                 let seen = parts[0].lens.show(&rows);
-                parts.iter().for_each(|part| self.add(part, &seen, totals));
+                for Part { points, members, .. } in parts {
+                    members.iter().for_each(|member| self.add(member, &member.raw_scores(points, &seen), totals));
+                }
             }
         }
-        let finite = |total: f32| if total.is_nan() { 0.0 } else { total.clamp(-Self::HIGHEST, Self::HIGHEST) };
-        totals.into_iter().map(finite).collect()
+        totals.into_iter().map(Self::finite).collect()
     }
 
-    fn add(&self, Part { points, members, .. }: &Part, seen: &Groups, totals: &mut [f32]) {
-        for member in members {
-            for (total, score) in totals.iter_mut().zip(member.raw_scores(points, seen)) {
-                let say = member.weight * member.output.of(score);
-                *total = if self.takes_maximum { greater(*total, say) } else { *total + say };
-            }
+    /// The same bits, from each member's raw scores of the rows.
+    pub fn scores_from(&self, raw_scores: &[Vec<f32>]) -> Vec<f32> {
+        let mut totals = self.empty_totals(raw_scores[0].len());
+        self.members().zip(raw_scores).for_each(|(member, scores)| self.add(member, scores, &mut totals));
+        totals.into_iter().map(Self::finite).collect()
+    }
+
+    fn empty_totals(&self, rows: usize) -> Vec<f32> {
+        vec![if self.takes_maximum { f32::MIN } else { 0.0 }; rows]
+    }
+
+    fn add(&self, member: &Member, raw_scores: &[f32], totals: &mut [f32]) {
+        for (total, &score) in totals.iter_mut().zip(raw_scores) {
+            let say = member.weight * member.output.of(score);
+            *total = if self.takes_maximum { greater(*total, say) } else { *total + say };
         }
+    }
+
+    fn finite(total: f32) -> f32 {
+        if total.is_nan() { 0.0 } else { total.clamp(-Self::HIGHEST, Self::HIGHEST) }
     }
 
     /// Whether an ensemble from a file or a peer is safe for rows of `width` dimensions.

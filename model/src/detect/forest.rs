@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::points::{LANES, Lanes};
+use crate::points::{Groups, LANES, leaves};
 use crate::{Unsound, math, require, require_finite};
 
 /// A row scores 2^(−its mean path length / `usual_length`).
@@ -22,20 +22,19 @@ pub struct IsolationTree {
 }
 
 impl Forest {
-    pub(super) fn scores(&self, group: &[Lanes]) -> Lanes {
-        let mut totals = [0.0; LANES];
-        for IsolationTree { splits, lengths } in &self.trees {
-            let mut nodes = [0; LANES];
-            for _ in 0..lengths.len().trailing_zeros() {
-                for (lane, node) in nodes.iter_mut().enumerate() {
-                    let (dimension, cut) = splits[*node];
-                    *node = 2 * *node + 1 + usize::from(group[dimension as usize][lane] > cut);
+    pub(super) fn scores(&self, rows: &Groups) -> Vec<f32> {
+        /// So many groups go through a tree before the next, so that both stay in the cache.
+        const GROUPS: usize = 8;
+        let mut totals = vec![[0.0; LANES]; rows.iter().len()];
+        for (totals, groups) in totals.chunks_mut(GROUPS).zip(rows.lanes.chunks(GROUPS * rows.width)) {
+            for IsolationTree { splits, lengths } in &self.trees {
+                for (totals, group) in totals.iter_mut().zip(groups.chunks_exact(rows.width)) {
+                    totals.iter_mut().zip(leaves(splits, group)).for_each(|(total, leaf)| *total += lengths[leaf]);
                 }
             }
-            totals.iter_mut().zip(nodes).for_each(|(total, node)| *total += lengths[node - splits.len()]);
         }
         let factor = -std::f32::consts::LN_2 / (self.trees.len() as f32 * self.usual_length);
-        totals.map(|total| math::exp(total * factor))
+        totals.as_flattened()[..rows.rows].iter().map(|total| math::exp(total * factor)).collect()
     }
 
     pub(super) fn check(&self, width: usize) -> Result<(), Unsound> {

@@ -66,7 +66,7 @@ impl Form {
             Self::Kernels { bandwidth, offset } => {
                 rows.map(|group| kernel_sums(space, group, *bandwidth).map(|score| score + offset))
             }
-            Self::Forest(forest) => rows.map(|group| forest.scores(group)),
+            Self::Forest(forest) => forest.scores(rows),
             Self::Largest => rows.map(|group| fold(group, 0.0, |most, _, value| greater(most, value.abs()))),
             Self::Squares { factor, offset } => {
                 rows.map(|group| fold(group, *offset, |sum, _, value| sum + factor * value * value))

@@ -11,6 +11,7 @@ pub use groups::{Groups, LANES, Lanes};
 pub(crate) use scan::{each_square, greater, lanes_where, lesser};
 pub use search::{Index, Metric, Nearest, Space, nearest};
 use serde::{Deserialize, Serialize};
+pub(crate) use tree::leaves;
 
 /// No coordinate lies further out, so sums of squares stay finite.
 pub const FARTHEST: f32 = 1e9;

@@ -20,6 +20,23 @@ pub(super) struct Tree {
     boxes: Vec<[f32; 2]>,
 }
 
+/// The leaf that each lane reaches in a whole tree of `splits`.
+#[inline(always)]
+pub(crate) fn leaves(splits: &[(u32, f32)], group: &[Lanes]) -> [usize; LANES] {
+    let mut nodes = [0; LANES];
+    if let Some(&(dimension, cut)) = splits.first() {
+        nodes.iter_mut().zip(group[dimension as usize]).for_each(|(node, value)| *node = 1 + usize::from(value > cut));
+    }
+    for _ in 1..(splits.len() + 1).ilog2() {
+        for (lane, node) in nodes.iter_mut().enumerate() {
+            let (dimension, cut) = splits[*node];
+            *node = 2 * *node + 1 + usize::from(group[dimension as usize][lane] > cut);
+        }
+    }
+    nodes.iter_mut().for_each(|node| *node -= splits.len());
+    nodes
+}
+
 impl Tree {
     /// With fewer levels too little is passed over to pay for putting rows in order.
     const LEAST_DEPTH: u32 = 3;
@@ -77,17 +94,8 @@ impl Tree {
 
     /// The rows leaf by leaf, so that those of one group are near each other and need the same leaves.
     pub fn sorted(&self, rows: &Groups) -> Vec<u32> {
-        let (inner, mut leaves) = (self.splits.len(), Vec::with_capacity(rows.rows + LANES));
-        for group in rows.iter() {
-            let mut nodes = [0; LANES];
-            for _ in 0..(inner + 1).ilog2() {
-                for (lane, node) in nodes.iter_mut().enumerate() {
-                    let (dimension, cut) = self.splits[*node];
-                    *node = 2 * *node + 1 + usize::from(group[dimension as usize][lane] > cut);
-                }
-            }
-            leaves.extend(nodes.map(|node| node - inner));
-        }
+        let inner = self.splits.len();
+        let mut leaves = Vec::from_iter(rows.iter().map(|group| leaves(&self.splits, group))).into_flattened();
         leaves.truncate(rows.rows);
         let (mut starts, mut sorted) = (vec![0; inner + 2], vec![0; rows.rows]);
         leaves.iter().for_each(|leaf| starts[leaf + 1] += 1);
