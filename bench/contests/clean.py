@@ -68,4 +68,4 @@ def consensus(folder: Path, rows: int) -> Iterator[Sides]:
     yield Sides(ours, partial(three_judges, file), partial(judge, folder, rows))
 
 
-CONTESTS = [Contest("consensus", "`jam clean`", "scikit-learn's three judges", consensus, 2_000, 30_000, 1_000_000)]
+CONTESTS = [Contest("consensus", "`jam clean`", "scikit-learn's three judges", consensus, 2_000, 30_000, 500_000)]

@@ -6,6 +6,7 @@ every core. Ours also gives reasons for the flagged rows, which no peer does.
 
 An ensemble with no namesake meets a loop over scikit-learn's neighbour search, with the same samples and members. For
 `care` that loop has three rounds, where ours has from 2 to 15. Our `feature-bagging` keeps 4,000 rows, and PyOD's all.
+The members of `subsampling` hold a tenth of the rows, up to 4,000, so its work grows faster than the rows until then.
 """
 
 import pickle
@@ -223,32 +224,32 @@ NEAREST = "PyOD KNN", pyod(KNN, n_jobs=-1)
 LOCAL = "PyOD LOF", pyod(LOF, n_jobs=-1)
 
 CONTESTS = [
-    by_rows("auto", *AUTO, 100_000),
+    by_rows("auto", *AUTO, 50_000, 500_000),
     by_rows("zscore", "numpy", largest_z, MILLION),
     by_rows("mahalanobis", *MAHALANOBIS, MILLION),
     by_rows("likelihood", "EmpiricalCovariance, trimmed and refitted", refitted, MILLION),
     by_rows("knn", *NEAREST, 40_000),
-    by_rows("density", "PyOD KNN, mean", pyod(KNN, method="mean", n_jobs=-1), 40_000),
+    by_rows("density", "PyOD KNN, mean", pyod(KNN, method="mean", n_jobs=-1), 20_000, 500_000),
     by_rows("lof", *LOCAL, 40_000),
     by_rows("cluster", "PyOD CBLOF", pyod(CBLOF, random_state=0), MILLION),
-    by_rows("parzen", "PyOD KDE", pyod(KDE), 5_000),
+    by_rows("parzen", "PyOD KDE", pyod(KDE), 5_000, 500_000),
     by_rows("iforest", "PyOD IForest", pyod(IForest, n_jobs=-1, random_state=0), 100_000),
-    by_rows("abod", "PyOD ABOD", pyod(ABOD, n_neighbors=10), 5_000),
+    by_rows("abod", "PyOD ABOD", pyod(ABOD, n_neighbors=10), 5_000, 500_000),
     by_rows("depth", "numpy", depth, 100_000),
     by_rows("ecod", "PyOD ECOD", pyod(ECOD), 100_000),
-    by_rows("feature-bagging", "PyOD FeatureBagging", pyod(FeatureBagging, n_jobs=-1, random_state=0), 5_000, 200_000),
-    by_rows("subsampling", LOOP, loop(25, lambda rows: (rows // 10,) * 2), 20_000, 200_000),
-    by_rows("variable-sampling", LOOP, loop(100), 20_000, 200_000),
-    by_rows("rotated-bagging", LOOP, loop(100, lambda _: (4000, 4000), rotated), 10_000, 200_000),
-    by_rows("variable-rotated", LOOP, loop(100, view=rotated), 10_000, 200_000),
-    by_rows("ulara", LOOP, loop(25, view=some_columns, scale=rankdata), 20_000, 200_000),
-    by_rows("care", LOOP, loop(300, view=some_columns), 5_000, 50_000),
+    by_rows("feature-bagging", "PyOD FeatureBagging", pyod(FeatureBagging, n_jobs=-1, random_state=0), 5_000, 50_000),
+    by_rows("subsampling", LOOP, loop(25, lambda rows: (min(rows // 10, 4000),) * 2), 10_000, 100_000),
+    by_rows("variable-sampling", LOOP, loop(100), 10_000, 100_000),
+    by_rows("rotated-bagging", LOOP, loop(100, lambda _: (4000, 4000), rotated), 5_000, 50_000),
+    by_rows("variable-rotated", LOOP, loop(100, view=rotated), 10_000, 100_000),
+    by_rows("ulara", LOOP, loop(25, view=some_columns, scale=rankdata), 10_000, 100_000),
+    by_rows("care", LOOP, loop(300, view=some_columns), 4_000, 20_000),
     by_rows("knn", *NEAREST, 40_000, columns=3),
     by_rows("lof", *LOCAL, 40_000, columns=3),
     by_columns("auto", *AUTO),
     by_columns("mahalanobis", *MAHALANOBIS),
     by_columns("knn", *NEAREST),
     Contest("a saved `iforest`", "`jam predict`", "scikit-learn IsolationForest", saved, 2_000, 100_000, MILLION),
-    Contest("`knn` with `--normal`", "`jam outliers`", "PyOD KNN", with_normal, 2_000, 40_000, 400_000),
-    Contest("`--sites 4`", "`jam outliers`", "one site", at_sites, 2_000, 100_000, MILLION, is_baseline=True),
+    Contest("`knn` with `--normal`", "`jam outliers`", "PyOD KNN", with_normal, 2_000, 20_000, 200_000),
+    Contest("`--sites 4`", "`jam outliers`", "one site", at_sites, 2_000, 50_000, 200_000, is_baseline=True),
 ]
