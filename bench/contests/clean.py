@@ -63,7 +63,6 @@ def judge(folder: Path, rows: int) -> str:
 
 def consensus(folder: Path, rows: int) -> Iterator[Sides]:
     file, outputs = rows_file(folder, rows), ["--out", folder / "kept.csv", "--removed", folder / "ours.csv"]
-    three_judges(rows_file(folder, 500))  # A first call starts the workers.
     ours = partial(jam, "clean", file, "--label", "label", "--ignore", "row", *outputs)
     yield Sides(ours, partial(three_judges, file), partial(judge, folder, rows))
 

@@ -6,12 +6,13 @@ every core. Ours also gives reasons for the flagged rows, which no peer does.
 
 An ensemble with no namesake meets a loop over scikit-learn's neighbour search, with the same samples and members. For
 `care` that loop has three rounds, where ours has from 2 to 15. Our `feature-bagging` keeps 4,000 rows, and PyOD's all.
-The members of `subsampling` hold a tenth of the rows, up to 4,000, so its work grows faster than the rows until then.
+The members of `subsampling` hold a tenth of the rows up to a limit, which is lowered so that growth is seen beyond it.
+A covariance costs the square of the columns, so the growth of `mahalanobis` in columns is taken at 200.
 """
 
 import pickle
 from collections.abc import Callable, Iterable, Iterator
-from functools import cache, partial
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -151,17 +152,10 @@ def like_auto(rows: np.ndarray) -> np.ndarray:
     return forest + view(np.geomspace(32, 256, 16), 3, "manhattan") + 2 * view([512, 724, *[1024] * 3], 5, "euclidean")
 
 
-@cache
-def warm(peer: Peer, folder: Path) -> None:
-    """A first call may compile code or start workers."""
-    peer(zscore(read(rows_file(folder, 500))))
-
-
 def against(method: str, peer: Peer, file: Path) -> Iterator[Sides]:
     folder = file.parent
-    warm(peer, folder)
     yield Sides(
-        partial(jam, "outliers", file, "--method", method, "--out", folder / "ours.csv"),
+        partial(jam, "outliers", file, "--method", *method.split(), "--out", folder / "ours.csv"),
         lambda: write(peer(StandardScaler(copy=False).fit_transform(read(file))), folder),
         partial(judge, folder),
     )
@@ -175,11 +169,11 @@ def by_rows(method: str, name: str, peer: Peer, large: int, largest: int = MILLI
     return Contest(feature, "`jam outliers`", name, prepare, 2_000, large, largest)
 
 
-def by_columns(method: str, name: str, peer: Peer) -> Contest:
+def by_columns(method: str, name: str, peer: Peer, largest: int = 500) -> Contest:
     def prepare(folder: Path, columns: int) -> Iterator[Sides]:
         return against(method, peer, rows_file(folder, WIDE_ROWS, columns))
 
-    return Contest(f"`{method}`, by columns of {WIDE_ROWS:,} rows", "`jam outliers`", name, prepare, 50, 500)
+    return Contest(f"`{method}`, by columns of {WIDE_ROWS:,} rows", "`jam outliers`", name, prepare, 50, 500, largest)
 
 
 def saved(folder: Path, rows: int) -> Iterator[Sides]:
@@ -238,7 +232,13 @@ CONTESTS = [
     by_rows("depth", "numpy", depth, 100_000),
     by_rows("ecod", "PyOD ECOD", pyod(ECOD), 100_000),
     by_rows("feature-bagging", "PyOD FeatureBagging", pyod(FeatureBagging, n_jobs=-1, random_state=0), 5_000, 50_000),
-    by_rows("subsampling", LOOP, loop(25, lambda rows: (min(rows // 10, 4000),) * 2), 10_000, 100_000),
+    by_rows(
+        "subsampling --set subsampling.rows=1000",
+        LOOP,
+        loop(25, lambda rows: (min(rows // 10, 1000),) * 2),
+        10_000,
+        100_000,
+    ),
     by_rows("variable-sampling", LOOP, loop(100), 10_000, 100_000),
     by_rows("rotated-bagging", LOOP, loop(100, lambda _: (4000, 4000), rotated), 5_000, 50_000),
     by_rows("variable-rotated", LOOP, loop(100, view=rotated), 10_000, 100_000),
@@ -247,7 +247,7 @@ CONTESTS = [
     by_rows("knn", *NEAREST, 40_000, columns=3),
     by_rows("lof", *LOCAL, 40_000, columns=3),
     by_columns("auto", *AUTO),
-    by_columns("mahalanobis", *MAHALANOBIS),
+    by_columns("mahalanobis", *MAHALANOBIS, 200),
     by_columns("knn", *NEAREST),
     Contest("a saved `iforest`", "`jam predict`", "scikit-learn IsolationForest", saved, 2_000, 100_000, MILLION),
     Contest("`knn` with `--normal`", "`jam outliers`", "PyOD KNN", with_normal, 2_000, 20_000, 200_000),
