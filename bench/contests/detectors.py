@@ -4,8 +4,8 @@ The rows have 18 columns, in four clumps with long tails, and 1% of them are pla
 except where the feature says that it counts columns. The peer reads and writes with pyarrow, standardises, and uses
 every core. Ours also gives reasons for the flagged rows, which no peer does.
 
-An ensemble with no namesake meets a loop over scikit-learn's neighbour search, with the same samples and members. For
-`care` that loop has three rounds, where ours has from 2 to 15. Our `feature-bagging` keeps 4,000 rows, and PyOD's all.
+An ensemble with no namesake meets a loop over scikit-learn's neighbour search, with the same samples and members.
+`care` is held to two rounds, to keep that loop short. Our `feature-bagging` keeps 4,000 rows, and PyOD's all.
 The members of `subsampling` hold a tenth of the rows up to a limit, which is lowered so that growth is seen beyond it.
 A covariance costs the square of the columns, so the growth of `mahalanobis` in columns is taken at 200.
 """
@@ -243,7 +243,7 @@ CONTESTS = [
     by_rows("rotated-bagging", LOOP, loop(100, lambda _: (4000, 4000), rotated), 5_000, 50_000),
     by_rows("variable-rotated", LOOP, loop(100, view=rotated), 10_000, 100_000),
     by_rows("ulara", LOOP, loop(25, view=some_columns, scale=rankdata), 10_000, 100_000),
-    by_rows("care", LOOP, loop(300, view=some_columns), 4_000, 20_000),
+    by_rows("care --set care.rounds=2", LOOP, loop(200, view=some_columns), 4_000, 20_000),
     by_rows("knn", *NEAREST, 40_000, columns=3),
     by_rows("lof", *LOCAL, 40_000, columns=3),
     by_columns("auto", *AUTO),
