@@ -1,6 +1,7 @@
 //! `jam serve`, `jam models` and `jam demo`.
 
 mod access;
+mod dashboard;
 mod decisions;
 mod demo;
 mod detectors;

@@ -1,5 +1,6 @@
 //! The dashboard's routes. Its pages hold every site's figures, so only analysts and admins see them. They change nothing.
 
+mod host;
 mod relay;
 mod sightings;
 mod state;
@@ -41,6 +42,14 @@ impl FromRequestParts<Arc<Dashboard>> for Admitted {
     type Rejection = Response;
 
     async fn from_request_parts(request: &mut Parts, dashboard: &Arc<Dashboard>) -> Result<Self, Response> {
+        if dashboard.access.0.is_none() && !host::is_trusted(request) {
+            let advice = "An --insecure coordinator shows its dashboard under no public name, since a web page could \
+                          then read it. Use its IP address, or run `jam dashboard --coordinator URL`.";
+            return Err(reply(
+                StatusCode::MISDIRECTED_REQUEST,
+                refusal("This name does not open the dashboard", advice),
+            ));
+        }
         let holder = dashboard.access.admit(&request.headers, &request.extensions, &[Role::Analyst, Role::Admin]);
         Ok(Self(Viewer { name: holder.map_err(|status| refused(&status))?.map(|holder| holder.name) }))
     }

@@ -18,6 +18,7 @@ use subtle::ConstantTimeEq;
 use tonic::Status;
 use tower::ServiceExt;
 
+use super::host::RELAY_HEADER;
 use super::reply;
 use crate::identity::new_secret;
 
@@ -61,7 +62,7 @@ fn path_behind<'a>(secret: &str, path: &'a str) -> Option<&'a str> {
 
 /// Dials anew each time, so it follows a restart of the coordinator and a renewal of the credentials.
 async fn fetch(dialer: &Dialer, path: &str) -> Result<Response, DialError> {
-    let request = Request::get(path).body(tonic::body::Body::empty());
+    let request = Request::get(path).header(RELAY_HEADER, "1").body(tonic::body::Body::empty());
     let request = request.map_err(|error| DialError::Refused(error.to_string()))?;
     let response = dialer.connect().await?.oneshot(request).await;
     Ok(response.map_err(|error| dialer.failure(&Status::from_error(error.into())))?.map(Body::new))
