@@ -105,11 +105,8 @@ impl Outcomes {
 
     /// The rows ranked by the probability of `class`, which is the positive one.
     pub fn groups(&self, class: usize) -> Vec<Group> {
-        let rows = self.rows().map(|(label, probabilities, weight)| (probabilities[class], label == class, weight));
-        ranking::grouped(
-            rows.collect(),
-            |row| row.0,
-            |&(score, is_positive, weight)| Group::of(score, is_positive, weight),
-        )
+        let score = |row: usize| self.probabilities[row * self.classes + class];
+        let group = |row| Group::of(score(row), usize::from(self.labels[row]) == class, self.weights[row].into());
+        ranking::grouped(self.labels.len(), score, group)
     }
 }

@@ -64,9 +64,11 @@ impl Evaluation {
         let (summary, thresholds) = (scorer.summary(), scorer.thresholds().cloned());
         let cost = side.amount.zip(review_cost).map(|(amount, review_cost)| Cost { amount, review_cost });
         let request = Request { cost, thresholds: thresholds.clone(), by_card: side.group.is_some(), ..asked };
-        let measured = Measured::of_rows(scored, &request)?;
-
-        let (confusion, weighted) = (outcomes.confusion(), outcomes.weighted_confusion());
+        let (measured, (confusion, weighted, log_loss, brier_score)) = rayon::join(
+            || Measured::of_rows(scored, &request),
+            || (outcomes.confusion(), outcomes.weighted_confusion(), outcomes.log_loss(), outcomes.brier_score()),
+        );
+        let measured = measured?;
         let of_class = |(class, name): (usize, &String)| {
             let (right, groups) = (weighted[class][class], outcomes.groups(class));
             let (held, given) = (weighted[class].iter().sum(), weighted.iter().map(|given| given[class]).sum());
@@ -97,8 +99,8 @@ impl Evaluation {
             unlabelled_rows: rows.unlabelled_rows,
             unknown_class_rows: rows.unknown_class_rows,
             left_out_rows: rows.left_out_rows,
-            log_loss: outcomes.log_loss(),
-            brier_score: outcomes.brier_score(),
+            log_loss,
+            brier_score,
             accuracy: measured.accuracy * (measured.weight / (measured.weight + unknown_class_weight)),
             balanced_accuracy: mean(|class| class.recall),
             roc_auc: overall(|class| class.roc_auc),

@@ -55,20 +55,34 @@ pub(super) fn positive_rows(groups: &[Group]) -> f64 {
     groups.iter().map(|group| f64::from(group.rows) * group.positives / group.weight()).sum()
 }
 
-/// The sort is stable, so that weights add up in the same order with any number of threads.
-pub(super) fn grouped<T: Send>(mut rows: Vec<T>, score: fn(&T) -> f32, group: impl Fn(&T) -> Group) -> Vec<Group> {
-    rows.par_sort_by(|a, b| score(b).total_cmp(&score(a)));
-    let merged = |tied: &[T]| {
-        let mut total = Group::default();
-        tied.iter().for_each(|row| total += &group(row));
-        total
-    };
-    rows.chunk_by(|a, b| score(a) == score(b)).map(merged).filter(|group| group.weight() > 0.0).collect()
+/// A score's place among all floats, from the highest.
+fn place(score: f32) -> u32 {
+    let bits = score.to_bits();
+    if score.is_sign_negative() { bits } else { i32::MAX.cast_unsigned() - bits }
+}
+
+/// Tied rows keep their order, so that weights add up alike with any number of threads.
+pub(super) fn grouped(rows: usize, score: impl Fn(usize) -> f32, group: impl Fn(usize) -> Group + Sync) -> Vec<Group> {
+    // Whole numbers sort several times quicker than rows do.
+    let numbers = 0..u32::try_from(rows).expect("memory holds fewer rows");
+    let mut keys: Vec<u64> = numbers.map(|row| u64::from(place(score(row as usize))) << 32 | u64::from(row)).collect();
+    keys.par_sort_unstable();
+    let mut groups: Vec<Group> = keys.par_iter().with_min_len(4096).map(|&key| group(key as u32 as usize)).collect();
+    groups.dedup_by(|lower, total| {
+        let is_tied = lower.score == total.score;
+        if is_tied {
+            *total += &*lower;
+        }
+        is_tied
+    });
+    groups.retain(|group| group.weight() > 0.0);
+    groups
 }
 
 /// The groups of rows given as (score, is positive).
 pub fn groups_by_score(rows: impl IntoIterator<Item = (f32, bool)>) -> Vec<Group> {
-    grouped(rows.into_iter().collect(), |row| row.0, |&(score, is_positive)| Group::of(score, is_positive, 1.0))
+    let rows = Vec::from_iter(rows);
+    grouped(rows.len(), |row| rows[row].0, |row| Group::of(rows[row].0, rows[row].1, 1.0))
 }
 
 /// The precision at each threshold, weighted by the recall that it adds, with no interpolation. `None` without positives.

@@ -3,7 +3,7 @@
 //! A hash puts each row, or each group of linked rows, into one of 64 buckets, and whole buckets are resampled. Their
 //! totals add up over sites, and two models that score the same rows get the same resamples, which pairs them.
 
-use jam_model::Estimate;
+use jam_model::{Estimate, vectorised};
 use rand::rngs::Xoshiro256PlusPlus;
 use rand::{RngExt, SeedableRng};
 
@@ -55,10 +55,7 @@ pub(super) fn resample<const N: usize>(
     }
     let mut totals = vec![0.0; parts[0].len()];
     let mut figures_of = |times: &[f64]| {
-        totals.fill(0.0);
-        for (part, &times) in parts.iter().zip(times).filter(|(_, times)| **times > 0.0) {
-            totals.iter_mut().zip(*part).for_each(|(total, term)| *total += times * term);
-        }
+        add_up(parts, times, &mut totals);
         figures(&totals)
     };
     let mut times = vec![1.0; parts.len()];
@@ -72,6 +69,16 @@ pub(super) fn resample<const N: usize>(
         }
     }
     shifts
+}
+
+vectorised! {
+    /// The totals of the parts, each taken so many `times`.
+    fn add_up(parts: &[&[f64]], times: &[f64], totals: &mut [f64]) {
+        totals.fill(0.0);
+        for (part, &times) in parts.iter().zip(times).filter(|(_, times)| **times > 0.0) {
+            totals.iter_mut().zip(*part).for_each(|(total, term)| *total += times * term);
+        }
+    }
 }
 
 #[derive(Clone, Debug, Default)]

@@ -35,10 +35,11 @@ impl Source for Scored {
     fn groups(&mut self, ask: Ask) -> Result<Vec<Group>, Infallible> {
         Ok(match ask {
             Ask::Cards { day, previous } => {
-                ranking::grouped(self.cards(day, previous), |card| card.score, |card| *card)
+                let cards = self.cards(day, previous);
+                ranking::grouped(cards.len(), |card| cards[card].score, |card| cards[card])
             }
             Ask::Cells { review_cost, .. } => {
-                ranking::grouped(self.rows.clone(), |row| row.score, |row| row.group(review_cost))
+                ranking::grouped(self.rows.len(), |row| self.rows[row].score, |row| self.rows[row].group(review_cost))
             }
             _ => Vec::new(),
         })
