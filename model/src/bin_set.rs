@@ -54,6 +54,14 @@ impl BinSet {
         runs.chain(everything)
     }
 
+    /// Its [run](BinSet::runs), if it has just one.
+    pub(crate) fn only_run(self) -> Option<(u8, u8)> {
+        let after = self.shifted(self.0[3] >> 63);
+        let [mut firsts, mut ends] = [self, after].map(|side| side.intersection(self.toggled(after)).iter());
+        let Some((first, end)) = firsts.next().zip(ends.next()) else { return self.runs().next() };
+        firsts.next().is_none().then_some((first, end.wrapping_sub(first).wrapping_sub(1)))
+    }
+
     /// Every member one bin higher, with `lowest` as the bit for bin 0.
     fn shifted(self, lowest: u64) -> Self {
         Self(std::array::from_fn(|word| self.0[word] << 1 | if word == 0 { lowest } else { self.0[word - 1] >> 63 }))
@@ -101,6 +109,7 @@ mod tests {
             let set: BinSet = members.iter().copied().collect();
             let in_runs = (0..=255u8).filter(|bin| set.runs().any(|(first, extent)| bin.wrapping_sub(first) <= extent));
             assert_eq!(in_runs.collect::<Vec<_>>(), members);
+            assert_eq!(set.only_run(), set.runs().next().filter(|_| set.runs().count() == 1));
             assert_eq!(set.iter().collect::<Vec<_>>(), members);
             assert_eq!(postcard::from_bytes::<BinSet>(&postcard::to_stdvec(&set).unwrap()).unwrap(), set);
         }
@@ -111,5 +120,6 @@ mod tests {
         let mut set = BinSet::starting_at(200);
         set.insert(0);
         assert_eq!(set.runs().collect::<Vec<_>>(), [(200, 56)]);
+        assert_eq!(set.only_run(), Some((200, 56)));
     }
 }

@@ -56,7 +56,7 @@ impl Sitting<'_> {
     /// The last ballot's result.
     fn hold(&self, ballots: &[Ballot], mut opinions: Vec<Wire>, weights: Vec<f32>) -> Wire {
         let (graph, weights) = (self.binned.graph, Ballot::weights(ballots, weights));
-        let row_max = |wire| graph.op_with("ReduceMax", &[wire], [Attribute::ints("axes", vec![1])]);
+        let row_max = |wire| graph.op_with("ReduceMax", &[wire], [Attribute::ints("axes", [1])]);
         let exceeds = |wire, floor| graph.cast(graph.op("Greater", &[wire, floor]), Element::Float);
         let normalised = |wire| graph.op("Div", &[wire, graph.row_sums(wire)]);
         for Ballot { voters, arbiter } in ballots {

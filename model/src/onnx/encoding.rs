@@ -108,8 +108,8 @@ fn category_bins(graph: &Graph, input: Wire, names: &HashMap<String, u8>, missin
         bins.extend(others.chain([name.into()]).map(|spelling| (spelling, bin)));
     }
     let attributes = [
-        Attribute::ints("values_int64s", bins.values().map(|&bin| bin.into()).collect()),
-        Attribute::strings("keys_strings", bins.into_keys().collect()),
+        Attribute::ints("values_int64s", bins.values().map(|&bin| bin.into())),
+        Attribute::strings("keys_strings", bins.into_keys()),
         Attribute::int("default_int64", OTHER_BIN.into()),
     ];
     graph.op_with("LabelEncoder", &[input], attributes)

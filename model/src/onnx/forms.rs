@@ -90,7 +90,7 @@ fn prototypes(form: &Prototypes, binned: &Binned<'_>) -> Wire {
     let neighbours = graph.integers(&[form.neighbours.into()]);
     let nearest = graph.op_with("TopK", &[distances, neighbours], [Attribute::int("largest", 0)]);
     let [first, last] =
-        ["ReduceMin", "ReduceMax"].map(|reduce| graph.op_with(reduce, &[nearest], [Attribute::ints("axes", vec![1])]));
+        ["ReduceMin", "ReduceMax"].map(|reduce| graph.op_with(reduce, &[nearest], [Attribute::ints("axes", [1])]));
 
     let true_last = graph.op("Relu", &[graph.op("Add", &[last, graph.row_sums(graph.op("Mul", &[points, points]))])]);
     let beyond = graph.op("Mul", &[true_last, graph.scalar(Prototypes::REACH_FACTOR - 1.0)]);

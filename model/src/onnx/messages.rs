@@ -1,6 +1,8 @@
 //! The fields of ONNX's protobuf messages that an export needs.
 
 use prost::Message;
+use prost::bytes::Bytes;
+use prost::encoding::encode_varint;
 
 #[derive(Clone, PartialEq, Message)]
 pub(super) struct ModelProto {
@@ -70,10 +72,11 @@ pub(super) struct Attribute {
     i: Option<i64>,
     #[prost(float, repeated, tag = "7")]
     floats: Vec<f32>,
-    #[prost(int64, repeated, tag = "8")]
-    ints: Vec<i64>,
-    #[prost(string, repeated, tag = "9")]
-    strings: Vec<String>,
+    /// A packed list of `int64`, already encoded, since a forest has millions.
+    #[prost(bytes = "vec", tag = "8")]
+    ints: Vec<u8>,
+    #[prost(bytes = "bytes", repeated, tag = "9")]
+    strings: Vec<Bytes>,
     #[prost(int32, tag = "20")]
     kind: i32,
 }
@@ -87,11 +90,14 @@ impl Attribute {
         Self { name: name.into(), kind: 6, floats, ..Self::default() }
     }
 
-    pub fn ints(name: &str, ints: Vec<i64>) -> Self {
+    pub fn ints(name: &str, values: impl IntoIterator<Item = u32>) -> Self {
+        let mut ints = Vec::new();
+        values.into_iter().for_each(|value| encode_varint(value.into(), &mut ints));
         Self { name: name.into(), kind: 7, ints, ..Self::default() }
     }
 
-    pub fn strings(name: &str, strings: Vec<String>) -> Self {
+    pub fn strings(name: &str, strings: impl Iterator<Item = impl Into<Bytes>>) -> Self {
+        let strings = strings.map(Into::into).collect();
         Self { name: name.into(), kind: 8, strings, ..Self::default() }
     }
 }
