@@ -11,8 +11,15 @@ struct Step {
     feature: u32,
     from: u8,
     to: u8,
+    /// The run's first bin and extent, each with its top bit flipped, since most processors compare only signed bytes.
     first: u8,
-    extent: u8,
+    extent: i8,
+}
+
+impl Step {
+    fn new(feature: u32, from: u8, to: u8, (first, extent): (u8, u8)) -> Self {
+        Self { feature, from, to, first: first ^ 0x80, extent: (extent ^ 0x80).cast_signed() }
+    }
 }
 
 struct Node {
@@ -43,14 +50,14 @@ impl Router {
     pub fn new(splits: &[Split]) -> Self {
         let mut nodes: Vec<Node> = Vec::with_capacity(splits.len());
         let mut parents: Vec<Option<(usize, usize)>> = vec![None; splits.len() + 1];
-        let (mut steps, mut sets) = (Vec::new(), Vec::new());
+        let (mut steps, mut sets) = (Vec::with_capacity(splits.len()), Vec::new());
         for (index, &Split { leaf, feature, moves }) in splits.iter().enumerate() {
             if let Some((parent, side)) = parents[leaf as usize].replace((index, 0)) {
                 nodes[parent].next[side] = index as u32;
             }
             parents[index + 1] = Some((index, 1));
-            let mut runs = moves.runs();
-            let test = if let (Some((first, extent)), None) = (runs.next(), runs.next()) {
+            let only_run = moves.only_run();
+            let test = if let Some((first, extent)) = only_run {
                 u32::from_le_bytes([first, extent, 0, 0])
             } else {
                 sets.push(moves);
@@ -58,8 +65,11 @@ impl Router {
             };
             nodes.push(Node { feature, next: [LEAF | leaf, LEAF | (index as u32 + 1)], test });
             if splits.len() < Self::MAX_BLOCK_LEAVES {
-                let (from, to) = (leaf as u8, index as u8 + 1);
-                steps.extend(moves.runs().map(|(first, extent)| Step { feature, from, to, first, extent }));
+                let step = |run| Step::new(feature, leaf as u8, index as u8 + 1, run);
+                match only_run {
+                    Some(run) => steps.push(step(run)),
+                    None => steps.extend(moves.runs().map(step)),
+                }
             }
         }
         Self { nodes, sets, steps }
@@ -143,7 +153,7 @@ vectorised! {
         for &Step { feature, from, to, first, extent } in steps {
             let bins = &lanes[feature as usize];
             for (leaf, bin) in leaves.iter_mut().zip(bins) {
-                let moves = (*leaf == from) & (bin.wrapping_sub(first) <= extent);
+                let moves = (*leaf == from) & (bin.wrapping_sub(first).cast_signed() <= extent);
                 *leaf = std::hint::select_unpredictable(moves, to, *leaf);
             }
         }

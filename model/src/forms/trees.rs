@@ -107,31 +107,65 @@ impl Fitted for Trees {
     }
 
     fn compile(&self) -> Box<dyn Plan> {
-        let compile = |tree: &Tree| TreePlan {
-            router: Router::new(&tree.splits),
-            first_class: tree.class.map_or(0, usize::from),
-            width: tree.width(),
-            values: tree.values.clone(),
+        let mut values = Vec::new();
+        let compile = |tree: &Tree| {
+            let first_value = values.len();
+            values.extend(&tree.values);
+            let first_class = tree.class.map_or(0, usize::from);
+            TreePlan { router: Router::new(&tree.splits), first_class, width: tree.width(), first_value }
         };
-        Box::new(TreesPlan {
-            link: self.link,
-            base: self.base.clone(),
-            trees: self.trees.iter().map(compile).collect(),
-        })
+        let mut trees: Vec<TreePlan> = self.trees.iter().map(compile).collect();
+        values.extend([0.0; Router::MAX_BLOCK_LEAVES]);
+        if trees.iter().all(|tree| tree.width == 1) {
+            // Each class's sum still runs in the trees' order.
+            trees.sort_by_key(|tree| tree.first_class);
+        }
+        Box::new(TreesPlan { link: self.link, base: self.base.clone(), trees, values })
     }
 }
+
+/// Trees of one class are added this many in a pass over the sums.
+const TREES_AT_ONCE: usize = 4;
 
 struct TreePlan {
     router: Router,
     first_class: usize,
     width: usize,
-    values: Vec<f32>,
+    first_value: usize,
 }
 
 struct TreesPlan {
     link: Link,
     base: Vec<f32>,
     trees: Vec<TreePlan>,
+    /// Those of every tree, and then enough padding that any byte can index a tree's.
+    values: Vec<f32>,
+}
+
+impl TreesPlan {
+    fn add_together(&self, trees: &[TreePlan; TREES_AT_ONCE], block: Block<'_>, sums: &mut ScoreLane) {
+        let mut leaves = [[0; BLOCK_ROWS]; TREES_AT_ONCE];
+        trees.iter().zip(&mut leaves).for_each(|(tree, leaves)| tree.router.leaves_of_block(block.lanes, leaves));
+        let values = trees.each_ref().map(|tree| &self.values[tree.first_value..][..Router::MAX_BLOCK_LEAVES]);
+        for (row, sum) in sums[..block.rows].iter_mut().enumerate() {
+            (0..TREES_AT_ONCE).for_each(|tree| *sum += values[tree][usize::from(leaves[tree][row])]);
+        }
+    }
+
+    /// `leaves` is room to work in, with a place for each row.
+    fn add_one(&self, tree: &TreePlan, block: Block<'_>, leaves: &mut [u32], out: &mut [ScoreLane]) {
+        if tree.router.suits_blocks(block.rows) {
+            let mut bytes = [0; BLOCK_ROWS];
+            tree.router.leaves_of_block(block.lanes, &mut bytes);
+            leaves.iter_mut().zip(bytes).for_each(|(leaf, byte)| *leaf = byte.into());
+        } else {
+            tree.router.walk(block.lanes, leaves);
+        }
+        for (class, lane) in out[tree.first_class..][..tree.width].iter_mut().enumerate() {
+            let values = &self.values[tree.first_value + class..];
+            lane.iter_mut().zip(&*leaves).for_each(|(sum, &leaf)| *sum += values[leaf as usize * tree.width]);
+        }
+    }
 }
 
 impl Plan for TreesPlan {
@@ -139,26 +173,17 @@ impl Plan for TreesPlan {
         for (lane, &base) in out.iter_mut().zip(&self.base) {
             lane[..block.rows].fill(base);
         }
-        let (mut leaves, mut walked) = ([0; BLOCK_ROWS], [0; BLOCK_ROWS]);
-        for TreePlan { router, first_class, width, values } in &self.trees {
-            let lanes = &mut out[*first_class..][..*width];
-            if !router.suits_blocks(block.rows) {
-                let walked = &mut walked[..block.rows];
-                router.walk(block.lanes, walked);
-                for (class, lane) in lanes.iter_mut().enumerate() {
-                    lane.iter_mut()
-                        .zip(&*walked)
-                        .for_each(|(sum, &leaf)| *sum += values[leaf as usize * width + class]);
-                }
-                continue;
-            }
-            router.leaves_of_block(block.lanes, &mut leaves);
-            if let [lane] = lanes {
-                Router::add_leaf_values(&leaves, values, lane);
-                continue;
-            }
-            for (class, lane) in lanes.iter_mut().enumerate() {
-                lane.iter_mut().zip(leaves).for_each(|(sum, leaf)| *sum += values[usize::from(leaf) * width + class]);
+        let (mut rest, mut leaves) = (self.trees.as_slice(), [0; BLOCK_ROWS]);
+        while let [first, others @ ..] = rest {
+            let joins = |tree: &TreePlan| {
+                tree.router.suits_blocks(block.rows) && (tree.first_class, tree.width) == (first.first_class, 1)
+            };
+            if let Some((trees, later)) = rest.split_first_chunk().filter(|(trees, _)| trees.iter().all(joins)) {
+                self.add_together(trees, block, &mut out[first.first_class]);
+                rest = later;
+            } else {
+                self.add_one(first, block, &mut leaves[..block.rows], out);
+                rest = others;
             }
         }
         if self.link == Link::Probabilities {
