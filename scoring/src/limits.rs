@@ -136,15 +136,24 @@ fn counted(bytes: usize) -> usize {
 /// Parsers skip what a model does not read without minding its depth, so the limit is checked here.
 pub fn check_nesting(json: &[u8]) -> Result<(), Refusal> {
     let (mut depth, mut in_text, mut escaped) = (0usize, false, false);
-    for &byte in json {
-        match byte {
-            _ if escaped => escaped = false,
-            b'\\' => escaped = true,
-            b'"' => in_text = !in_text,
-            b'[' | b'{' if !in_text && depth == MAX_NESTING => return Err(Refusal::TooDeep),
-            b'[' | b'{' if !in_text => depth += 1,
-            b']' | b'}' if !in_text => depth = depth.saturating_sub(1),
-            _ => {}
+    for piece in json.chunks(32) {
+        // Most pieces hold no bracket or backslash, and vector instructions count their quotes.
+        let count =
+            |is_counted: fn(u8) -> bool| piece.iter().fold(0u8, |count, &byte| count + u8::from(is_counted(byte)));
+        if !escaped && count(|byte| matches!(byte, b'['..=b']' | b'{'..=b'}')) == 0 {
+            in_text ^= count(|byte| byte == b'"') % 2 == 1;
+            continue;
+        }
+        for &byte in piece {
+            match byte {
+                _ if escaped => escaped = false,
+                b'\\' => escaped = true,
+                b'"' => in_text = !in_text,
+                b'[' | b'{' if !in_text && depth == MAX_NESTING => return Err(Refusal::TooDeep),
+                b'[' | b'{' if !in_text => depth += 1,
+                b']' | b'}' if !in_text => depth = depth.saturating_sub(1),
+                _ => {}
+            }
         }
     }
     Ok(())
@@ -176,5 +185,9 @@ mod tests {
         assert!(check_nesting(nested(MAX_NESTING).as_bytes()).is_ok());
         assert!(check_nesting(nested(MAX_NESTING + 1).as_bytes()).is_err());
         assert!(check_nesting(format!(r#"["\"{}"]"#, nested(100)).as_bytes()).is_ok());
+        for gap in (0..100).map(|length| " ".repeat(length)) {
+            let check = |text: &str| check_nesting(format!("{gap}{text}{gap}{}", nested(100)).as_bytes());
+            assert!(check(&format!(r#""{gap}\""#)).is_ok() && check(&format!(r#""{gap}\\""#)).is_err());
+        }
     }
 }

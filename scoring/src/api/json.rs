@@ -57,28 +57,47 @@ fn score(call: &mut Call<'_>, head: &Head, body: &[u8]) -> Result<Response, Refu
 fn fill(rows: &mut Rows, sent: &[&RawValue]) -> Result<(), Refusal> {
     let model = rows.model().clone();
     let mut attendance = Attendance::new(&model);
+    // The columns of the row before, which most rows repeat, and the input that each is.
+    let (mut known, mut inputs) = (None::<Cells>, Vec::new());
     for (row, text) in sent.iter().enumerate() {
         let unfit = |problem: String| Refusal::Unfit(format!("row {row}: {problem}"));
-        let Cells(cells) = serde_json::from_str(text.get())
+        let cells: Cells = serde_json::from_str(text.get())
             .map_err(|_| unfit("a row must be an object of columns and values".into()))?;
-        for (Name(column), value) in cells {
-            if is_id(&column) && value.get() != "null" {
+        let is_alike = known.is_some_and(|known| known.columns().eq(cells.columns()));
+        if !is_alike {
+            inputs.clear();
+        }
+        for (place, (Name(column), value)) in cells.0.iter().enumerate() {
+            if !is_alike {
+                inputs.push((is_id(column), attendance.mark(column).map_err(unfit)?));
+            }
+            let (is_id, input) = inputs[place];
+            if is_id && value.get() != "null" {
                 if value.get().starts_with(['[', '{']) {
                     return Err(unfit("`id` must be text or a number".into()));
                 }
-                rows.set_id(row, &value);
+                rows.set_id(row, value);
             }
-            if let Some(input) = attendance.mark(&column).map_err(unfit)? {
+            if let Some(input) = input {
                 rows.set(row, input, Value::from_json(value).ok_or_else(|| rows.wrong_type(row, input))?)?;
             }
         }
-        attendance.finish().map_err(unfit)?;
+        if !is_alike {
+            attendance.finish().map_err(unfit)?;
+        }
+        known = Some(cells);
     }
     Ok(())
 }
 
 /// A row's members in order, repeated names included, where a map would keep only the last.
 struct Cells<'a>(Vec<(Name<'a>, &'a RawValue)>);
+
+impl Cells<'_> {
+    fn columns(&self) -> impl Iterator<Item = &str> {
+        self.0.iter().map(|(Name(column), _)| &**column)
+    }
+}
 
 #[derive(Deserialize)]
 struct Name<'a>(#[serde(borrow)] Cow<'a, str>);
