@@ -39,7 +39,7 @@ fn a_signal_or_a_bad_row_saves_the_state_of_the_rows_that_were_answered() {
         let sandbox = Sandbox::new();
         sandbox.write("gauges.csv", GAUGES);
         sandbox.write("rest.csv", [&lines[..1], &lines[3..]].concat().concat());
-        let mut live = Live::start(&sandbox, &format!("watch - {FLAGS} --state gauges.state"));
+        let mut live = Live::start(&sandbox, &format!("watch - {FLAGS} --state gauges.state --bad-rows stop"));
         let first = live.converse(&lines[..3].concat());
         if status == 0 {
             live.signal(ending)
@@ -54,11 +54,11 @@ fn a_signal_or_a_bad_row_saves_the_state_of_the_rows_that_were_answered() {
 }
 
 #[test]
-fn a_bad_row_on_a_pipe_leaves_the_scores_and_a_private_state_of_all_above_it() {
+fn stopping_at_a_bad_row_on_a_pipe_leaves_the_scores_and_a_private_state_of_all_above_it() {
     for bad in ["6,a,wet,1", "6,a", "6,4.00001E+18,1,1", "0,a,1,1"] {
         let sandbox = Sandbox::new();
         sandbox.write("gauges.csv", GAUGES);
-        let mut live = Live::start(&sandbox, &format!("watch - {FLAGS} --state cut --out scores.csv"));
+        let mut live = Live::start(&sandbox, &format!("watch - {FLAGS} --state cut --out scores.csv --bad-rows stop"));
         live.send(&format!("{GAUGES}{bad}\n7,a,1,1"));
         live.close();
         assert_eq!(live.status(), Some(1));
@@ -67,6 +67,60 @@ fn a_bad_row_on_a_pipe_leaves_the_scores_and_a_private_state_of_all_above_it() {
         assert_eq!(std::fs::read(sandbox.path("cut")).unwrap(), std::fs::read(sandbox.path("whole")).unwrap());
         assert_eq!(sandbox.path("cut").metadata().unwrap().permissions().mode() & 0o777, 0o600);
     }
+}
+
+#[test]
+fn a_pipe_goes_on_past_each_bad_row_as_if_its_bad_cells_were_empty() {
+    let bad_and_blanked = [
+        ("6,a,wet,9", "6,a,,9"),
+        ("soon,a,1,1", ",a,1,1"),
+        ("6,a", ",,,"),
+        ("6,a,1,1,1", ",,,"),
+        ("6,4.00001E+18,1,1", "6,,1,1"),
+        ("0,a,7,7", "0,,7,7"),
+    ];
+    let (sandbox, flags) = (Sandbox::new(), "--key gauge --time at --columns x,y --keep x --set fado.radius=1");
+    let rows = |middle: Vec<&str>| format!("{GAUGES}{}\n8,a,2,1\n", middle.join("\n6,b,1,3\n"));
+    let (bad, blanked): (Vec<_>, Vec<_>) = bad_and_blanked.into_iter().unzip();
+    let bad = rows(bad);
+    sandbox.write("blanked.csv", rows(blanked));
+    let expected = sandbox.run(&format!("watch blanked.csv {flags} --state whole")).replacen("\n,8.", "\nwet,8.", 1);
+    for is_row_by_row in [true, false] {
+        let mut live = Live::start(&sandbox, &format!("watch - {flags} --state {is_row_by_row}"));
+        let answers = if is_row_by_row {
+            live.converse(&bad)
+        } else {
+            live.send(bad.trim_end());
+            bad.lines().map(|_| live.receive()).collect()
+        };
+        live.close();
+        assert_eq!((answers, live.status()), (expected.clone(), Some(1)));
+        let errors = sandbox.read("errors");
+        assert!((8..20).step_by(2).all(|line| errors.contains(&format!("bad row: stdin, line {line}"))), "{errors}");
+        assert!(errors.contains("went on past 6 bad rows"), "{errors}");
+        let state = |name: &str| std::fs::read(sandbox.path(name)).unwrap();
+        assert_eq!(state(&is_row_by_row.to_string()), state("whole"));
+    }
+}
+
+#[test]
+fn a_bad_line_costs_no_other_in_any_format_and_a_bad_first_row_ends_the_run() {
+    let (sandbox, flags) = (Sandbox::new(), "--method smooth --set smooth.prior=0.1 --columns p --out scores.csv");
+    sandbox.write("good.csv", "p,note\n0.9,a\n,b\n0.8,c\n");
+    sandbox.run(&format!("watch good.csv {flags}"));
+    let mut expected: Vec<String> = sandbox.read("scores.csv").lines().map(str::to_owned).collect();
+    expected.insert(2, ",0".into());
+    for rows in ["p,note\n0.9,a\n0.1\n7,\"two\nlines\"\n0.8,c", "{\"p\":0.9}\n{\"p\":0.\n{\"p\":7}\n{\"p\":0.8}"] {
+        let mut live = Live::start(&sandbox, &format!("watch - {flags}"));
+        live.send(rows);
+        live.close();
+        assert_eq!(live.status(), Some(1));
+        assert_eq!(sandbox.read("scores.csv").lines().collect::<Vec<_>>(), expected);
+        assert!(sandbox.read("errors").contains("7 is not a probability"));
+    }
+    let mut live = Live::start(&sandbox, &format!("watch - {flags}"));
+    live.send("p,note\n7,a\n0.5,b");
+    assert_eq!(live.status(), Some(1));
 }
 
 #[test]

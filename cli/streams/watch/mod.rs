@@ -1,5 +1,6 @@
 //! `jam watch`: a score and an alarm for each row, as it arrives.
 
+mod bad_rows;
 mod prepare;
 mod run;
 
@@ -11,6 +12,7 @@ use anyhow::Context;
 use clap::builder::{PossibleValue, PossibleValuesParser};
 use jam_stream::watch::METHODS;
 
+use self::bad_rows::Policy;
 use super::flags::StreamFlags;
 use super::stop::Stop;
 use crate::data::{ReadFlags, results};
@@ -60,6 +62,9 @@ pub struct Watch {
     /// Past this many keys, the longest quiet are forgotten [default: a million, or what fits in 1 GiB]
     #[arg(long, env = "JAM_MAX_KEYS", value_name = "N")]
     max_keys: Option<NonZeroUsize>,
+    /// What to do at a row that cannot be read or goes back in time [default: continue on a pipe, else stop]
+    #[arg(long, env = "JAM_BAD_ROWS", value_name = "ACTION")]
+    bad_rows: Option<Policy>,
     #[command(flatten)]
     stream: StreamFlags,
     /// Seeds the fitting
@@ -96,6 +101,11 @@ impl Watch {
             results::deliver(self.stream.out.as_deref(), |out| run::follow(&self, watch, feed, stop, format, out))?;
         // Only now is a file of scores in its place, and the state must never be ahead of the scores.
         ending.finish(&self)
+    }
+
+    /// A file can be mended and read again, and a pipe cannot.
+    fn policy(&self) -> Policy {
+        self.bad_rows.unwrap_or(if self.stream.has_pipe() { Policy::Continue } else { Policy::Stop })
     }
 
     /// A state that cannot be saved should be found now, and not after a day.

@@ -7,9 +7,10 @@ use anyhow::{Context, anyhow, bail};
 use jam_model::text::listed;
 use jam_stream::watch::{Choices, Method, Normal, Recipe, Row, Watch, WatchError};
 use jam_stream::{Labels, check_key};
-use jam_table::{Arrival, Feed, ReadError, Wanted, is_among, name_key, printable};
+use jam_table::{Arrival, Feed, ReadError, ReadOptions, Wanted, is_among, name_key, printable};
 
 use super::Watch as Flags;
+use super::bad_rows::Policy;
 use crate::WrongCall;
 use crate::print::print_notices;
 
@@ -33,23 +34,31 @@ impl RowReader {
         (Self { key: recipe.key.clone(), labels }, wanted)
     }
 
-    /// Without a key column all rows share one key, and without a label column none is a fault.
+    /// Without a key column all rows share one key, and without a label column none is a fault. `visit` is also told
+    /// what is wrong with the row, whose bad cells are missing.
     pub fn for_each(
         &mut self,
         rows: &Arrival,
-        mut visit: impl FnMut(usize, Option<&str>, Row<'_>) -> Result<(), ReadError>,
+        mut visit: impl FnMut(usize, Option<&str>, Row<'_>, Vec<ReadError>) -> Result<(), ReadError>,
     ) -> Result<(), ReadError> {
         let label_place = self.key.iter().len();
         let cells: Vec<_> = (0..label_place + self.labels.iter().len()).map(|place| rows.texts(place)).collect();
         let names: Vec<_> = cells.iter().enumerate().map(|(place, cells)| rows.categories(place, cells)).collect();
         rows.times.iter().enumerate().try_for_each(|(row, &time)| {
-            let key = if self.key.is_some() { names[0][row].as_deref() } else { Some("") };
-            self.key.iter().try_for_each(|column| check_key(rows, row, column, key))?;
-            let is_fraud = match &mut self.labels {
-                Some(labels) => labels.read(rows, row, names[label_place][row].as_deref())?,
-                None => Some(false),
-            };
-            visit(row, key, Row { time, numbers: rows.numbers(row), is_fraud })
+            let mut faults = rows.faults(row);
+            let mut key = if self.key.is_some() { names[0][row].as_deref() } else { Some("") };
+            if let Some(fault) = self.key.iter().find_map(|column| check_key(rows, row, column, key).err()) {
+                faults.push(fault);
+                key = None;
+            } else if !faults.is_empty() && rows.is_unsplit(row) {
+                key = None;
+            }
+            let label = self.labels.as_mut().map(|labels| labels.read(rows, row, names[label_place][row].as_deref()));
+            let is_fraud = label.unwrap_or(Ok(Some(false))).unwrap_or_else(|fault| {
+                faults.push(fault);
+                None
+            });
+            visit(row, key, Row { time, numbers: rows.numbers(row), is_fraud }, faults)
         })
     }
 
@@ -117,12 +126,12 @@ impl Flags {
                 if self.label.is_some() && !method.follows_labels {
                     bail!(WrongCall(format!("{} reads --label only in the rows of --normal", method.name)));
                 }
-                let mut feed = self.open(&self.stream.files, &recipe, &self.keep)?;
+                let mut feed = self.open(&self.stream.files, &recipe, &self.keep, self.policy())?;
                 self.choose_columns(&mut feed, &mut recipe, method)?;
                 return Ok((Watch::fit(recipe, None, self.seed).map_err(|error| self.explain(error))?, feed));
             }
         };
-        let feed = self.open(&self.stream.files, watch.recipe(), &self.keep)?;
+        let feed = self.open(&self.stream.files, watch.recipe(), &self.keep, self.policy())?;
         Ok((watch, feed))
     }
 
@@ -151,10 +160,17 @@ impl Flags {
         }
     }
 
-    fn open(&self, files: &[impl AsRef<Path>], recipe: &Recipe, further: &[String]) -> Result<Feed, ReadError> {
+    fn open(
+        &self,
+        files: &[impl AsRef<Path>],
+        recipe: &Recipe,
+        further: &[String],
+        policy: Policy,
+    ) -> Result<Feed, ReadError> {
         let expected =
             recipe.columns.iter().chain(&recipe.auxiliary).chain(&recipe.key).chain(&recipe.time).chain(further);
-        Feed::open(files, &self.read.options(), &Vec::from_iter(expected.cloned()))
+        let options = ReadOptions { keeps_bad_rows: policy == Policy::Continue, ..self.read.options() };
+        Feed::open(files, &options, &Vec::from_iter(expected.cloned()))
     }
 
     fn choose_columns(&self, feed: &mut Feed, recipe: &mut Recipe, method: &Method) -> anyhow::Result<()> {
@@ -175,13 +191,14 @@ impl Flags {
     }
 
     fn fit_on(&self, path: &Path, mut recipe: Recipe, method: &Method) -> anyhow::Result<Watch> {
-        let mut feed = self.open(&[path], &recipe, self.label.as_slice())?;
+        let mut feed = self.open(&[path], &recipe, self.label.as_slice(), Policy::Stop)?;
         self.choose_columns(&mut feed, &mut recipe, method)?;
         let (mut reader, wanted) = RowReader::new(self, &recipe, self.label.as_ref());
         let (mut flow, mut normal) = (feed.start(wanted)?, Normal::default());
         while let Some(wave) = flow.next_wave()? {
             for rows in &wave {
-                reader.for_each(rows, |_, key, row| {
+                reader.for_each(rows, |_, key, row, faults| {
+                    faults.into_iter().next().map_or(Ok(()), Err)?;
                     key.into_iter().for_each(|key| normal.push(key, row));
                     Ok(())
                 })?;

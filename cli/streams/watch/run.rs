@@ -4,11 +4,12 @@ use std::time::{Duration, Instant};
 
 use anyhow::Context;
 use jam_proto::federation::write_secret;
-use jam_stream::watch::{Method, RowFault, Watch};
+use jam_stream::watch::{Method, Row, RowFault, Verdict, Watch};
 use jam_table::{Arrival, Cells, Feed, Flow, ReadError};
 use rayon::prelude::*;
 
 use super::Watch as Flags;
+use super::bad_rows::BadRows;
 use super::prepare::RowReader;
 use crate::WrongCall;
 use crate::data::results::{Encoded, Format, Kind, Out, Writer, file_of};
@@ -40,6 +41,7 @@ fn columns(flags: &Flags, watch: &Watch) -> Result<Vec<(String, Kind)>, WrongCal
 pub struct Ending {
     watch: Watch,
     answered: u64,
+    bad_rows: BadRows,
     outcome: anyhow::Result<()>,
 }
 
@@ -61,7 +63,7 @@ impl Ending {
                 print_notices(&[format!("the state is saved after {rows} row(s) in all; {advice}")]);
             }
         }
-        self.outcome
+        self.outcome.and_then(|()| self.bad_rows.check_there_were_none())
     }
 }
 
@@ -82,7 +84,7 @@ pub fn follow(
 
     let (details, earlier_rows) = (vec![0.0; watch.details().len()], watch.rows());
     let is_delivered_at_once = file_of(flags.stream.out.as_deref()).is_none();
-    let mut run = Run { watch, reader, writer, format, kept, details };
+    let mut run = Run { watch, reader, writer, format, kept, details, bad_rows: BadRows::new(flags.policy()) };
     let outcome = match run.through(&mut flow, &mut stop, is_delivered_at_once.then_some(flags)) {
         Err(error) if !error.is::<ReadError>() => return Err(error),
         // Only the first rows that a watch sees can show --positive to be a mistake.
@@ -98,7 +100,7 @@ pub fn follow(
     };
     print_notices(flow.notices());
     run.writer.finish()?;
-    Ok(Ending { watch: run.watch, answered, outcome })
+    Ok(Ending { watch: run.watch, answered, bad_rows: run.bad_rows, outcome })
 }
 
 struct Run<'a> {
@@ -109,6 +111,7 @@ struct Run<'a> {
     /// The places of the copied columns among the texts.
     kept: std::ops::Range<usize>,
     details: Vec<f32>,
+    bad_rows: BadRows,
 }
 
 impl Run<'_> {
@@ -158,17 +161,47 @@ impl Run<'_> {
 
     /// Appends each row's score, alarm and details to `numbers`.
     fn score(&mut self, rows: &Arrival, numbers: &mut Vec<f32>) -> Result<(), ReadError> {
-        let Self { watch, reader, details, .. } = self;
-        reader.for_each(rows, |number, key, row| {
-            let verdict = watch.step(key, row, details).map_err(|fault| match fault {
-                RowFault::BackInTime => {
-                    rows.fault(number, watch.recipe().time.as_deref().unwrap_or_default(), BACK_IN_TIME)
-                }
-                RowFault::Number(place, problem) => rows.fault(number, &watch.recipe().columns[place], problem),
-            })?;
+        let Self { watch, reader, details, bad_rows, .. } = self;
+        reader.for_each(rows, |number, key, row, faults| {
+            faults.into_iter().try_for_each(|fault| bad_rows.meet(fault, watch.rows()))?;
+            let verdict = match watch.step(key, row, details) {
+                Ok(verdict) => verdict,
+                Err(fault) => step_past(fault, watch, (key, row), details, |column, problem, earlier| {
+                    bad_rows.meet(rows.fault(number, column, problem), earlier)
+                })?,
+            };
             numbers.extend([verdict.score as f32, verdict.alarm.into()]);
             numbers.extend(details.iter().copied());
             Ok(())
         })
+    }
+}
+
+/// Takes a row again without what the method refused, once `report` has let that pass. A refused number is missing. A row
+/// that goes back in time may have been seen before, so it gets no score and teaches nothing.
+#[cold]
+fn step_past(
+    mut fault: RowFault,
+    watch: &mut Watch,
+    (mut key, row): (Option<&str>, Row<'_>),
+    details: &mut [f32],
+    mut report: impl FnMut(&str, &str, u64) -> Result<(), ReadError>,
+) -> Result<Verdict, ReadError> {
+    let mut numbers = row.numbers.to_vec();
+    loop {
+        match fault {
+            RowFault::BackInTime => {
+                report(watch.recipe().time.as_deref().unwrap_or_default(), BACK_IN_TIME, watch.rows())?;
+                key = None;
+            }
+            RowFault::Number(place, problem) => {
+                report(&watch.recipe().columns[place], &problem, watch.rows())?;
+                numbers[place] = f64::NAN;
+            }
+        }
+        match watch.step(key, Row { numbers: &numbers, ..row }, details) {
+            Ok(verdict) => return Ok(verdict),
+            Err(next) => fault = next,
+        }
     }
 }

@@ -17,6 +17,8 @@ pub(crate) struct Grid {
     lines: RowLines,
     /// The cells are as a file has them, so may have quotes around them or a carriage return after them.
     is_raw: bool,
+    /// The rows of empty cells that stand for lines which could not be split, and why not.
+    unsplit: Vec<(usize, ReadError)>,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -28,7 +30,7 @@ enum RowLines {
 impl Grid {
     /// An empty grid to push cells into.
     pub fn new(width: usize) -> Self {
-        Self { text: String::new(), starts: vec![0], width, lines: RowLines::Listed(Vec::new()), is_raw: false }
+        Self { lines: RowLines::Listed(Vec::new()), ..Self::over(String::new(), vec![0], width, 0, false) }
     }
 
     /// A grid that `fill` pushes rows into. Its error keeps the rows that came before.
@@ -42,7 +44,7 @@ impl Grid {
 
     /// An index over a file's own text, with one row a line.
     pub fn over(text: String, starts: Vec<u32>, width: usize, first_line: u64, is_raw: bool) -> Self {
-        Self { text, starts, width, lines: RowLines::From(first_line), is_raw }
+        Self { text, starts, width, lines: RowLines::From(first_line), is_raw, unsplit: Vec::new() }
     }
 
     /// One column, in which `None` is an empty cell.
@@ -77,6 +79,31 @@ impl Grid {
         cells.into_iter().chain(std::iter::repeat("")).take(self.width).for_each(|cell| self.push_cell(cell));
         if let RowLines::Listed(lines) = &mut self.lines {
             lines.push(line);
+        }
+    }
+
+    /// An empty grid of the same width.
+    pub fn emptied(&self) -> Self {
+        Self::new(self.width)
+    }
+
+    /// Pushes the rows that `line` gave, or else one that stands for it.
+    pub fn push_split(&mut self, line: u64, split: Result<Self, ReadError>) {
+        match split {
+            Ok(grid) => {
+                for first in (0..grid.rows()).map(|row| row * grid.width) {
+                    self.push_row(
+                        line,
+                        (first..first + grid.width)
+                            .map(|cell| grid.span(cell))
+                            .map(|(start, end)| &grid.text[start..end]),
+                    );
+                }
+            }
+            Err(error) => {
+                self.unsplit.push((self.rows(), error));
+                self.push_row(line, []);
+            }
         }
     }
 
@@ -158,6 +185,11 @@ impl Block {
             Self::Rows(_) => self.cells(0, 0).line(row),
             Self::Columns { first_row, .. } => first_row + row as u64,
         }
+    }
+
+    /// The rows that stand for lines which could not be split, in order.
+    pub fn unsplit(&self) -> &[(usize, ReadError)] {
+        if let Self::Rows(grid) = self { &grid.unsplit } else { &[] }
     }
 
     /// Drops the rows from `line` on, and always the last one.

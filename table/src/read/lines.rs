@@ -19,6 +19,7 @@ const PIPE_BYTES: usize = 64 << 10;
 pub(crate) struct Passage {
     bytes: Vec<u8>,
     pub first_line: u64,
+    keeps_bad_rows: bool,
 }
 
 impl Passage {
@@ -27,7 +28,10 @@ impl Passage {
     }
 
     /// The rows that `split` finds, given the text and its first line. An error keeps the sound rows above it.
-    pub fn into_rows(self, split: impl FnOnce(String, u64) -> Result<Grid, ReadError>) -> Result<Grid, ReadError> {
+    pub fn into_rows(self, split: impl Fn(String, u64) -> Result<Grid, ReadError>) -> Result<Grid, ReadError> {
+        if self.keeps_bad_rows {
+            return self.with_bad_rows(split);
+        }
         let error = match String::from_utf8(self.bytes) {
             Ok(text) => return split(text, self.first_line),
             Err(error) => error,
@@ -37,6 +41,35 @@ impl Passage {
         let Some(length) = whole_lines(valid) else { return Err(fault) };
         let above = split(String::from_utf8_lossy(&valid[..length]).into_owned(), self.first_line);
         Err(above.map_or_else(|mut error| error.take_rows_above(), Some).into_iter().fold(fault, ReadError::below))
+    }
+
+    /// If the whole cannot be split, each line is by itself, so that a bad one costs no other.
+    fn with_bad_rows(&self, split: impl Fn(String, u64) -> Result<Grid, ReadError>) -> Result<Grid, ReadError> {
+        let rows_of = |bytes: Vec<u8>, first_line| {
+            Self { bytes, first_line, keeps_bad_rows: false }.into_text().and_then(|text| split(text, first_line))
+        };
+        if let Ok(grid) = rows_of(self.bytes.clone(), self.first_line) {
+            return Ok(grid);
+        }
+        let end = line_end_of(&self.bytes);
+        let lines: Vec<&[u8]> = self.bytes.split_inclusive(|&byte| byte == end).collect();
+        let has_odd_quotes = |line: &&[u8]| memchr::memchr_iter(b'"', line).count() % 2 == 1;
+        let (mut grid, mut next) = (split(String::new(), self.first_line)?.emptied(), 0);
+        while next < lines.len() {
+            let (first, line) = (next, self.first_line + next as u64);
+            let mut rows = rows_of(lines[first].to_vec(), line);
+            next += 1;
+            // A quoted cell may hold line breaks.
+            if rows.is_err()
+                && has_odd_quotes(&lines[first])
+                && let Some(further) = lines[next..].iter().position(has_odd_quotes)
+                && let Ok(joined) = rows_of(lines[first..=next + further].concat(), line)
+            {
+                (rows, next) = (Ok(joined), next + further + 1);
+            }
+            grid.push_split(line, rows);
+        }
+        Ok(grid)
     }
 }
 
@@ -72,6 +105,8 @@ pub(crate) struct Lines {
     was_told_encoding: bool,
     /// Input is waited for only while no whole line is at hand.
     is_live: bool,
+    /// A line that cannot be split becomes a row of empty cells, which knows why.
+    pub keeps_bad_rows: bool,
 }
 
 impl Lines {
@@ -81,8 +116,16 @@ impl Lines {
 
     pub fn open(input: Stream, encoding: Option<&str>, is_live: bool) -> Result<Self, ReadError> {
         let was_told_encoding = encoding.is_some();
-        let mut lines =
-            Self { input, pending: Vec::new(), line: 1, is_drained: false, encoding: None, was_told_encoding, is_live };
+        let mut lines = Self {
+            input,
+            pending: Vec::new(),
+            line: 1,
+            is_drained: false,
+            encoding: None,
+            was_told_encoding,
+            is_live,
+            keeps_bad_rows: false,
+        };
         if let Some(name) = encoding {
             let unknown = format!("`{}` is not an encoding; try --encoding windows-1252 or utf-16", printable(name));
             lines.decode_from(0, Encoding::for_label_no_replacement(name.as_bytes()).ok_or(ReadError::new(unknown))?);
@@ -216,7 +259,7 @@ impl Lines {
         let (mut bytes, first_line) = (std::mem::replace(&mut self.pending, rest), self.line);
         bytes.truncate(length);
         self.line += count_lines(&bytes);
-        Ok((length > 0).then_some(Passage { bytes, first_line }))
+        Ok((length > 0).then_some(Passage { bytes, first_line, keeps_bad_rows: self.keeps_bad_rows }))
     }
 
     /// Takes lines of a format in which a short line may stand for `columns` cells.

@@ -30,6 +30,9 @@ pub struct ReadOptions {
     pub sheet: Option<String>,
     /// What to ask of a source that is a `postgres://` address.
     pub query: Option<String>,
+    /// A [`Feed`](crate::Feed) goes on past what it cannot read, and gives it as missing, with its
+    /// [faults](crate::Arrival::faults). No other reader may be given this.
+    pub keeps_bad_rows: bool,
     /// Only these rows are read.
     pub share: Option<DataShare>,
 }

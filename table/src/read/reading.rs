@@ -135,6 +135,18 @@ impl CellReader {
         column: usize,
         reading: Reading,
     ) -> Result<Vec<f64>, ReadError> {
+        self.precise_or(layout, block, column, reading, |_, _, error| Err(error))
+    }
+
+    /// The same, where `instead` is given the row, text and error of each cell that cannot be read.
+    pub fn precise_or(
+        &self,
+        layout: &Layout,
+        block: &Block,
+        column: usize,
+        reading: Reading,
+        mut instead: impl FnMut(usize, &str, ReadError) -> Result<f64, ReadError>,
+    ) -> Result<Vec<f64>, ReadError> {
         let heading = &layout.headings[column];
         let stored = match block {
             Block::Columns { columns, .. } if heading.constant.is_none() => &columns[column],
@@ -148,7 +160,7 @@ impl CellReader {
                 let number = |row| {
                     let text = trim(cells.get(row));
                     let misfit = || self.misfit(text, reading).at_line(cells.line(row)).in_column(&heading.name);
-                    self.value(text, |text| reading.parse(text)).ok_or_else(misfit)
+                    self.value(text, |text| reading.parse(text)).map_or_else(|| instead(row, text, misfit()), Ok)
                 };
                 (0..cells.rows()).map(number).collect::<Result<_, _>>()?
             }

@@ -5,7 +5,7 @@ use std::fmt::Display;
 use std::sync::Arc;
 
 use super::Wanted;
-use super::forms::{Clock, Forms};
+use super::forms::{Clock, Forms, has_some_form};
 use crate::cell::{NumberForm, compact_time, trim, zone_offset};
 use crate::read::block::{Block, Cells};
 use crate::read::part::Layout;
@@ -25,6 +25,17 @@ pub(super) struct Selection {
     pub numbers: Vec<usize>,
     texts: Vec<usize>,
     reader: CellReader,
+}
+
+/// What was read from a block.
+pub(super) struct Parsed {
+    times: Vec<f64>,
+    /// Row by row.
+    numbers: Vec<f64>,
+    /// Each with its row.
+    faults: Vec<(usize, ReadError)>,
+    /// Whether some of those might go once later rows have shown how numbers and times are written.
+    pub is_in_doubt: bool,
 }
 
 impl Selection {
@@ -54,24 +65,40 @@ impl Selection {
         is_wanted
     }
 
-    /// A block's times, and its numbers row by row.
-    pub fn read(&self, block: &Block, forms: &Forms) -> Result<(Vec<f64>, Vec<f64>), ReadError> {
+    pub fn read(&self, block: &Block, forms: &Forms) -> Result<Parsed, ReadError> {
+        let (mut faults, mut is_in_doubt) = (block.unsplit().to_vec(), false);
+        let mut instead = |row: usize, text: &str, error: ReadError| {
+            if !self.options.keeps_bad_rows {
+                return Err(error);
+            }
+            is_in_doubt |= has_some_form(text);
+            faults.push((row, error));
+            Ok(f64::NAN)
+        };
         let times = match self.time {
-            Some(column) => self.times(block, column, forms.time)?,
+            Some(column) => self.times(block, column, forms.time, &mut instead)?,
             None => vec![f64::NAN; block.rows()],
         };
         let width = self.numbers.len();
         let mut numbers = vec![0.0; block.rows() * width];
         for (place, (&column, &reading)) in self.numbers.iter().zip(&forms.numbers).enumerate() {
-            for (row, number) in self.reader.precise(&self.layout, block, column, reading)?.into_iter().enumerate() {
+            let own = self.reader.precise_or(&self.layout, block, column, reading, &mut instead)?;
+            for (row, number) in own.into_iter().enumerate() {
                 // As in a table, a number too large for 32 bits is missing.
                 numbers[row * width + place] = if (number as f32).is_finite() { number } else { f64::NAN };
             }
         }
-        Ok((times, numbers))
+        faults.sort_by_key(|(row, _)| *row);
+        Ok(Parsed { times, numbers, faults, is_in_doubt })
     }
 
-    fn times(&self, block: &Block, column: usize, clock: Clock) -> Result<Vec<f64>, ReadError> {
+    fn times(
+        &self,
+        block: &Block,
+        column: usize,
+        clock: Clock,
+        mut instead: impl FnMut(usize, &str, ReadError) -> Result<f64, ReadError>,
+    ) -> Result<Vec<f64>, ReadError> {
         let reading = match clock {
             Clock::Written(reading) => reading,
             Clock::Compact | Clock::DaysOrSeconds => Reading::Number(NumberForm::Unknown),
@@ -80,19 +107,18 @@ impl Selection {
         if let Some(times) = self.layout.headings[column].constant.is_none().then(|| block.times(column)).flatten() {
             return Ok(times);
         }
-        let mut times = self.reader.precise(&self.layout, block, column, reading)?;
+        let mut times = self.reader.precise_or(&self.layout, block, column, reading, &mut instead)?;
         let cells = self.layout.cells(block, column, usize::MAX);
         for (row, time) in times.iter_mut().enumerate().filter(|(_, time)| !time.is_nan()) {
             let text = cells.get(row);
-            let misfit = |problem| {
-                ReadError::about_cell(text, problem)
-                    .at_line(cells.line(row))
-                    .in_column(&self.layout.headings[column].name)
+            let mut misfit = |problem| {
+                let error = ReadError::about_cell(text, problem).at_line(cells.line(row));
+                instead(row, text, error.in_column(&self.layout.headings[column].name))
             };
             *time = match clock {
                 Clock::Written(Reading::Time(_)) => *time - zone_offset(text),
-                Clock::Compact => compact_time(trim(text)).ok_or_else(|| misfit(NOT_COMPACT))?,
-                Clock::DaysOrSeconds => return Err(misfit(DAYS_OR_SECONDS)),
+                Clock::Compact => compact_time(trim(text)).map_or_else(|| misfit(NOT_COMPACT), Ok)?,
+                Clock::DaysOrSeconds => misfit(DAYS_OR_SECONDS)?,
                 _ => self.time_unit.map_or_else(|| epoch_seconds(*time), |unit| *time * unit),
             };
         }
@@ -106,11 +132,12 @@ pub struct Arrival {
     /// Seconds since 1970, in UTC where the cell gives its offset. NaN is missing.
     pub times: Vec<f64>,
     numbers: Vec<f64>,
+    faults: Vec<(usize, ReadError)>,
 }
 
 impl Arrival {
-    pub(super) fn new(block: Block, selection: Arc<Selection>, times: Vec<f64>, numbers: Vec<f64>) -> Self {
-        Self { block, selection, times, numbers }
+    pub(super) fn new(block: Block, selection: Arc<Selection>, Parsed { times, numbers, faults, .. }: Parsed) -> Self {
+        Self { block, selection, times, numbers, faults }
     }
 
     pub fn rows(&self) -> usize {
@@ -139,6 +166,21 @@ impl Arrival {
             (name == "NA" && !keeps_na) || reader.missing.iter().any(|text| canonical_category(text) == name)
         };
         (0..self.rows()).map(|row| parse_category(cells.get(row)).filter(|name| !is_missing(name))).collect()
+    }
+
+    /// What could not be read in `row`, if bad rows are [kept](ReadOptions::keeps_bad_rows).
+    #[inline]
+    pub fn faults(&self, row: usize) -> Vec<ReadError> {
+        if self.faults.is_empty() {
+            return Vec::new();
+        }
+        let own = self.faults[self.faults.partition_point(|fault| fault.0 < row)..].iter();
+        own.take_while(|fault| fault.0 == row).map(|(_, error)| self.selection.layout.place(error.clone())).collect()
+    }
+
+    /// Whether `row` only stands for a line that could not be split into cells.
+    pub fn is_unsplit(&self, row: usize) -> bool {
+        self.block.unsplit().binary_search_by_key(&row, |unsplit| unsplit.0).is_ok()
     }
 
     /// An error that names the file, the row's line and `column`.

@@ -12,7 +12,7 @@ use crate::read::part::Layout;
 use crate::read::reading::Reading;
 use crate::read::scan::SAMPLE_ROWS;
 use crate::read::survey::{Habits, Survey};
-use crate::{ColumnType, DecimalMark, parse_number};
+use crate::{ColumnType, DateOrder, DecimalMark, parse_number};
 
 fn survey_rows(
     layout: &Layout,
@@ -106,6 +106,14 @@ fn settled(earlier: Reading, later: Reading) -> Reading {
         | (Reading::Time(TimeForm::Unknown | TimeForm::EitherOrder), Reading::Time(TimeForm::Known(_))) => later,
         _ => earlier,
     }
+}
+
+/// Whether a cell that could not be read might be under other forms.
+pub(super) fn has_some_form(text: &str) -> bool {
+    [DecimalMark::Point, DecimalMark::Comma].iter().any(|&mark| NumberForm::Known(mark).parse(text).is_some())
+        || [DateOrder::DayFirst, DateOrder::MonthFirst]
+            .iter()
+            .any(|&order| TimeForm::Known(order).parse(text).is_some())
 }
 
 fn is_compact(text: &str) -> bool {

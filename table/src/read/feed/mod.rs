@@ -133,7 +133,7 @@ impl Current {
         let is_first = self.forms.is_none();
         let forms = self.forms.get_or_insert_with(|| Forms::judge(selection, &blocks[..1], forms::survey));
         let mut outcomes = read(forms);
-        if outcomes.iter().any(Result::is_err) {
+        if outcomes.iter().any(|outcome| outcome.as_ref().map_or(true, |parsed| parsed.is_in_doubt)) {
             // Later cells may settle a doubt about this one. Rows that were already given must stay right.
             let seen: Vec<_> = blocks.iter().chain(self.inflow.look_ahead()).collect();
             let informed = Forms::judge(selection, &seen, forms::survey_whole);
@@ -147,8 +147,8 @@ impl Current {
                 block.end_above(error.line().unwrap_or(0));
                 (self.failure, outcome) = (Some(error), selection.read(&block, forms));
             }
-            let (times, numbers) = outcome?;
-            wave.extend((block.rows() > 0).then(|| Arrival::new(block, selection.clone(), times, numbers)));
+            let parsed = outcome?;
+            wave.extend((block.rows() > 0).then(|| Arrival::new(block, selection.clone(), parsed)));
             if self.failure.is_some() {
                 break;
             }

@@ -120,6 +120,7 @@ impl Opener {
     fn open_text(&mut self, stream: Stream, request: Request<'_>) -> Result<(Layout, Rows), ReadError> {
         let encoding = request.options.encoding.as_deref();
         let mut lines = Lines::open(stream, encoding, self.is_live)?;
+        lines.keeps_bad_rows = request.options.keeps_bad_rows;
         lines.wait_for(|head| header::reaches_a_row(head, request))?;
         let head = lines.peek()?.trim_start();
         let extension = self.source.extension();
