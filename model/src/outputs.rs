@@ -1,7 +1,9 @@
 //! All that a model says of a row. Every interface writes its reply from an [`Answer`], so that all give the same.
 
+use std::ops::Range;
+
 use jam_table::Values;
-use jam_table::bins::{BinMatrix, Cell};
+use jam_table::bins::{BLOCK_ROWS, BinMatrix, Cell};
 
 use crate::points::Points;
 use crate::{Decision, Reasons, Scorer, Thresholds};
@@ -151,11 +153,32 @@ impl Scorer {
 
     pub fn set(&self, rows: &mut Prepared, row: usize, input: usize, cell: Cell<'_>) {
         self.encoder().encode_cell(input, cell, &mut rows.bins, row);
+        self.set_unbinned(rows, row, input, self.encoder().known(cell));
+    }
+
+    /// Sets every cell of a column of numbers, several times quicker than one by one.
+    pub fn set_numbers(&self, rows: &mut Prepared, input: usize, numbers: &[f32]) {
+        let known =
+            |&number: &f32| if self.encoder().known(Cell::Number(number)) == Cell::Missing { f32::NAN } else { number };
+        let known: Vec<f32> = numbers.iter().map(known).collect();
+        if rows.points.is_some() || rows.amount_input == Some(input) {
+            known
+                .iter()
+                .enumerate()
+                .for_each(|(row, &number)| self.set_unbinned(rows, row, input, Cell::Number(number)));
+        }
+        let column = Values::Numbers(known);
+        for feature in self.encoder().encoding().features_of(input) {
+            rows.bins.set_feature(feature, &self.encoder().encode_feature(feature, &column, numbers.len()));
+        }
+    }
+
+    fn set_unbinned(&self, rows: &mut Prepared, row: usize, input: usize, cell: Cell<'_>) {
         if let Some((points, detector)) = rows.points.as_mut().zip(self.detector()) {
-            detector.scaling.set(input, self.encoder().known(cell), points, row);
+            detector.scaling.set(input, cell, points, row);
         }
         if rows.amount_input == Some(input)
-            && let Cell::Number(amount) = self.encoder().known(cell)
+            && let Cell::Number(amount) = cell
         {
             rows.amounts[row] = amount;
         }
@@ -174,9 +197,19 @@ impl Scorer {
 
     /// What each input did to one row's score.
     pub fn explain(&self, rows: &Prepared, row: usize) -> Reasons {
+        self.explain_block(rows, row..row + 1).remove(0)
+    }
+
+    /// The same for each row of `run`, and quicker. Rows are explained a block at a time, as they are asked for.
+    pub fn explain_each(&self, rows: &Prepared, run: Range<usize>) -> impl Iterator<Item = Reasons> {
+        let blocks = run.clone().step_by(BLOCK_ROWS).map(move |first| first..run.end.min(first + BLOCK_ROWS));
+        blocks.flat_map(move |block| self.explain_block(rows, block))
+    }
+
+    fn explain_block(&self, rows: &Prepared, block: Range<usize>) -> Vec<Reasons> {
         match self.detector().zip(rows.points.as_ref()).filter(|_| self.is_detector()) {
-            Some((detector, points)) => detector.reasons(points.row(row)),
-            None => self.reasons(&rows.bins, row),
+            Some((detector, points)) => block.map(|row| detector.reasons(points.row(row))).collect(),
+            None => self.reasons_of_rows(&rows.bins.slice(block)),
         }
     }
 }

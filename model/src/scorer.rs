@@ -64,8 +64,15 @@ impl Scorer {
 
     /// What each of [`Scorer::inputs`] did to the score of one row. Runs on the calling thread.
     pub fn reasons(&self, bins: &BinMatrix, row: usize) -> Reasons {
+        self.reasons_of_rows(&bins.slice(row..row + 1)).remove(0)
+    }
+
+    /// The same for every row, which is several times quicker than one by one.
+    pub fn reasons_of_rows(&self, bins: &BinMatrix) -> Vec<Reasons> {
         let lay_out = || Explainer::new(&self.stack, self.encoder.encoding(), self.summary.positive_class());
-        self.explainer.get_or_init(lay_out).reasons(bins, row)
+        (0..bins.block_count())
+            .flat_map(|index| self.explainer.get_or_init(lay_out).reasons(bins.block(index)))
+            .collect()
     }
 
     /// Row by row, the probability of each class. Runs on the calling thread.

@@ -33,22 +33,26 @@ impl<'a> Value<'a> {
             b't' | b'f' => Some(Self::Truth(json == "true")),
             b'"' if !json.contains('\\') => Some(Self::Text(json[1..json.len() - 1].into())),
             b'"' => serde_json::from_str(json).ok().map(Self::Text),
+            _ if json.bytes().any(|byte| byte == b'.') => json.parse().map(Self::Number).ok(),
             _ => json.parse().map(Self::Integer).or_else(|_| json.parse().map(Self::Number)).ok(),
         }
     }
 }
 
-/// The rows of one call, binned as they are read.
+/// The rows of one call. Numbers are binned a column at a time once all are read, and other cells as they come.
 pub struct Rows {
     model: Arc<Served>,
     cells: Prepared,
+    /// Input by input, and empty unless it is a number.
+    numbers: Vec<Vec<f32>>,
     warnings: Vec<Warning>,
     ids: Vec<Option<Box<RawValue>>>,
 }
 
 impl Rows {
     pub fn new(model: Arc<Served>, count: usize) -> Self {
-        Self { cells: model.scorer.blank(count), model, warnings: Vec::new(), ids: Vec::new() }
+        let numbers = vec![Vec::new(); model.scorer.inputs().len()];
+        Self { cells: model.scorer.blank(count), numbers, model, warnings: Vec::new(), ids: Vec::new() }
     }
 
     pub fn model(&self) -> &Arc<Served> {
@@ -62,14 +66,31 @@ impl Rows {
         inputs.and_then(|inputs| attendance.finish().map(|()| inputs)).map_err(Refusal::Unfit)
     }
 
+    /// An input's cells must come in the order of their rows.
+    #[inline]
     pub fn set(&mut self, row: usize, input: usize, value: Value<'_>) -> Result<(), Refusal> {
-        let column_type = self.model.scorer.inputs()[input].column_type;
-        let mut put = |cell: Cell<'_>| {
-            self.model.scorer.set(&mut self.cells, row, input, cell);
-            if let Some(oddity) =
-                self.model.expectations[input].judge(cell, |feature| self.cells.bins.bin(row, feature))
-            {
-                self.warnings.push(Warning { row: row as u32, input: input as u32, oddity });
+        match (self.model.scorer.inputs()[input].column_type, value) {
+            (ColumnType::Number, Value::Number(number)) if number.is_finite() => {
+                self.numbers[input].push(number as f32)
+            }
+            (column_type, value) => return self.convert_and_set(row, input, column_type, value),
+        }
+        Ok(())
+    }
+
+    fn convert_and_set(
+        &mut self,
+        row: usize,
+        input: usize,
+        column_type: ColumnType,
+        value: Value<'_>,
+    ) -> Result<(), Refusal> {
+        let mut put = |cell: Cell<'_>| match (column_type, cell) {
+            (_, Cell::Number(number)) => self.numbers[input].push(number),
+            (ColumnType::Number, _) => self.numbers[input].push(f32::NAN),
+            _ => {
+                self.model.scorer.set(&mut self.cells, row, input, cell);
+                self.warnings.extend(warning(&self.model, &self.cells, row, input, cell));
             }
         };
         let declared_missing = &self.model.scorer.summary().missing;
@@ -103,12 +124,18 @@ impl Rows {
     /// Finding reasons is slow, so it stops if `is_abandoned`.
     pub fn score(mut self, reasons: usize, is_abandoned: &dyn Fn() -> bool) -> Result<Scores, Refusal> {
         let scorer = &self.model.scorer;
-        let mut explanations = Vec::new();
-        for row in (0..self.cells.bins.rows()).take_while(|_| reasons > 0) {
+        for (input, numbers) in self.numbers.into_iter().enumerate().filter(|(_, numbers)| !numbers.is_empty()) {
+            scorer.set_numbers(&mut self.cells, input, &numbers);
+            let warn = |(row, number)| warning(&self.model, &self.cells, row, input, Cell::Number(number));
+            self.warnings.extend(numbers.into_iter().enumerate().filter_map(warn));
+        }
+        let (count, mut explanations) = (if reasons > 0 { self.cells.bins.rows() } else { 0 }, Vec::new());
+        // A row costs most when it is alone, so that is the cost to go by.
+        let first = (count > 0).then(|| self.model.reasons_cost.measure(|| scorer.explain(&self.cells, 0)));
+        for found in first.into_iter().chain(scorer.explain_each(&self.cells, 1..count)) {
             if is_abandoned() {
                 return Err(tonic::Status::cancelled("the caller left").into());
             }
-            let found = self.model.reasons_cost.measure(|| scorer.explain(&self.cells, row));
             explanations.push(Explanation { baseline: found.baseline, strongest: found.strongest(reasons) });
         }
         self.warnings.sort_unstable();
@@ -118,12 +145,18 @@ impl Rows {
     }
 }
 
+/// About a cell that has been binned.
+#[inline]
+fn warning(model: &Served, cells: &Prepared, row: usize, input: usize, cell: Cell<'_>) -> Option<Warning> {
+    let oddity = model.expectations[input].judge(cell, |feature| cells.bins.bin(row, feature))?;
+    Some(Warning { row: row as u32, input: input as u32, oddity })
+}
+
 /// The cell that a value other than text stands for, if its column can take it.
 fn cell_of<'a>(column_type: ColumnType, value: Value<'_>, spelling: &'a mut String) -> Option<Cell<'a>> {
     *spelling = match (column_type, value) {
         (_, Value::Missing) => return Some(Cell::Missing),
         (_, Value::Number(number)) if !number.is_finite() => return Some(Cell::Missing),
-        (ColumnType::Number, Value::Number(number)) => return Some(Cell::Number(number as f32)),
         (ColumnType::Number, Value::Integer(number)) => return Some(Cell::Number(number as f64 as f32)),
         // 0.1 sent in 32 bits is the category `0.1`.
         (ColumnType::Category, Value::Number(number))

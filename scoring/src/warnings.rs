@@ -64,6 +64,7 @@ impl Expectation {
     }
 
     /// `bin_of` gives the cell's bin in a feature. The bin says what is missing, since a code such as −999 can be.
+    #[inline]
     pub fn judge(&self, cell: Cell<'_>, bin_of: impl FnOnce(usize) -> u8) -> Option<Oddity> {
         match (cell, bin_of(self.feature?)) {
             (_, MISSING_BIN) => self.never_empty.then_some(Oddity::Empty),

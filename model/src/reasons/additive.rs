@@ -1,6 +1,6 @@
 //! The Shapley values of an additive table: each entry, less its term's mean over the training rows.
 
-use jam_table::bins::Feature;
+use jam_table::bins::{Block, Feature};
 
 use super::Attribution;
 use crate::forms::AdditiveTable;
@@ -23,11 +23,13 @@ impl Attribution for Centred {
         self.table.base.clone()
     }
 
-    fn attribute(&self, row: &[u8], factors: &[f32], contributions: &mut [f32]) {
+    fn attribute(&self, block: Block<'_>, factors: &[Vec<f32>], contributions: &mut [Vec<f32>]) {
         for (term, &input) in self.table.terms.iter().zip(&self.inputs) {
-            let entries =
-                term.logits[row[term.feature as usize].into()..].iter().step_by(term.logits.len() / factors.len());
-            contributions[input] += entries.zip(factors).map(|(entry, factor)| entry * factor).sum::<f32>();
+            let (bins, bin_count) = (&block.lanes[term.feature as usize], term.logits.len() / self.table.base.len());
+            for ((&bin, factors), contributions) in bins.iter().zip(factors).zip(&mut *contributions) {
+                let entries = term.logits[bin.into()..].iter().step_by(bin_count);
+                contributions[input] += entries.zip(factors).map(|(entry, factor)| entry * factor).sum::<f32>();
+            }
         }
     }
 }

@@ -10,7 +10,7 @@ mod tests;
 mod tree_shap;
 mod walk;
 
-use jam_table::bins::{BLOCK_ROWS, BinMatrix, Block, Encoding, Feature};
+use jam_table::bins::{BLOCK_ROWS, Block, Encoding, Feature};
 
 use crate::forms::{Form, Link, Plan};
 use crate::{Member, Stack};
@@ -32,8 +32,13 @@ impl Reasons {
     /// Up to `count` inputs and their contributions: those that pushed the most, either way, first.
     pub fn strongest(&self, count: usize) -> Vec<(usize, f32)> {
         let mut pushes: Vec<_> = self.contributions.iter().copied().enumerate().filter(|push| push.1 != 0.0).collect();
-        pushes.sort_by(|a, b| b.1.abs().total_cmp(&a.1.abs()));
-        pushes.truncate(count);
+        let order = |a: &(usize, f32), b: &(usize, f32)| b.1.abs().total_cmp(&a.1.abs()).then(a.0.cmp(&b.0));
+        if count < pushes.len() {
+            pushes.select_nth_unstable_by(count, order);
+            // A large call keeps these for every row.
+            pushes = pushes[..count].to_vec();
+        }
+        pushes.sort_unstable_by(order);
         pushes
     }
 }
@@ -43,8 +48,8 @@ trait Attribution: Send + Sync {
     /// One output for each class. Those of a [`Link::Probabilities`] form are its sums, before their logarithm.
     fn baseline(&self) -> Vec<f32>;
 
-    /// Adds each input's part of Σ `factors[class]` × (output − baseline), for a row of one bin for each feature.
-    fn attribute(&self, row: &[u8], factors: &[f32], contributions: &mut [f32]);
+    /// For each row, adds each input's part of Σ `factors[row][class]` × (output − baseline).
+    fn attribute(&self, block: Block<'_>, factors: &[Vec<f32>], contributions: &mut [Vec<f32>]);
 }
 
 struct Explained {
@@ -88,20 +93,28 @@ impl Explainer {
         }
     }
 
-    pub fn reasons(&self, bins: &BinMatrix, row: usize) -> Reasons {
-        let alone = bins.select(&[row as u32]);
-        let row: Vec<u8> = (0..bins.features()).map(|feature| alone.bin(0, feature)).collect();
-        let points: Vec<link::Point> = self.members.iter().map(|member| member.point(alone.block(0))).collect();
-        let (class, against) = self.contest(&self.logits(points.iter()));
+    pub fn reasons(&self, block: Block<'_>) -> Vec<Reasons> {
+        let points: Vec<Vec<link::Point>> = self.members.iter().map(|member| member.points(block)).collect();
+        let contest = |row| self.contest(&self.logits(points.iter().map(|points| &points[row])));
+        let contests: Vec<(usize, usize)> = (0..block.rows).map(contest).collect();
 
-        let mut contributions = vec![0.0; self.inputs];
-        for (member, point) in self.members.iter().zip(&points) {
-            let mut factors = point.factors_from(&member.baseline, [class, against], member.link);
-            factors.iter_mut().for_each(|factor| *factor *= member.weight);
-            member.attribution.attribute(&row, &factors, &mut contributions);
+        let mut contributions = vec![vec![0.0; self.inputs]; block.rows];
+        for (member, points) in self.members.iter().zip(&points) {
+            let factors = points.iter().zip(&contests).map(|(point, &contest)| {
+                let mut factors = point.factors_from(&member.baseline, contest.into(), member.link);
+                factors.iter_mut().for_each(|factor| *factor *= member.weight);
+                factors
+            });
+            member.attribution.attribute(block, &Vec::from_iter(factors), &mut contributions);
         }
         let baselines = self.logits(self.members.iter().map(|member| &member.baseline));
-        Reasons { class, against, baseline: (baselines[class] - baselines[against]) as f32, contributions }
+        let of_row = |((class, against), contributions): ((usize, usize), _)| Reasons {
+            class,
+            against,
+            baseline: (baselines[class] - baselines[against]) as f32,
+            contributions,
+        };
+        contests.into_iter().zip(contributions).map(of_row).collect()
     }
 
     /// The stack's logits, given a point for each member.
@@ -127,9 +140,9 @@ impl Explainer {
 }
 
 impl Explained {
-    fn point(&self, row: Block<'_>) -> link::Point {
+    fn points(&self, block: Block<'_>) -> Vec<link::Point> {
         let mut lanes = vec![[0.0; BLOCK_ROWS]; self.log_prior.len()];
-        self.plan.logits(row, &mut lanes);
-        link::Point::new(lanes.iter().map(|lane| lane[0]), &self.log_prior)
+        self.plan.logits(block, &mut lanes);
+        (0..block.rows).map(|row| link::Point::new(lanes.iter().map(|lane| lane[row]), &self.log_prior)).collect()
     }
 }

@@ -72,7 +72,7 @@ fn trees_get_their_shapley_values() {
 }
 
 #[test]
-fn a_path_through_more_columns_than_one_vector_of_points_covers_is_exact_too() {
+fn a_path_through_many_columns_is_exact_too() {
     let mut fixture = Fixture::new(17, 2, 1);
     let mut tree = fixture.tree(18, Some(1), -2.0..2.0);
     tree.splits = (0..18).map(|leaf| Split { leaf, feature: leaf, moves: BinSet::starting_at(1) }).collect();
@@ -149,5 +149,16 @@ fn every_form_adds_up_to_the_log_odds_even_when_clipped_or_short_of_a_class() {
                 [reasons.class, reasons.against].map(rank) == [0, 1]
             });
         }
+    }
+}
+
+#[test]
+fn a_row_gets_the_same_reasons_alone_and_in_any_batch() {
+    for classes in [2, 5] {
+        let mut fixture = Fixture::new(7, classes, 3);
+        let forms = fixture.every_form(2.0);
+        let (scorer, rows) = (Scorer::new(&fixture.model(forms)), fixture.rows(290));
+        let alone: Vec<_> = (0..rows.rows()).map(|row| scorer.reasons(&rows, row)).collect();
+        assert_eq!(scorer.reasons_of_rows(&rows), alone);
     }
 }

@@ -4,7 +4,9 @@
 //! walk adds up exactly. Each is paired with its reverse, which makes the estimate exact where columns act alone or in
 //! pairs (Mitchell et al. 2022). The orders are fixed, so a row always gets the same reasons.
 
-use jam_table::bins::{BLOCK_ROWS, BinMatrix, Feature};
+use std::sync::OnceLock;
+
+use jam_table::bins::{BLOCK_ROWS, BinMatrix, Block, Feature};
 
 use super::Attribution;
 use crate::forms::Plan;
@@ -19,6 +21,8 @@ pub(super) struct Walk {
     read: Vec<Read>,
     features: usize,
     baseline: Vec<f32>,
+    /// For each number of inputs that differ from the typical row, its [`orders`].
+    orders: Vec<OnceLock<Vec<Vec<usize>>>>,
 }
 
 struct Read {
@@ -40,7 +44,8 @@ impl Walk {
         let (mut row, mut lanes) = (BinMatrix::new(1, features.len()), vec![[0.0; BLOCK_ROWS]; classes]);
         read.iter().for_each(|read| row.set(0, read.feature, read.typical));
         plan.logits(row.block(0), &mut lanes);
-        Self { plan, read, features: features.len(), baseline: lanes.iter().map(|lane| lane[0]).collect() }
+        let orders = vec![OnceLock::new(); read.len() + 1];
+        Self { plan, read, features: features.len(), baseline: lanes.iter().map(|lane| lane[0]).collect(), orders }
     }
 
     /// For each row, Σ `factors[class]` × (output − baseline).
@@ -54,6 +59,32 @@ impl Walk {
         }
         outputs
     }
+
+    fn attribute_row(&self, row: &[u8], factors: &[f32], contributions: &mut [f32]) {
+        let differing = self.read.iter().filter(|read| row[read.feature] != read.typical);
+        let mut inputs: Vec<usize> = differing.map(|read| read.input).collect();
+        inputs.dedup();
+        if inputs.is_empty() {
+            return;
+        }
+        let (length, walks) = (inputs.len(), self.orders[inputs.len()].get_or_init(|| orders(inputs.len())));
+        let mut rows = BinMatrix::new(walks.len() * length, self.features);
+        let mut bins = vec![0; rows.rows()];
+        for read in &self.read {
+            bins.fill(read.typical);
+            if let Ok(changing) = inputs.binary_search(&read.input) {
+                let walks = bins.chunks_mut(length).zip(walks);
+                walks.for_each(|(bins, steps)| bins[steps[changing]..].fill(row[read.feature]));
+            }
+            rows.set_feature(read.feature, &bins);
+        }
+        for (outputs, steps) in self.outputs(&rows, factors).chunks(length).zip(walks) {
+            for (&input, &step) in inputs.iter().zip(steps) {
+                let before = step.checked_sub(1).map_or(0.0, |step| outputs[step]);
+                contributions[input] += (outputs[step] - before) / walks.len() as f32;
+            }
+        }
+    }
 }
 
 impl Attribution for Walk {
@@ -61,39 +92,22 @@ impl Attribution for Walk {
         self.baseline.clone()
     }
 
-    fn attribute(&self, row: &[u8], factors: &[f32], contributions: &mut [f32]) {
-        let differing = self.read.iter().filter(|read| row[read.feature] != read.typical);
-        let mut inputs: Vec<usize> = differing.map(|read| read.input).collect();
-        inputs.dedup();
-        if inputs.is_empty() {
-            return;
-        }
-        let (length, pairs) = (inputs.len(), (STEPS / 2 / inputs.len()).clamp(1, MOST_PAIRS));
-        // Walk by walk, the step at which each input changes.
-        let mut walks: Vec<Vec<usize>> = Vec::new();
-        for pair in 0..pairs {
-            let mut steps: Vec<usize> = (0..length).collect();
-            steps.sort_by_key(|step| scrambled(pair << 16 | step));
-            walks.extend([steps.iter().map(|step| length - 1 - step).collect(), steps]);
-        }
-
-        let mut rows = BinMatrix::new(walks.len() * length, self.features);
-        let mut bins = vec![0; rows.rows()];
-        for read in &self.read {
-            bins.fill(read.typical);
-            if let Ok(changing) = inputs.binary_search(&read.input) {
-                let walks = bins.chunks_mut(length).zip(&walks);
-                walks.for_each(|(bins, steps)| bins[steps[changing]..].fill(row[read.feature]));
-            }
-            rows.set_feature(read.feature, &bins);
-        }
-        for (outputs, steps) in self.outputs(&rows, factors).chunks(length).zip(&walks) {
-            for (&input, &step) in inputs.iter().zip(steps) {
-                let before = step.checked_sub(1).map_or(0.0, |step| outputs[step]);
-                contributions[input] += (outputs[step] - before) / walks.len() as f32;
-            }
+    fn attribute(&self, block: Block<'_>, factors: &[Vec<f32>], contributions: &mut [Vec<f32>]) {
+        for (row, (factors, contributions)) in factors.iter().zip(contributions).enumerate() {
+            self.attribute_row(&Vec::from_iter(block.lanes.iter().map(|lane| lane[row])), factors, contributions);
         }
     }
+}
+
+/// Walk by walk, the step at which each of `length` inputs changes.
+fn orders(length: usize) -> Vec<Vec<usize>> {
+    let mut walks = Vec::new();
+    for pair in 0..(STEPS / 2 / length).clamp(1, MOST_PAIRS) {
+        let mut steps: Vec<usize> = (0..length).collect();
+        steps.sort_by_key(|step| scrambled(pair << 16 | step));
+        walks.extend([steps.iter().map(|step| length - 1 - step).collect(), steps]);
+    }
+    walks
 }
 
 /// The median of a number, unless it is mostly empty, or the commonest category.

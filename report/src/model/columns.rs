@@ -16,8 +16,9 @@ use crate::parts::{Tone, folded_table};
 use crate::words::{listed, name};
 
 const COLUMNS_SHOWN: usize = 12;
-/// Reasons cost about a thousand times what a score does, so only this many rows get them.
+/// Reasons cost far more than a score does, so only this many rows get them.
 const EXPLAINED_ROWS: usize = 200;
+const ROWS_AT_ONCE: usize = 32;
 /// Fewer of a file's rows would say less than made-up ones.
 const FEWEST_ROWS: u64 = 100;
 
@@ -34,7 +35,9 @@ fn made_up_rows(encoding: &Encoding) -> BinMatrix {
 
 /// Each input's share of the absolute contributions to these rows' scores.
 fn influence(scorer: &Scorer, bins: &BinMatrix, rows: &[usize]) -> Vec<f64> {
-    let reasons: Vec<_> = rows.par_iter().map(|&row| scorer.reasons(bins, row)).collect();
+    let of_rows =
+        |rows: &[usize]| scorer.reasons_of_rows(&bins.select(&Vec::from_iter(rows.iter().map(|&row| row as u32))));
+    let reasons: Vec<_> = rows.par_chunks(ROWS_AT_ONCE).flat_map_iter(of_rows).collect();
     let of_input = |input: usize| reasons.iter().map(|reasons| f64::from(reasons.contributions[input].abs())).sum();
     let sums: Vec<f64> = (0..scorer.inputs().len()).map(of_input).collect();
     let total = sums.iter().sum::<f64>().max(f64::MIN_POSITIVE);

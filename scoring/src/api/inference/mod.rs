@@ -56,7 +56,12 @@ fn fill_from_matrix(rows: &mut Rows, tensor: &Tensor<'_>) -> Result<(), Refusal>
             tensor.problem(format!("has {width} columns; the model reads the {wanted} that its metadata lists"))
         );
     }
-    tensor.read(count * width, |position, value| set(rows, position / width, position % width, value))
+    let (mut row, mut input) = (0, 0);
+    tensor.read(count * width, |_, value| {
+        set(rows, row, input, value)?;
+        (row, input) = if input + 1 == width { (row + 1, 0) } else { (row, input + 1) };
+        Ok(())
+    })
 }
 
 fn fill_from_columns(rows: &mut Rows, tensors: &[Tensor<'_>], count: usize) -> Result<(), Refusal> {
