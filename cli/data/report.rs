@@ -6,7 +6,7 @@ use std::num::NonZeroU16;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, ensure};
-use jam_model::{Model, Scorer, write_result};
+use jam_model::{Model, Scorer, write_atomically};
 use jam_report::{ClassResult, Labelled, Rows};
 use jam_table::bins::BinMatrix;
 use jam_table::{Period, Scan, SideColumns, column_names, is_among, printable, site_name, written_time};
@@ -76,7 +76,7 @@ impl Report {
         if is_printed {
             return print_text(&page);
         }
-        let written = write_result(&self.out, |out| out.write_all(page.as_bytes()));
+        let written = write_atomically(&self.out, |out| out.write_all(page.as_bytes()));
         written.with_context(|| format!("cannot write {}", self.out.display()))?;
         eprintln!("Saved {}. Open it in a browser.", self.out.display());
         Ok(())

@@ -4,7 +4,7 @@ use std::io::Write;
 use std::path::{Path, PathBuf};
 
 use anyhow::Context;
-use jam_model::write_result;
+use jam_model::write_atomically;
 
 use crate::paths::check_not_an_input;
 
@@ -25,5 +25,5 @@ pub fn run(Arguments { model, onnx }: &Arguments) -> anyhow::Result<()> {
         return Ok(std::io::stdout().write_all(&bytes).and_then(|()| std::io::stdout().flush())?);
     }
     check_not_an_input("--onnx", onnx, std::slice::from_ref(model))?;
-    write_result(onnx, |out| out.write_all(&bytes)).with_context(|| format!("cannot write {}", onnx.display()))
+    write_atomically(onnx, |out| out.write_all(&bytes)).with_context(|| format!("cannot write {}", onnx.display()))
 }

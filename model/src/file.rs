@@ -3,7 +3,6 @@
 //! The body is the postcard encoding of the summary as JSON text, the encoding, the stack and, since format 2, an
 //! optional detector.
 
-use std::fs::File;
 use std::io::{self, BufWriter, Write};
 use std::path::Path;
 
@@ -102,7 +101,7 @@ impl Model {
 
     pub fn load(path: &Path) -> Result<Self, ModelError> {
         // A data file given by mistake may be huge, so look before reading it all.
-        let (mut file, mut bytes) = (File::open(path)?, Vec::new());
+        let (mut file, mut bytes) = (std::fs::File::open(path)?, Vec::new());
         io::copy(&mut io::Read::take(&mut file, MAGIC.len() as u64), &mut bytes)?;
         if bytes == MAGIC {
             io::copy(&mut file, &mut bytes)?;
@@ -128,41 +127,25 @@ pub fn unseal(bytes: &[u8]) -> Option<(u32, &[u8])> {
     (crc32fast::hash(sealed) == u32::from_le_bytes(*checksum)).then_some((u32::from_le_bytes(*version), body))
 }
 
-/// Replaces `path` with what `write` writes, or leaves it as it was, even if the power fails.
+/// Replaces `path` with what `write` writes, or leaves it as it was.
 pub fn write_atomically<E: From<io::Error>>(
     path: &Path,
     write: impl FnOnce(&mut (dyn Write + Send)) -> Result<(), E>,
-) -> Result<(), E> {
-    replace(path, write, File::sync_data)
-}
-
-/// The same without waiting for the disk, for a result that running its command again would give back.
-pub fn write_result<E: From<io::Error>>(
-    path: &Path,
-    write: impl FnOnce(&mut (dyn Write + Send)) -> Result<(), E>,
-) -> Result<(), E> {
-    replace(path, write, |_| Ok(()))
-}
-
-fn replace<E: From<io::Error>>(
-    path: &Path,
-    write: impl FnOnce(&mut (dyn Write + Send)) -> Result<(), E>,
-    finish: fn(&File) -> io::Result<()>,
 ) -> Result<(), E> {
     // Renaming over a link, a pipe or a device would replace it, not write to it.
     let path = path.canonicalize().unwrap_or_else(|_| path.to_owned());
     let earlier = path.metadata().ok();
     if earlier.as_ref().is_some_and(|earlier| !earlier.is_file()) {
-        return write(&mut File::create(path)?);
+        return write(&mut std::fs::File::create(path)?);
     }
     let folder = path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
-    let draft = tempfile::Builder::new().prefix(".jam-").make_in(folder, |path| File::create_new(path))?;
+    let draft = tempfile::Builder::new().prefix(".jam-").make_in(folder, |path| std::fs::File::create_new(path))?;
     if let Some(earlier) = earlier {
         draft.as_file().set_permissions(earlier.permissions())?;
     }
     let mut out = BufWriter::new(draft.as_file());
     write(&mut out)?;
-    finish(out.into_inner().map_err(io::Error::from)?)?;
+    out.into_inner().map_err(io::Error::from)?.sync_data()?;
     draft.persist(path).map_err(io::Error::from)?;
     Ok(())
 }

@@ -20,7 +20,7 @@ mod summary;
 pub mod text;
 
 pub use bin_set::BinSet;
-pub use file::{Model, ModelError, seal, unseal, write_atomically, write_result};
+pub use file::{Model, ModelError, seal, unseal, write_atomically};
 use jam_table::bins::{BLOCK_ROWS, Feature};
 pub use onnx::OnnxError;
 pub use outputs::{Answer, Answers, Output, OutputType, Prepared, likeliest};
