@@ -97,6 +97,7 @@ impl Predict {
 
     fn encode(&self, scorer: &Scorer, outputs: &[Output], batch: &Batch<'_>, mut encoded: Encoded) -> Encoded {
         let (rows, reason_count) = (scorer.prepare(&inputs(scorer, batch), batch.rows), self.reason_count(scorer));
+        let mut reasons = scorer.explain_each(&rows, 0..if reason_count > 0 { batch.rows } else { 0 });
         for (row, answer) in scorer.answer(&rows).rows(scorer).enumerate() {
             batch.verbatim.iter().for_each(|cells| encoded.text(cells.get(row)));
             for &output in outputs {
@@ -106,8 +107,8 @@ impl Predict {
                     OutputType::Flag => encoded.whole(answer.flag(output).map(u64::from)),
                 }
             }
-            if reason_count > 0 {
-                let strongest = scorer.explain(&rows, row).strongest(reason_count).into_iter();
+            if let Some(reasons) = reasons.next() {
+                let strongest = reasons.strongest(reason_count).into_iter();
                 let named = strongest.map(|(input, contribution)| (scorer.inputs()[input].name.as_str(), contribution));
                 for (name, contribution) in named.chain(std::iter::repeat(("", f32::NAN))).take(reason_count) {
                     encoded.text(name);
