@@ -2,12 +2,15 @@
 
 use std::error::Error;
 use std::fs::File;
-use std::io::{self, BufWriter};
+use std::io::{self, BufWriter, Write};
+use std::pin::pin;
 use std::time::Duration;
 
-use postgres::config::{Host, SslMode};
-use postgres::types::Type;
-use postgres::{Client, Column, Config, NoTls};
+use futures_util::TryStreamExt;
+use tokio_postgres::config::{Host, SslMode};
+use tokio_postgres::tls::MakeTlsConnect;
+use tokio_postgres::types::Type;
+use tokio_postgres::{Client, Column, Config, NoTls, Socket};
 use tokio_postgres_rustls::MakeRustlsConnect;
 
 use crate::read::{ReadError, limits};
@@ -37,12 +40,18 @@ pub(super) fn to_csv(address: &str, query: Option<&str>, header_only: bool) -> R
     let query =
         query.ok_or_else(|| ReadError::new("say which rows to read, as in --query 'SELECT * FROM payments'"))?;
     let query = query.trim_end_matches(|letter: char| letter == ';' || letter.is_whitespace());
-    let mut client = connect(address)?;
-    let failed = |error: postgres::Error| failure("the query failed; check --query", &error);
-    let mut transaction = client.build_transaction().read_only(true).start().map_err(failed)?;
-    transaction.batch_execute("SET LOCAL DateStyle = ISO; SET LOCAL extra_float_digits = 3").map_err(failed)?;
+    // Each row is a message, and the blocking client would enter a runtime, with system calls, for every one.
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+    runtime.block_on(copy(address, query, header_only))
+}
+
+async fn copy(address: &str, query: &str, header_only: bool) -> Result<File, ReadError> {
+    let mut client = connect(address).await?;
+    let failed = |error: tokio_postgres::Error| failure("the query failed; check --query", &error);
+    let transaction = client.build_transaction().read_only(true).start().await.map_err(failed)?;
+    transaction.batch_execute("SET LOCAL DateStyle = ISO; SET LOCAL extra_float_digits = 3").await.map_err(failed)?;
     // Preparing it proves that the query is one whole statement, so it cannot reach outside the brackets below.
-    let statement = transaction.prepare(query).map_err(failed)?;
+    let statement = transaction.prepare(query).await.map_err(failed)?;
     let count = statement.columns().len();
     limits::check_columns(count)?;
     if count == 0 {
@@ -50,7 +59,7 @@ pub(super) fn to_csv(address: &str, query: Option<&str>, header_only: bool) -> R
     }
     let mut header = csv::Writer::from_writer(tempfile::tempfile()?);
     header.write_record(statement.columns().iter().map(|column| column.name())).map_err(io::Error::from)?;
-    let mut file = BufWriter::new(header.into_inner().map_err(|error| error.into_error())?);
+    let mut file = BufWriter::with_capacity(64 << 10, header.into_inner().map_err(|error| error.into_error())?);
     if header_only {
         return Ok(file.into_inner().map_err(io::Error::from)?);
     }
@@ -62,12 +71,26 @@ pub(super) fn to_csv(address: &str, query: Option<&str>, header_only: bool) -> R
     let casts: Vec<String> = aliases.iter().zip(statement.columns()).map(cast).collect();
     let (casts, aliases) = (casts.join(", "), aliases.join(", "));
     let copy = format!("COPY (SELECT {casts} FROM (\n{query}\n) AS result ({aliases})) TO STDOUT (FORMAT csv)");
-    io::copy(&mut transaction.copy_out(&copy).map_err(failed)?, &mut file)
-        .map_err(|error| failure("the query failed before its last row; check --query", &error))?;
+    let mut rows = pin!(transaction.copy_out(&copy).await.map_err(failed)?);
+    let cut_short = |error: tokio_postgres::Error| failure("the query failed before its last row; check --query", &error);
+    while let Some(row) = rows.try_next().await.map_err(cut_short)? {
+        file.write_all(&row)?;
+    }
+    // Every row is in, so this only spares the server's log a complaint.
+    let _ = transaction.rollback().await;
     Ok(file.into_inner().map_err(io::Error::from)?)
 }
 
-fn connect(address: &str) -> Result<Client, ReadError> {
+async fn start(
+    config: &Config,
+    tls: impl MakeTlsConnect<Socket, Stream: Send + 'static>,
+) -> Result<Client, tokio_postgres::Error> {
+    let (client, connection) = config.connect(tls).await?;
+    tokio::spawn(connection);
+    Ok(client)
+}
+
+async fn connect(address: &str) -> Result<Client, ReadError> {
     // The parser's own message could quote a password.
     let mut config: Config = address.parse().map_err(|_| {
         ReadError::new("the address is malformed; write postgres://USER@HOST:PORT/DATABASE?sslmode=require or disable")
@@ -88,13 +111,12 @@ fn connect(address: &str) -> Result<Client, ReadError> {
         config.ssl_mode(if is_local { SslMode::Disable } else { SslMode::Require });
     }
     if config.get_ssl_mode() == SslMode::Disable {
-        return config
-            .connect(NoTls)
+        return start(&config, NoTls).await
             .map_err(|error| failure("cannot connect; check the address and PGPASSWORD", &error));
     }
     let (tls, _) = MakeRustlsConnect::with_native_certs()
         .map_err(|_| ReadError::new("no certificate authority is known; name the server's in SSL_CERT_FILE"))?;
-    config.connect(tls).map_err(|error| {
+    start(&config, tls).await.map_err(|error| {
         failure("cannot connect over TLS; check the address, PGPASSWORD, and the authority in SSL_CERT_FILE", &error)
     })
 }
