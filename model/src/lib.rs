@@ -22,6 +22,7 @@ pub mod text;
 pub use bin_set::BinSet;
 pub use file::{Model, ModelError, seal, unseal, write_atomically};
 use jam_table::bins::{BLOCK_ROWS, Feature};
+pub use jam_table::vectorised;
 pub use onnx::OnnxError;
 pub use outputs::{Answer, Answers, Output, OutputType, Prepared, likeliest};
 pub use reasons::Reasons;

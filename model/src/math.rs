@@ -2,20 +2,7 @@
 //!
 //! The standard library's call into the platform's C library, which does neither. These use no fused multiply-add.
 
-use crate::ScoreLane;
-
-/// Compiles a function once for each family of vector instructions, and picks among them at run time.
-#[macro_export]
-macro_rules! vectorised {
-    ($(#[$attribute:meta])* $visibility:vis fn $($function:tt)*) => {
-        $(#[$attribute])*
-        #[multiversion::multiversion(targets(
-            "x86_64+avx512f+avx512bw+avx512dq+avx512vl+avx2+bmi1+bmi2+popcnt",
-            "x86_64+avx2+bmi1+bmi2+popcnt"
-        ))]
-        $visibility fn $($function)*
-    };
-}
+use crate::{ScoreLane, vectorised};
 
 /// Adding this pushes the fraction out of the mantissa, which leaves the nearest whole number in the low bits.
 const ROUNDER: f32 = 12_582_912.0;
