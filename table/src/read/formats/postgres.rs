@@ -72,7 +72,8 @@ async fn copy(address: &str, query: &str, header_only: bool) -> Result<File, Rea
     let (casts, aliases) = (casts.join(", "), aliases.join(", "));
     let copy = format!("COPY (SELECT {casts} FROM (\n{query}\n) AS result ({aliases})) TO STDOUT (FORMAT csv)");
     let mut rows = pin!(transaction.copy_out(&copy).await.map_err(failed)?);
-    let cut_short = |error: tokio_postgres::Error| failure("the query failed before its last row; check --query", &error);
+    let cut_short =
+        |error: tokio_postgres::Error| failure("the query failed before its last row; check --query", &error);
     while let Some(row) = rows.try_next().await.map_err(cut_short)? {
         file.write_all(&row)?;
     }
@@ -111,7 +112,8 @@ async fn connect(address: &str) -> Result<Client, ReadError> {
         config.ssl_mode(if is_local { SslMode::Disable } else { SslMode::Require });
     }
     if config.get_ssl_mode() == SslMode::Disable {
-        return start(&config, NoTls).await
+        return start(&config, NoTls)
+            .await
             .map_err(|error| failure("cannot connect; check the address and PGPASSWORD", &error));
     }
     let (tls, _) = MakeRustlsConnect::with_native_certs()
