@@ -98,14 +98,15 @@ def predict(problem: Problem, model: Path, count: int, reasons: int = 0) -> Iter
 
     def judge() -> str:
         labels, tables = pyarrow.csv.read_csv(rows)["label"].to_numpy(), [pyarrow.csv.read_csv(out) for out in outs]
+        chances = [np.array([table[f"p_{number}"] for number in range(problem.classes)]) for table in tables]
+        ours, peers = (-np.log(each[labels, np.arange(count)].clip(1e-7)).mean() for each in chances)
+        losses = agree("log loss", ours, peers, 0.25 * peers)
         if reasons:
             same = np.mean(tables[0]["reason_1"].to_numpy() == tables[1]["reason_1"].to_numpy())
             if same < 0.3:
                 raise AssertionError(f"the first reason is the peer's in only {same:.0%} of the rows")
             return f"{library}, same first reason {same:.0%}"
-        chances = [np.array([table[f"p_{number}"] for number in range(problem.classes)]) for table in tables]
-        ours, peers = (-np.log(each[labels, np.arange(count)].clip(1e-7)).mean() for each in chances)
-        return f"{library}, {agree('log loss', ours, peers, 0.25 * peers)}"
+        return f"{library}, {losses}"
 
     yield Sides(
         lambda: jam("predict", model, rows, "--reasons", reasons, "--out", outs[0]),
@@ -167,7 +168,7 @@ def thresholds(folder: Path, count: int) -> Iterator[Sides]:
 
     def judge() -> str:
         ours, peers = json.loads(found["ours"]), json.loads(found["peer"])
-        return agree("review from", ours["review"], peers["review"], 0.15)
+        return ", ".join(agree(name, ours[name], peers[name], 0.15) for name in ("review", "block"))
 
     yield Sides(lambda: found.update(ours=jam("thresholds", model, "--on", rows, *flags)), peer, judge)
 

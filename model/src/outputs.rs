@@ -202,7 +202,9 @@ impl Scorer {
 
     /// The same for each row of `run`, and quicker. Rows are explained a block at a time, as they are asked for.
     pub fn explain_each(&self, rows: &Prepared, run: Range<usize>) -> impl Iterator<Item = Reasons> {
-        let blocks = run.clone().step_by(BLOCK_ROWS).map(move |first| first..run.end.min(first + BLOCK_ROWS));
+        // A block holds each member's parts for every row and class.
+        let size = (32 * BLOCK_ROWS / self.summary().classes.len().max(1)).min(BLOCK_ROWS);
+        let blocks = run.clone().step_by(size).map(move |first| first..run.end.min(first + size));
         blocks.flat_map(move |block| self.explain_block(rows, block))
     }
 

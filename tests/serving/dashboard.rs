@@ -19,4 +19,8 @@ fn an_insecure_dashboard_is_shown_under_no_public_name() {
     }
     assert_eq!(status("example.com", "/healthz"), 200);
     assert_eq!(asking("example.com", "/").header("sec-jam-relay", "1").call().unwrap().status(), 200);
+
+    let call = agent.post(format!("{url}/jam.federation.v1.ControlService/GetOverview"));
+    let call = call.header("content-type", "application/grpc").header("origin", "http://example.com");
+    assert_eq!(call.send(&[0u8; 5][..]).unwrap().headers()["grpc-status"], "7");
 }

@@ -22,6 +22,8 @@ use crate::{BinSet, vectorised};
 const GROUP: usize = 32;
 /// Fewer rows than this are quicker one by one.
 const LEAST_GROUP: usize = 4;
+/// Exact for twice as many columns on a path. Each leaf needs room for every point.
+const MOST_POINTS: usize = 64;
 
 struct Fork {
     leaf: u32,
@@ -70,7 +72,8 @@ impl TreeShap {
                 baseline[first_class..].iter_mut().zip(values).for_each(|(mean, value)| *mean += value * cover / total);
             }
             let (forks, passing, inputs) = forks_of(tree, covers, features);
-            let points = rules.entry(inputs).or_insert_with(|| gauss_legendre(inputs.div_ceil(2).max(1)));
+            let count = inputs.div_ceil(2).clamp(1, MOST_POINTS);
+            let points = rules.entry(count).or_insert_with(|| gauss_legendre(count));
             let mut knowing = Vec::with_capacity(forks.len() * points.len());
             for z in passing {
                 knowing.extend(points.iter().map(|&(u, _)| {

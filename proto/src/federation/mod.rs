@@ -47,8 +47,11 @@ fn state_version(mut request: Request<()>) -> Result<Request<()>, Status> {
     Ok(request)
 }
 
-/// A server's interceptor.
+/// A server's interceptor. It also refuses web pages, since a browser adds `origin` to every call that has a body.
 pub fn require_version<T>(request: Request<T>) -> Result<Request<T>, Status> {
+    if request.metadata().contains_key("origin") {
+        return Err(Status::permission_denied("a web page may not call the coordinator; use jam"));
+    }
     let stated = request.metadata().get(VERSION_HEADER).and_then(|value| value.to_str().ok()?.parse::<u32>().ok());
     match stated.unwrap_or(0) {
         PROTOCOL_VERSION => Ok(request),
