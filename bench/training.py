@@ -1,7 +1,7 @@
 """Times training and measures test log loss, beside peers that have all rows in one place. Keep the machine idle.
 
-    bench/run [SHAPE...] [--peers lightgbm,xgboost,catboost] [--fixed]
-    bench/run --files a.csv b.csv --test test.csv --label fraud [--ignore A,B]
+    bench/run training [SHAPE...] [--peers lightgbm,xgboost,catboost] [--fixed]
+    bench/run training --files a.csv b.csv --test test.csv --label fraud [--ignore A,B]
 
 Our time is the whole `jam train` command, with one agent process for each file. A peer's is reading the same files
 with pyarrow and fitting, without its imports. By default each side decides its own number of trees; with --fixed all

@@ -55,7 +55,8 @@ def rolling(frame: pd.DataFrame) -> pd.DataFrame:
             added[f"{key}_mean_{days}d"] = amounts / count
             added[f"{key}_ratio_{days}d"] = frame["amount"] * count / amounts
             added[f"{key}_fraud_rate_{days}d"] = frauds / np.where(labels > 0, labels, np.nan)
-    return frame.assign(**added)
+    # As jam does, since twice the digits take longer to write.
+    return frame.assign(**{name: values.astype(np.float32) for name, values in added.items()})
 
 
 def prepare(folder: Path, rows: int, is_sorted: bool = True, is_piped: bool = False) -> Iterator[Sides]:

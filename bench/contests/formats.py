@@ -2,8 +2,8 @@
 
 Our side of reading is the whole of `jam describe`, which types and summarises every column. The peer reads the file
 into Arrow and computes the same summaries, a column on each core: the missing cells, the range and mean of numbers, the
-range of times, and the counts of texts. The two must agree on all of them. A peer that is said to be "reading alone"
-leaves the summaries out of its time.
+range of times, and the counts of texts. The two must agree on all but the commonest texts. A peer that is said
+to be "reading alone" leaves the summaries out of its time.
 
 Our side of writing is `jam predict --keep` with a linear model, so that the files are most of the work. The peer reads
 with pyarrow, scores with scikit-learn's logistic regression, and writes the same columns with pyarrow.
@@ -98,6 +98,11 @@ def wide(columns: int) -> pa.Table:
 def write_csv(table: pa.Table, path: Path) -> None:
     with pa.output_stream(path) as out:
         pyarrow.csv.write_csv(table, out)
+
+
+def write_plain_parquet(table: pa.Table, path: Path) -> None:
+    # As jam does, which builds no dictionaries.
+    pyarrow.parquet.write_table(table, path, use_dictionary=False)
 
 
 def write_utf16(table: pa.Table, path: Path) -> None:
@@ -288,7 +293,10 @@ def writing(ending: str, write: Write, read: Read) -> Callable[[Path, int], Iter
             if found.column_names != expected.column_names or any(found[name] != expected[name] for name in kept):
                 raise AssertionError("the columns differ")
             labels = pyarrow.csv.read_csv(path)["label"]
-            return "AUC " + " / ".join(f"{roc_auc_score(labels, each['score']):.2f}" for each in (found, expected))
+            areas = [roc_auc_score(labels, each["score"]) for each in (found, expected)]
+            if areas[0] < areas[1] - 0.02:
+                raise AssertionError(f"our scores are worse: AUC {areas}")
+            return "AUC " + " / ".join(f"{area:.2f}" for area in areas)
 
         yield Sides(partial(jam, "predict", model, path, "--keep", ",".join(kept), "--out", ours), peer, judge)
 
@@ -329,7 +337,7 @@ CONTESTS = [
         Contest(f"Scores as {name}", "predict", "pyarrow and scikit-learn", prepare, 5_000, 1_000_000)
         for name, prepare in {
             "CSV": writing("csv", write_csv, pyarrow.csv.read_csv),
-            "Parquet": writing("parquet", pyarrow.parquet.write_table, pyarrow.parquet.read_table),
+            "Parquet": writing("parquet", write_plain_parquet, pyarrow.parquet.read_table),
         }.items()
     ),
 ]

@@ -104,6 +104,27 @@ fn a_pipe_goes_on_past_each_bad_row_as_if_its_bad_cells_were_empty() {
 }
 
 #[test]
+fn a_bad_cell_that_arrives_with_the_first_row_costs_only_itself() {
+    let cases = [
+        ("", "x,y\n1,5\nwet,5\n9,5", "x,y\n1,5\n,5\n9,5"),
+        ("--time at", "at,x\n1,5\nsoon,5\n3,9", "at,x\n1,5\n,5\n3,9"),
+        ("--time at", "at,x\n20240325,5\nsoon,5\n20240327,9", "at,x\n20240325,5\n,5\n20240327,9"),
+    ];
+    for (flags, bad, blanked) in cases {
+        let (sandbox, flags) = (Sandbox::new(), format!("{flags} --set fado.radius=1"));
+        sandbox.write("blanked.csv", blanked);
+        let expected = sandbox.run(&format!("watch blanked.csv {flags} --state whole"));
+        let mut live = Live::start(&sandbox, &format!("watch - {flags} --state piped --out scores.csv"));
+        live.send(bad);
+        live.close();
+        assert_eq!(live.status(), Some(1));
+        assert_eq!(sandbox.read("scores.csv"), expected, "{}", sandbox.read("errors"));
+        let state = |name: &str| std::fs::read(sandbox.path(name)).unwrap();
+        assert_eq!(state("piped"), state("whole"));
+    }
+}
+
+#[test]
 fn a_bad_line_costs_no_other_in_any_format_and_a_bad_first_row_ends_the_run() {
     let (sandbox, flags) = (Sandbox::new(), "--method smooth --set smooth.prior=0.1 --columns p --out scores.csv");
     sandbox.write("good.csv", "p,note\n0.9,a\n,b\n0.8,c\n");

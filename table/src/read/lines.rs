@@ -63,9 +63,12 @@ impl Passage {
             if rows.is_err()
                 && has_odd_quotes(&lines[first])
                 && let Some(further) = lines[next..].iter().position(has_odd_quotes)
-                && let Ok(joined) = rows_of(lines[first..=next + further].concat(), line)
             {
-                (rows, next) = (Ok(joined), next + further + 1);
+                let joined = rows_of(lines[first..=next + further].concat(), line);
+                // Another fault at the same line shows that the quote did close, so the lines are one bad row.
+                if joined != rows && joined.as_ref().err().is_none_or(|error| error.line() == Some(line)) {
+                    (rows, next) = (joined, next + further + 1);
+                }
             }
             grid.push_split(line, rows);
         }
@@ -227,15 +230,24 @@ impl Lines {
         }
     }
 
-    /// The next lines, which stay in place. Empty at the end.
+    /// The next lines, which stay in place. Empty at the end. If bad rows are kept, they end above one that is not text.
     pub fn peek(&mut self) -> Result<&str, ReadError> {
         let length = self.measure(PASSAGE_BYTES, |bytes, is_last| whole_lines(bytes).filter(|_| !is_last))?;
-        std::str::from_utf8(&self.pending[..length]).map_err(|error| not_utf8(&self.pending, error, self.line))
+        let (bytes, line, keeps_bad_rows) = (&self.pending[..length], self.line, self.keeps_bad_rows);
+        std::str::from_utf8(bytes).or_else(|error| {
+            let above = whole_lines(&bytes[..error.valid_up_to()]).filter(|_| keeps_bad_rows);
+            let text = above.and_then(|length| std::str::from_utf8(&bytes[..length]).ok());
+            text.ok_or_else(|| not_utf8(bytes, error, line))
+        })
     }
 
     /// On a live input, waits until the lines that [`Lines::peek`] shows are `enough`, or as many as a file's would be.
     pub fn wait_for(&mut self, enough: impl Fn(&str) -> bool) -> Result<(), ReadError> {
         while self.is_live && !self.is_drained && self.pending.len() < PASSAGE_BYTES && !enough(self.peek()?) {
+            // Nothing below a bad byte is ever shown.
+            if std::str::from_utf8(&self.pending).is_err_and(|error| error.error_len().is_some()) {
+                break;
+            }
             self.fill(PASSAGE_BYTES)?;
         }
         Ok(())

@@ -141,6 +141,10 @@ impl Survey {
         self.filled.cells == 0
     }
 
+    pub fn has_more_numbers_than_times(&self) -> bool {
+        self.numbers.cells > self.times.cells
+    }
+
     /// Whether the dates have their year last, and none has yet shown whether the day or the month comes first.
     pub fn has_open_dates(&self) -> bool {
         self.has_year_last && self.order().is_none()

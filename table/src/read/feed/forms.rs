@@ -14,7 +14,7 @@ use crate::read::scan::SAMPLE_ROWS;
 use crate::read::survey::{Habits, Survey};
 use crate::{ColumnType, DateOrder, DecimalMark, parse_number};
 
-fn survey_rows(
+pub(super) fn survey_rows(
     layout: &Layout,
     blocks: &[impl Borrow<Block>],
     column: usize,
@@ -74,7 +74,14 @@ impl Forms {
         let mut habits = Habits::default();
         time.iter().chain(&numbers).for_each(|survey| habits.observe(survey, layout.locale));
         let all_are = |column, fits| selection.time_unit.is_none() && first_cells_fit(layout, blocks, column, fits);
-        let clock = |(column, survey): (usize, Survey)| match survey.column_type() {
+        // Among the few rows that a pipe has given, one bad cell can make a column of counts look like text.
+        let type_of = |survey: &Survey| match survey.column_type() {
+            Some(ColumnType::Category) if options.keeps_bad_rows && survey.has_more_numbers_than_times() => {
+                Some(ColumnType::Number)
+            }
+            found => found,
+        };
+        let clock = |(column, survey): (usize, Survey)| match type_of(&survey) {
             None => Clock::Unseen,
             Some(ColumnType::Number) if all_are(column, is_compact as fn(&str) -> bool) => Clock::Compact,
             Some(ColumnType::Number) if all_are(column, is_serial_date) => Clock::DaysOrSeconds,
@@ -125,9 +132,11 @@ fn is_serial_date(text: &str) -> bool {
     parse_number(text).is_some_and(|days| (30_000.0..60_000.0).contains(&days))
 }
 
+/// A word is a bad cell whatever the numbers stand for, so it has no say.
 fn first_cells_fit(layout: &Layout, blocks: &[impl Borrow<Block>], column: usize, fits: fn(&str) -> bool) -> bool {
     blocks.iter().all(|block| {
         let cells = layout.cells(block.borrow(), column, SAMPLE_ROWS);
-        (0..cells.rows().min(SAMPLE_ROWS)).map(|row| trim(cells.get(row))).all(|text| is_gap(text) || fits(text))
+        let mut texts = (0..cells.rows().min(SAMPLE_ROWS)).map(|row| trim(cells.get(row)));
+        texts.all(|text| is_gap(text) || fits(text) || !has_some_form(text))
     })
 }

@@ -80,8 +80,13 @@ impl Feed {
         let is_expected = |name: &str| self.parts.expected.contains(&column_key(name));
         self.rows.wanted = self.columns().zip(&is_candidate).map(|((name, _), &is)| is || is_expected(name)).collect();
         let head = self.rows.sound_head().map_err(|error| self.layout.place(error))?;
+        let options = &self.parts.options;
         let type_of = |column: usize| {
-            let survey = forms::survey(&self.layout, head, column, &self.parts.options.missing);
+            // On a pipe, a bad cell that happens to arrive with the first row must not cost its column.
+            let first = (self.has_pipe && options.keeps_bad_rows && !head.is_empty())
+                .then(|| forms::survey_rows(&self.layout, &head[..1], column, &options.missing, 1))
+                .filter(|first| first.column_type() == Some(ColumnType::Number));
+            let survey = first.unwrap_or_else(|| forms::survey(&self.layout, head, column, &options.missing));
             (
                 &self.layout.headings[column].name,
                 survey.column_type().map(|found| self.layout.headings[column].declared.unwrap_or(found)),

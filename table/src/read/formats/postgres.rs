@@ -61,6 +61,7 @@ async fn copy(address: &str, query: &str, header_only: bool) -> Result<File, Rea
     header.write_record(statement.columns().iter().map(|column| column.name())).map_err(io::Error::from)?;
     let mut file = BufWriter::with_capacity(64 << 10, header.into_inner().map_err(|error| error.into_error())?);
     if header_only {
+        let _ = transaction.rollback().await;
         return Ok(file.into_inner().map_err(io::Error::from)?);
     }
     // Columns go by number, so no name is written into SQL.
