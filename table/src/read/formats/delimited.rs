@@ -93,8 +93,11 @@ fn sniff_delimiter(head: &str, extension: &str, expected: &[String]) -> u8 {
     if let Some(delimiter) = evident_delimiter(&sample) {
         return delimiter;
     }
-    let sniffed = csv_nose::Sniffer::new().sniff_bytes(sample.as_bytes());
     let is_known = |delimiter: &u8| USUAL_DELIMITERS.contains(delimiter) || RARE_DELIMITERS.contains(delimiter);
+    if !sample.as_bytes().iter().any(is_known) {
+        return b',';
+    }
+    let sniffed = csv_nose::Sniffer::new().sniff_bytes(sample.as_bytes());
     sniffed.map(|found| found.dialect.delimiter).ok().filter(is_known).unwrap_or(b',')
 }
 
