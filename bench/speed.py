@@ -34,7 +34,7 @@ def row(outcome: Outcome) -> str:
     for size in contest.small, contest.large:
         ratio = rounded(outcome.ratio(size)) if outcome.peer else ""
         cells += [f"{size:,}", rounded(1000 * outcome.ours[size]), ratio]
-    notes = "; ".join(filter(None, outcome.notes.values()))
+    notes = outcome.notes.get(contest.large, "")
     return f"| {' | '.join(cells)} | {rounded(outcome.growth())} to {contest.growth_sizes()[1]:,} | {notes} |"
 
 

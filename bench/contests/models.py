@@ -167,8 +167,15 @@ def thresholds(folder: Path, count: int) -> Iterator[Sides]:
         found["peer"] = json.dumps({"review": float(review), "block": float(block)})
 
     def judge() -> str:
-        ours, peers = json.loads(found["ours"]), json.loads(found["peer"])
-        return ", ".join(agree(name, ours[name], peers[name], 0.15) for name in ("review", "block"))
+        jam("predict", model, rows, "--out", folder / "ours.csv")
+        labels, peers = score()
+        rates = []
+        for side, scores in ("ours", pyarrow.csv.read_csv(folder / "ours.csv")["score"].to_numpy()), ("peer", peers):
+            cuts = json.loads(found[side])
+            rates.append([100 * np.mean(scores[labels == 0] >= cuts[name]) for name in ("review", "block")])
+        return ", ".join(
+            agree(f"% to {name}", own, other, 0.3) for name, own, other in zip(("review", "block"), *rates, strict=True)
+        )
 
     yield Sides(lambda: found.update(ours=jam("thresholds", model, "--on", rows, *flags)), peer, judge)
 
