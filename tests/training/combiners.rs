@@ -235,7 +235,8 @@ fn an_interrupted_comparison_frees_its_sites_from_a_long_fit() {
         federation.sandbox.start(&format!("compare {} --label fraud {hours}", federation.admin()), "compare.log");
     federation.await_log("north.log", "rows read");
     std::thread::sleep(std::time::Duration::from_secs(1));
-    signal(&comparison, "INT");
+    // Not INT, which a shell's background job, and so these tests, may have been told to ignore.
+    signal(&comparison, "TERM");
     ended(&mut comparison);
     federation.await_log("north.log", "job ended");
     assert_eq!(federation.train("")["version"], 1);
