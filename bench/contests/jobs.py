@@ -157,7 +157,7 @@ CONTESTS = [
     ),
     Contest("default job, by columns", COMMAND, "LightGBM", local(TUNED, shape=lambda n: Shape(10_000, n)), 60, 600),
     Contest("200 trees of depth 6", COMMAND, "XGBoost", local(FIXED, *boosters.FIXED), *SIZES),
-    Contest("the same, on every row and bin", COMMAND, "XGBoost", local(FIXED, *boosters.FIXED, *UNSAMPLED), *SIZES),
+    Contest("200 trees, on every row and bin", COMMAND, "XGBoost", local(FIXED, *boosters.FIXED, *UNSAMPLED), *SIZES),
     Contest("`joint-logistic`", COMMAND, "LogisticRegression", joint("joint-logistic", LogisticRegression), *SIZES),
     Contest(
         "`joint-mlp`",

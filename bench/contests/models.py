@@ -162,7 +162,7 @@ def thresholds(folder: Path, count: int) -> Iterator[Sides]:
     flags = "--review-fpr=5%", "--block-fpr=1%", "--out", folder / "revised.jam", "--json"
 
     def peer() -> None:
-        rates, _, cuts = metrics.roc_curve(*score())
+        rates, _, cuts = metrics.roc_curve(*score(), drop_intermediate=False)
         review, block = cuts[np.searchsorted(rates, [0.05, 0.01], side="right") - 1]
         found["peer"] = json.dumps({"review": float(review), "block": float(block)})
 
