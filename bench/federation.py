@@ -1,22 +1,11 @@
 """A coordinator and an agent for each file, on loopback, as they run across machines."""
 
-import socket
-import subprocess
-import time
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from common import JAM, jam
-
-
-def await_port(port: int) -> None:
-    for _ in range(500):
-        with suppress(ConnectionError), socket.create_connection(("127.0.0.1", port)):
-            return
-        time.sleep(0.02)
-    raise SystemExit(f"nothing listens on port {port}")
+from common import JAM, jam, running
 
 
 @contextmanager
@@ -29,12 +18,11 @@ def federation(files: list[Path], port: int, secure: bool, agents_port: int | No
         admin: list[object] = ["--coordinator", f"{scheme}://127.0.0.1:{port}"]
         admin += ["--credentials", folder / "hub/admin.pem"] if secure else []
 
-        def start(*arguments: object) -> None:
-            process = stack.enter_context(subprocess.Popen([JAM, *map(str, arguments)], stderr=subprocess.DEVNULL))
-            stack.callback(process.kill)
+        def start(*arguments: object, listens_on: int | None = None) -> None:
+            stack.enter_context(running([JAM, *map(str, arguments)], listens_on))
 
-        start("coordinator", "--state", folder / "hub", "--listen", f"127.0.0.1:{port}", *["--insecure"] * (not secure))
-        await_port(port)
+        flags = ["--state", folder / "hub", "--listen", f"127.0.0.1:{port}", *["--insecure"] * (not secure)]
+        start("coordinator", *flags, listens_on=port)
         for file in files:
             if secure:
                 token = jam("invite", file.stem, "--url", agents_url, *admin).strip()

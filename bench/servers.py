@@ -8,7 +8,6 @@ import json
 import os
 import re
 import secrets
-import socket
 import struct
 import subprocess
 import sys
@@ -21,7 +20,7 @@ from typing import Any
 
 import grpc
 import numpy as np
-from common import JAM, free_port
+from common import JAM, free_port, running
 
 ROOT = Path(__file__).resolve().parents[1]
 sys.path.append(str(ROOT / "proto/protos"))
@@ -45,22 +44,6 @@ class Server:
     # These come with TLS.
     certificate: Path | None = None
     key: str | None = None
-
-
-@contextlib.contextmanager
-def running(command: list[Any], port: int | None = None, **options: Any) -> Iterator[int]:
-    """Yields the process's id, once it listens if it has a port."""
-    with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL, **options) as process:
-        try:
-            while port:
-                if process.poll() is not None:
-                    sys.exit(f"{command} ended with status {process.returncode}")
-                with contextlib.suppress(ConnectionError), socket.create_connection(("127.0.0.1", port)):
-                    break
-                time.sleep(0.01)
-            yield process.pid
-        finally:
-            process.terminate()
 
 
 @contextlib.contextmanager

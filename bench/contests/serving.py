@@ -25,7 +25,7 @@ import lightgbm
 import numpy as np
 import pyarrow.csv
 import servers
-from common import JAM, jam
+from common import JAM, jam, running
 from contest import Contest, Sides
 from fitted import Problem
 from servers import INFERENCE, NATIVE, Call, Sender, Server, inference_call, json_call, native_call, rest_call
@@ -151,7 +151,7 @@ def coordinating(model: Path) -> Iterator[Server]:
         hub = f"--coordinator=http://127.0.0.1:{server.grpc_port}"
         if "serving" not in jam("models", hub, "--json"):
             rows = problem.training_rows()
-            with servers.running([JAM, "agent", hub, "--site", rows.stem, "--data", rows]):
+            with running([JAM, "agent", hub, "--site", rows.stem, "--data", rows]):
                 jam("train", hub, "--label=label", "--name=model", "--min-sites=1", *problem.booster_flags())
         yield server
 
