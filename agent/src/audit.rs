@@ -12,6 +12,8 @@ use prost::Message;
 use ring::digest::{SHA256, digest};
 use serde::{Deserialize, Serialize};
 
+use crate::Terms;
+
 #[derive(Debug, Serialize, Deserialize)]
 pub struct AuditEntry {
     pub version: u32,
@@ -26,22 +28,29 @@ pub struct AuditEntry {
     /// Of the message's protobuf encoding.
     pub sha256: String,
     pub masked: bool,
+    /// On the first line of a job: what the site's terms let the coordinator learn.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub terms: Option<String>,
 }
 
-pub struct AuditLog(Mutex<File>);
+pub struct AuditLog {
+    file: Mutex<File>,
+    disclosure: &'static str,
+}
 
 impl AuditLog {
-    pub fn open(path: &Path) -> io::Result<Self> {
+    pub fn open(path: &Path, terms: &Terms) -> io::Result<Self> {
         let mut options = OpenOptions::new();
         std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
         let mut file = options.read(true).append(true).create(true).open(path)?;
         end_torn_line(&mut file)?;
-        Ok(Self(Mutex::new(file)))
+        Ok(Self { file: Mutex::new(file), disclosure: terms.disclosure() })
     }
 
     /// Records a reply and returns it. One that cannot be recorded stays home, and a failure goes in its place.
     pub(crate) fn pass(&self, reply: Reply, asked: &str) -> Reply {
         let (kind, masked) = match &reply.content {
+            Some(Content::Sums(sums)) if !sums.proposals.is_empty() => ("sums and trees", sums.masked),
             Some(Content::Sums(sums)) => ("sums", sums.masked),
             Some(Content::Description(_)) => ("description", false),
             Some(Content::Members(_)) => ("members", false),
@@ -77,9 +86,10 @@ impl AuditLog {
             bytes: message.len() as u64,
             sha256: digest(&SHA256, message).as_ref().iter().map(|byte| format!("{byte:02x}")).collect(),
             masked,
+            terms: (question == "begin").then(|| self.disclosure.into()),
         };
         let line = serde_json::to_string(&entry)? + "\n";
-        let mut file = self.0.lock().expect("no holder panics");
+        let mut file = self.file.lock().expect("no holder panics");
         if job.is_none() || question == "begin" {
             end_torn_line(&mut file)?;
         }

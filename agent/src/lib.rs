@@ -13,7 +13,7 @@ mod values;
 mod worker;
 
 pub use audit::{AuditEntry, AuditLog};
-pub use link::{Agent, AgentError};
+pub use link::{Agent, AgentError, new_noise_key};
 pub use renames::Rename;
 pub use rows::{Preview, Rows};
 pub use terms::Terms;

@@ -7,6 +7,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
+use jam_learn::Secret;
 use jam_proto::federation::wire::agent_service_client::AgentServiceClient;
 use jam_proto::federation::wire::{
     FromSite, Heartbeat, Hello, Reply, Request, Shard, ToSite, Welcome, from_site, request, to_site,
@@ -37,6 +38,8 @@ pub struct Agent {
     /// What the coordinator is told of the share that `rows` reads.
     pub shard: Option<Shard>,
     pub audit: Option<AuditLog>,
+    /// What the noise of guarded jobs is drawn from. Without one, the agent draws a key that lasts until it ends.
+    pub noise_key: Option<[u8; 32]>,
     /// Set in local training, where the agent serves one connection to the process that started it.
     pub local_secret: Option<String>,
 }
@@ -94,7 +97,8 @@ impl Agent {
         let instance = getrandom::u64().map_err(std::io::Error::other)?;
         let hello = Hello { site: self.name.clone(), instance, wants_masks: self.wants_masks, shard: self.shard };
         let audit = self.audit.map(Arc::new);
-        let mut worker = Worker::new(self.name, self.rows, self.terms, self.local_secret.is_some());
+        let key = Secret::new(self.noise_key.map_or_else(new_noise_key, Ok)?);
+        let mut worker = Worker::new(self.name, self.rows, self.terms, self.local_secret.is_none().then_some(key));
         let (events, mut inbox) = mpsc::channel(256);
         let (latest_stop_flag, stop_flag) = watch::channel(None);
         let link = Link {
@@ -131,6 +135,12 @@ impl Agent {
             }
         }
     }
+}
+
+pub fn new_noise_key() -> std::io::Result<[u8; 32]> {
+    let mut key = [0; 32];
+    getrandom::fill(&mut key).map_err(std::io::Error::other)?;
+    Ok(key)
 }
 
 async fn keep_renewing(coordinator: Dialer) {

@@ -1,5 +1,5 @@
 //! Pairwise masks that cancel in a total (Bonawitz et al., "Practical Secure Aggregation", 2017, without recovery from
-//! drop-outs: a lost site restarts the job, with fresh keys).
+//! drop-outs: when a site is lost, the others mask their sums anew).
 
 use std::collections::BTreeSet;
 

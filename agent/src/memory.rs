@@ -1,7 +1,7 @@
 //! Says that rows will not fit, while the agent is still alive to say it.
 
 use jam_learn::Site;
-use jam_learn::protocol::{Answer, Question};
+use jam_learn::protocol::{Addends, Answer, Question};
 use jam_table::{check_memory, release_memory};
 
 use crate::worker::Refusal;
@@ -12,13 +12,13 @@ pub const MOST_HELD_BYTES: u64 = 128 << 20;
 const LEAST_CHECKED_BYTES: u64 = 16 << 20;
 
 /// The site's answer, if there is memory for it and for what follows from it.
-pub fn answer_if_it_fits(site: &mut Site, question: &Question) -> Result<Answer, Refusal> {
+pub fn answer_if_it_fits(site: &mut Site, question: &Question, addends: Addends<'_>) -> Result<Answer, Refusal> {
     let needed = site.bytes_needed(question);
     if needed <= LEAST_CHECKED_BYTES {
-        return Ok(site.answer(question)?);
+        return Ok(site.answer(question, addends)?);
     }
     check_memory("to train, its rows", needed).map_err(Refusal::Memory)?;
-    let answer = site.answer(question)?;
+    let answer = site.answer(question, addends)?;
     release_memory();
     Ok(answer)
 }

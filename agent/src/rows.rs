@@ -3,8 +3,8 @@
 use std::collections::{HashMap, HashSet};
 use std::path::PathBuf;
 
-use jam_learn::protocol::{Answer, Description, Question};
-use jam_learn::{JobSpec, Policy, Site};
+use jam_learn::protocol::{Addends, Answer, Description, Question};
+use jam_learn::{JobSpec, Secret, Site};
 use jam_table::{
     Categories, Column, Loaded, ReadOptions, Table, Values, category_key, column_names, did_you_mean, is_among,
     name_key, printable, read_large_table,
@@ -48,8 +48,8 @@ impl Rows {
     /// Checks that the terms name only columns that exist, since a slip could offer or rename the wrong thing.
     pub fn check(&self, terms: &Terms) -> Result<(), Refusal> {
         let names = self.column_names(terms)?;
-        let label = terms.label.as_deref().map(|label| terms.original(label));
-        match terms.columns.iter().flatten().chain(&label).find(|name| !is_among(name, &names)) {
+        let named = [&terms.label, &terms.policy.group].map(|name| name.as_deref().map(|name| terms.original(name)));
+        match terms.columns.iter().flatten().chain(named.iter().flatten()).find(|name| !is_among(name, &names)) {
             Some(absent) => Err(Refusal::Terms(format!("the data has {}", no_column(absent, &names)))),
             None => Ok(()),
         }
@@ -65,8 +65,8 @@ impl Rows {
             let values = Values::Categories(Categories { codes: vec![0; table.rows], names: vec![ANY_LABEL.into()] });
             table.columns.push(Column { name: ANY_LABEL.into(), values });
         }
-        let mut site = Site::open("preview", table, &spec, &terms.renamed_policy())?;
-        let Answer::Description(mut description) = site.answer(&Question::Open(spec))? else {
+        let mut site = Site::open("preview", table, &spec, &terms.renamed_policy(), Secret::of_seed(0, "preview"))?;
+        let Answer::Description(mut description) = site.answer(&Question::Open(spec), Addends::ALONE)? else {
             return Err(Refusal::Panicked);
         };
         description.classes.retain(|class| class != ANY_LABEL);
@@ -76,11 +76,16 @@ impl Rows {
     }
 
     /// Reads the rows for a job. The notices are of how they were read.
-    pub(crate) fn open(&mut self, name: &str, spec: &JobSpec, terms: &Terms) -> Result<(Site, Vec<String>), Refusal> {
+    pub(crate) fn open(
+        &mut self,
+        name: &str,
+        spec: &JobSpec,
+        terms: &Terms,
+        key: Secret,
+    ) -> Result<(Site, Vec<String>), Refusal> {
         let Loaded { table, notices } = self.load(spec, terms)?;
         tracing::info!(rows = table.rows, label = spec.label, "rows read");
-        let policy = Policy { guards_rows: self.is_guarded(terms), ..terms.renamed_policy() };
-        Ok((Site::open(name, table, spec, &policy)?, notices))
+        Ok((Site::open(name, table, spec, &terms.renamed_policy(), key)?, notices))
     }
 
     pub fn is_share(&self) -> bool {
@@ -88,7 +93,7 @@ impl Rows {
     }
 
     /// In local training, and where one data set's shares are pooled, whoever starts the job owns the rows.
-    fn is_guarded(&self, terms: &Terms) -> bool {
+    fn has_outside_analyst(&self, terms: &Terms) -> bool {
         matches!(self, Self::Files { .. }) && (terms.columns.is_some() || self.is_share()) && !terms.policy.pools_shares
     }
 
@@ -108,7 +113,7 @@ impl Rows {
             let offered: Vec<String> = offered.iter().map(|name| renames.renamed(name)).collect();
             return Err(Refusal::Terms(format!("it offers {}", no_column(&spec.label, &offered))));
         }
-        let guards_values = self.is_guarded(terms);
+        let guards_values = self.has_outside_analyst(terms);
         let undeclared: Vec<&String> = spec.categorical.iter().filter(|name| !terms.declares_text(name)).collect();
         if guards_values && !undeclared.is_empty() {
             let (plain, _) = self.read(read_label, &JobSpec { categorical: Vec::new(), ..spec.clone() }, terms)?;
@@ -116,7 +121,7 @@ impl Rows {
         }
         let (mut loaded, idle_renames) = self.read(read_label, spec, terms)?;
         if guards_values && terms.label.is_none() && !terms.declares_text(&spec.label) {
-            values::check_label(&loaded.table, &spec.label)?;
+            values::check_label(&loaded.table, &spec.label, terms.policy.sums)?;
         }
         for rename in idle_renames {
             tracing::warn!("{}", rename.idle_warning());
@@ -149,6 +154,13 @@ impl Rows {
         if !withheld.is_empty() {
             tracing::info!(columns = ?withheld, "not on offer; --columns or --all-columns changes that");
         }
+        // Were it gone, each row would pass for a person.
+        let group = terms.policy.group.as_deref().map(|group| terms.original(group));
+        if group.as_ref().map(|group| self.column_names(terms).map(|names| is_among(group, &names))).transpose()?
+            == Some(false)
+        {
+            return Err(Refusal::Terms("its data lacks the column that its owner gave as --group".into()));
+        }
         let (sources, options) = match self {
             Self::Given(table) => {
                 return Ok((Loaded { table: std::mem::take(table), notices: Vec::new() }, Vec::new()));
@@ -165,6 +177,8 @@ impl Rows {
         options.missing.extend_from_slice(&spec.missing);
         let is_offered = |name: &String| terms.offered().is_none_or(|offered| is_among(name, &offered));
         options.side = spec.rows.side.map(|name| Some(renames.original(name)).filter(is_offered));
+        // The owner's need not be on offer, since it never leaves.
+        options.side.group = group.or(options.side.group);
         let mut loaded = read_large_table(sources, &options, MOST_HELD_BYTES)?;
         if let Some(offered) = terms.offered() {
             let offered: HashSet<String> = offered.iter().map(|name| name_key(name)).collect();

@@ -1,6 +1,6 @@
 //! What a site's owner allows. No job can loosen it.
 
-use jam_learn::Policy;
+use jam_learn::{Policy, SumKind};
 use jam_table::name_key;
 use serde::{Deserialize, Serialize};
 
@@ -24,6 +24,16 @@ impl Terms {
         Renames(&self.renames).original(name)
     }
 
+    /// Whether, as a shard, it takes the coordinator for its owner's in a job with no other owner.
+    pub fn may_pool(&self) -> bool {
+        self.min_peers == 0 && self.policy.sums == SumKind::Exact
+    }
+
+    /// One sentence on what they let the coordinator learn.
+    pub fn disclosure(&self) -> &'static str {
+        self.policy.terms(self.min_peers).disclosure()
+    }
+
     /// By the data's own names.
     pub(crate) fn offered(&self) -> Option<Vec<String>> {
         Some(self.columns.clone()?.into_iter().chain(self.label.as_deref().map(|label| self.original(label))).collect())
@@ -38,6 +48,7 @@ impl Terms {
 
     pub(crate) fn renamed_policy(&self) -> Policy {
         let categorical = self.policy.categorical.iter().map(|name| Renames(&self.renames).renamed(name)).collect();
-        Policy { categorical, ..self.policy.clone() }
+        let group = self.policy.group.as_ref().map(|name| Renames(&self.renames).renamed(name));
+        Policy { categorical, group, ..self.policy.clone() }
     }
 }

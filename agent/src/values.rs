@@ -1,5 +1,6 @@
 //! Class and category names leave the site, so a job may not turn numbers or times into names. Only the owner may.
 
+use jam_learn::{Policy, SumKind};
 use jam_table::{ColumnType, Table, Values, printable};
 
 use crate::worker::Refusal;
@@ -21,11 +22,19 @@ pub fn check_categorical(table: &Table, categorical: &[&String]) -> Result<(), R
     Ok(())
 }
 
-pub fn check_label(table: &Table, label: &str) -> Result<(), Refusal> {
+pub fn check_label(table: &Table, label: &str, sums: SumKind) -> Result<(), Refusal> {
     let Some(Values::Categories(classes)) = table.position(label).map(|position| &table.columns[position].values)
     else {
         return Ok(());
     };
+    if sums == SumKind::Guarded && classes.names.len() > Policy::MOST_GUARDED_NAMES {
+        return Err(Refusal::Terms(format!(
+            "column `{}` has over {} values, which may be people's names, and as the label it would send them out as \
+             classes; choose another label, or ask the site's owner to allow this one with --label at the agent",
+            printable(label),
+            Policy::MOST_GUARDED_NAMES
+        )));
+    }
     let Some(kind @ (ColumnType::Number | ColumnType::Time)) = classes.written_type() else { return Ok(()) };
     let numbers: Vec<&String> =
         classes.names.iter().filter(|name| name.bytes().any(|byte| byte.is_ascii_digit())).collect();

@@ -4,8 +4,8 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
-use jam_learn::protocol::{Answer, Question};
-use jam_learn::{Site, SiteError};
+use jam_learn::protocol::{Addends, Answer, Question};
+use jam_learn::{Secret, Site, SiteError};
 use jam_proto::federation::Malformed;
 use jam_proto::federation::wire::{Failure, Forgotten, Ready, Reply, Request, Sum, Sums, Ticket, reply, request};
 use jam_table::{ReadError, listing_digest};
@@ -43,14 +43,15 @@ pub struct Worker {
     name: String,
     rows: Rows,
     terms: Terms,
-    /// Whether errors may quote cells, as they may when the site's owner started the job.
-    quotes_values: bool,
+    /// What its noise is drawn from. `None` where the site's owner started the job, on this machine: noise then follows
+    /// from the job's seed, and errors may quote cells.
+    key: Option<Secret>,
     attempt: Option<Attempt>,
 }
 
 impl Worker {
-    pub fn new(name: String, rows: Rows, terms: Terms, quotes_values: bool) -> Self {
-        Self { name, rows, terms, quotes_values, attempt: None }
+    pub fn new(name: String, rows: Rows, terms: Terms, key: Option<Secret>) -> Self {
+        Self { name, rows, terms, key, attempt: None }
     }
 
     pub fn end_job(&mut self) {
@@ -102,7 +103,7 @@ impl Worker {
     fn failure(&self, ticket: Ticket, refusal: &Refusal) -> reply::Content {
         tracing::error!(job = ticket.job, "{refusal}");
         let problem = match refusal {
-            Refusal::Unreadable(error) if !self.quotes_values => error.without_values(),
+            Refusal::Unreadable(error) if self.key.is_some() => error.without_values(),
             other => other.to_string(),
         };
         reply::Content::Failure(Failure { problem })
@@ -119,7 +120,7 @@ impl Worker {
                 *asked = "begin";
                 let key = attempt.masks.as_ref().map(|masks| masks.public.as_bytes().to_vec());
                 let listing = self.fix_listing()?;
-                self.terms.policy.pools_shares = listing.is_some() && key.is_none() && self.terms.min_peers == 0;
+                self.terms.policy.pools_shares = listing.is_some() && key.is_none() && self.terms.may_pool();
                 Ok(reply::Content::Ready(Ready { key: key.unwrap_or_default().into(), listing }))
             }
             request::Content::Peers(peers) => {
@@ -128,7 +129,7 @@ impl Worker {
                 masks.meet(&peers.keys, &peers.owners)?;
                 Ok(reply::Content::Ready(Ready::default()))
             }
-            request::Content::Ask(question) => Ok(self.ask(attempt, &question, asked)?.into()),
+            request::Content::Ask(question) => Ok(self.ask(attempt, &question, Addends::ALONE, asked)?.into()),
             request::Content::Sum(sum) => Ok(reply::Content::Sums(self.sum(attempt, &sum, asked)?)),
         }
     }
@@ -151,29 +152,46 @@ impl Worker {
                 self.terms.min_peers
             )));
         }
-        let Answer::Sums(mut numbers) = self.ask(attempt, &sum.question, asked)? else {
+        // Without masks the coordinator sees these sums by themselves, so they carry all of the noise.
+        let owners = if self.key.is_none() { sum.sites.len() } else { 1 + peers };
+        let addends = Addends { sites: &sum.sites, owners };
+        let answer = if sum.again {
+            *asked = "again";
+            attempt.site.as_ref().ok_or(Malformed("a question came out of turn"))?.answer_again(addends)?
+        } else {
+            self.ask(attempt, &sum.question, addends, asked)?
+        };
+        let Answer::Sums(mut sums) = answer else {
             return Err(Malformed("it asked for the total of an answer that is no sum").into());
         };
-        match &mut attempt.masks {
+        let message = match &mut attempt.masks {
             Some(masks) if sum.sites.len() > 1 => {
-                masks.apply(&sum.sites, attempt.ticket.sequence, &mut numbers)?;
-                Ok(Sums::masked(numbers))
+                masks.apply(&sum.sites, attempt.ticket.sequence, &mut sums.numbers)?;
+                Sums::masked(sums.numbers)
             }
-            _ => Ok(Sums::plain(numbers)),
-        }
+            _ => Sums::plain(sums.numbers),
+        };
+        Ok(message.with_proposals(&sums.proposals))
     }
 
-    fn ask(&mut self, attempt: &mut Attempt, question: &[u8], asked: &mut &'static str) -> Result<Answer, Refusal> {
+    fn ask(
+        &mut self,
+        attempt: &mut Attempt,
+        question: &[u8],
+        addends: Addends<'_>,
+        asked: &mut &'static str,
+    ) -> Result<Answer, Refusal> {
         let question = Request::decode_question(question)?;
         *asked = question.kind();
         let mut notices = Vec::new();
         if let Question::Open(spec) = &question {
             attempt.site = None;
-            let (site, read_notices) = self.rows.open(&self.name, spec, &self.terms)?;
+            let key = self.key.unwrap_or_else(|| Secret::of_seed(spec.seed, &self.name));
+            let (site, read_notices) = self.rows.open(&self.name, spec, &self.terms, key)?;
             (attempt.site, notices) = (Some(site), read_notices);
         }
         let site = attempt.site.as_mut().ok_or(Malformed("a question came out of turn"))?;
-        let mut answer = crate::memory::answer_if_it_fits(site, &question)?;
+        let mut answer = crate::memory::answer_if_it_fits(site, &question, addends)?;
         if let Answer::Description(description) = &mut answer {
             description.min_peers = self.terms.min_peers;
             description.notices.append(&mut notices);

@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use anyhow::{Context, bail};
 use jam_agent::{Agent, AuditLog, Rows};
-use jam_proto::federation::{Address, Credentials, DialError, Dialer, Invite, check_site_name, wire};
+use jam_proto::federation::{Address, Credentials, DialError, Dialer, Invite, check_site_name, wire, write_secret};
 use jam_table::{DataShare, ReadOptions};
 
 use super::client::block_on;
@@ -22,6 +22,7 @@ use crate::threads::{join_threads, thread_count};
 
 pub const AUDIT_FILE: &str = "audit.jsonl";
 const CREDENTIALS_FILE: &str = "site.pem";
+const NOISE_KEY_FILE: &str = "noise.key";
 
 const EXAMPLES: &str = "Examples:
   jam agent --data payments.csv --state north --invite TOKEN
@@ -38,7 +39,7 @@ pub struct AgentCommand {
     /// The site's files or folders, or an s3:// or postgres:// address; they are read afresh for each job
     #[arg(long, env = "JAM_DATA", hide_env_values = true, value_name = "FILE", num_args = 1.., required = true)]
     data: Vec<PathBuf>,
-    /// The folder for its key, terms and audit log
+    /// The folder for its keys, terms and audit log
     #[arg(long, env = "JAM_STATE", value_name = "DIR")]
     state: Option<PathBuf>,
     /// What `jam invite` printed; only the first start needs it
@@ -111,18 +112,21 @@ impl AgentCommand {
         let is_insecure = self.coordinator.as_ref().is_some_and(|address| !address.is_secure());
         kept.amend(self.terms, &rows, !is_insecure && share.is_none())?;
         if self.dry_run {
-            kept.terms.policy.pools_shares = share.is_some() && kept.terms.min_peers == 0;
+            kept.terms.policy.pools_shares = share.is_some() && kept.terms.may_pool();
             let offer = survey::render_offer(&kept.terms, &rows.preview(&kept.terms)?);
             return print_text(&(offer + if kept.terms.policy.pools_shares { POOLED_NOTE } else { "" }));
         }
 
         crate::serving::start_logs();
         exit_on_signal()?;
-        let mut audit = None;
+        let (mut audit, mut noise_key) = (None, None);
         if let Some(state) = &self.state {
             kept.save(state)?;
+            noise_key = Some(kept_noise_key(&state.join(NOISE_KEY_FILE))?);
             let path = state.join(AUDIT_FILE);
-            audit = Some(AuditLog::open(&path).with_context(|| format!("{} cannot be written", path.display()))?);
+            audit = Some(
+                AuditLog::open(&path, &kept.terms).with_context(|| format!("{} cannot be written", path.display()))?,
+            );
         }
         let is_invited = uninvited.is_none();
         let (mut name, coordinator) = match (uninvited, credentials) {
@@ -141,6 +145,7 @@ impl AgentCommand {
         let terms = kept.terms;
         tracing::info!(
             site = name,
+            sums = terms.policy.sums.name(),
             share = terms.policy.share.name(),
             cohort = terms.policy.cohort,
             min_peers = terms.min_peers,
@@ -148,8 +153,9 @@ impl AgentCommand {
             columns = terms.columns.as_ref().map(Vec::len),
             "terms"
         );
-        let wants_masks = self.shard.is_none() || terms.min_peers > 0;
-        let Err(error) = Agent { name, coordinator, rows, terms, wants_masks, shard, audit, local_secret: None }.run();
+        let wants_masks = self.shard.is_none() || !terms.may_pool();
+        let Err(error) =
+            Agent { name, coordinator, rows, terms, wants_masks, shard, audit, noise_key, local_secret: None }.run();
         Err(error.into())
     }
 
@@ -198,6 +204,16 @@ fn invited(
         bail!(WrongCall(format!("this agent was invited as site {name}; drop --site")));
     }
     Ok((name, dialer))
+}
+
+/// It outlasts the process, so that a job which is run again gets the same noise, and not a second look at the sums.
+fn kept_noise_key(path: &Path) -> anyhow::Result<[u8; 32]> {
+    if !path.exists() {
+        let text = serde_json::to_string(&jam_agent::new_noise_key()?)? + "\n";
+        write_secret(path, &text).with_context(|| format!("{} cannot be written", path.display()))?;
+    }
+    let read = || anyhow::Ok(serde_json::from_slice(&std::fs::read(path)?)?);
+    read().with_context(|| format!("{}: restore it, or remove it to have a new one made", path.display()))
 }
 
 /// Makes the folder, and keeps other agents out of it for as long as the result lives.

@@ -5,11 +5,13 @@ use std::path::PathBuf;
 
 use anyhow::Context;
 use jam_agent::AuditEntry;
-use jam_model::text::{counted, with_commas};
+use jam_model::text::{counted, listed, printable, with_commas};
 use serde::Serialize;
 
 use super::agent::AUDIT_FILE;
 use crate::print::{print_json, print_text, text_table};
+
+const JOBS_NAMED: usize = 4;
 
 #[derive(clap::Args)]
 pub struct Audit {
@@ -36,6 +38,8 @@ struct Report {
 struct JobTotals {
     job: String,
     started: String,
+    /// What the site's terms let the coordinator learn. Logs from before there was a choice of sums lack it.
+    terms: Option<String>,
     sent: Vec<KindTotals>,
 }
 
@@ -48,11 +52,11 @@ struct KindTotals {
 }
 
 impl Report {
-    fn add(&mut self, AuditEntry { job, time, kind, bytes, masked, .. }: AuditEntry) {
+    fn add(&mut self, AuditEntry { job, time, kind, bytes, masked, terms, .. }: AuditEntry) {
         let Some(job) = job else { return self.connections += 1 };
         // An agent serves one job at a time, so a job's lines come together.
         if self.jobs.last().is_none_or(|last| last.job != job) {
-            self.jobs.push(JobTotals { job, started: time, sent: Vec::new() });
+            self.jobs.push(JobTotals { job, started: time, terms, sent: Vec::new() });
         }
         let sent = &mut self.jobs.last_mut().expect("there is one now").sent;
         let position = sent.iter().position(|totals| totals.kind == kind).unwrap_or_else(|| {
@@ -76,7 +80,12 @@ impl Report {
         });
         let table = text_table(["Job", "Started", "Sent", "Messages", "Masked", "Size"], rows);
         let mut text = table.unwrap_or_else(|| "Nothing has been sent for any such job.".into());
-        text += &format!("\n\nThe agent has made {}.\n", counted(self.connections, "connection"));
+        text += "\n\n";
+        for alike in self.jobs.chunk_by(|a, b| a.terms == b.terms) {
+            let jobs = listed(alike.iter().map(|job| job.job.clone()), JOBS_NAMED);
+            text.extend(alike[0].terms.as_ref().map(|terms| printable(&format!("{jobs}: {terms}")) + "\n"));
+        }
+        text += &format!("The agent has made {}.\n", counted(self.connections, "connection"));
         if self.unreadable_lines > 0 {
             text += &format!("{} of the log cannot be read.\n", counted(self.unreadable_lines, "line"));
         }

@@ -106,6 +106,7 @@ impl LocalAgent {
             wants_masks: false,
             shard: None,
             audit: None,
+            noise_key: None,
             local_secret: Some(secret),
         };
         match agent.run() {

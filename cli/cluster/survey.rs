@@ -35,6 +35,7 @@ pub fn render(summary: &Summary) -> String {
         summary.split.lines().into_iter().reduce(|all, line| all + "\n" + &line),
         text_table(["Site", "Rows", ""], summary.sites.iter().map(site)),
         text_table(["Column", "Type"], summary.columns.iter().map(column)),
+        summary.disclosure().map(String::from),
         notes(&summary.notices),
         Some("This was a dry run: nothing was trained.".into()),
     ])
@@ -52,11 +53,18 @@ pub fn render_offer(terms: &Terms, Preview { description, withheld }: &Preview) 
     });
     let mut lines = vec![
         format!("This site has {} to offer.", counted(description.rows, "row")),
+        terms.disclosure().into(),
         format!("It sends {share} (--share {}).", terms.policy.share.name()),
-        format!(
-            "No model's part or category name describes fewer than {} (--cohort).",
-            counted(terms.policy.cohort.into(), "row")
-        ),
+        match &terms.policy.group {
+            Some(group) => format!(
+                "No model's part or category name describes fewer than {} of `{group}` (--cohort, --group).",
+                counted(terms.policy.cohort.into(), "value")
+            ),
+            None => format!(
+                "No model's part or category name describes fewer than {} (--cohort); --group counts people instead.",
+                counted(terms.policy.cohort.into(), "row")
+            ),
+        },
         match terms.min_peers {
             0 => "Sums leave even if no other site masks with it (--min-peers 0).".into(),
             peers => format!(

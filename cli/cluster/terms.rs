@@ -7,24 +7,32 @@ use std::path::Path;
 use anyhow::{Context, bail};
 use clap::Parser;
 use jam_agent::{Rename, Rows, Terms};
-use jam_learn::Share;
+use jam_learn::{Share, SumKind};
 use jam_proto::federation::write_secret;
 use serde::{Deserialize, Serialize};
 
 use crate::data::ReadFlags;
 
 const FILE: &str = "terms.json";
-const VERSION: u32 = 1;
+/// Version 2 added the kind of sums and the group, which an earlier release would pass over.
+const VERSION: u32 = 2;
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "What the site allows (kept in --state until changed)")]
 pub struct TermsFlags {
+    /// `guarded` sums carry noise, so that no row can be read from them; `exact` ones trust the coordinator with the rows
+    /// [default: guarded; exact for a --shard with --min-peers 0]
+    #[arg(long, env = "JAM_SUMS", value_name = "KIND")]
+    sums: Option<SumKind>,
     /// What may leave: `all`, `sums` (no models of its own) or `models` (no sums for joint members) [default: all]
     #[arg(long, env = "JAM_SHARE", value_name = "WHAT")]
     share: Option<Share>,
-    /// The fewest rows that a model's part or a category's name may describe; 1 turns this off [default: 5]
+    /// The fewest people that a model's part or a category's name may describe; 1 turns this off [default: 5]
     #[arg(long, env = "JAM_COHORT", value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]
     cohort: Option<u32>,
+    /// The column that tells people apart, whatever a job says; it never leaves. '' takes the job's --group again
+    #[arg(long, env = "JAM_GROUP", value_name = "COLUMN")]
+    group: Option<String>,
     /// Send sums only when masked with this many other sites [default: 1 if invited and not a --shard, else 0]
     #[arg(long, env = "JAM_MIN_PEERS", value_name = "N")]
     min_peers: Option<u32>,
@@ -49,6 +57,9 @@ pub struct Kept {
     pub terms: Terms,
     /// Only if the owner chose it, since the default follows from how the agent connects.
     chosen_min_peers: Option<u32>,
+    /// Likewise. Terms that were kept before there was a choice get the default too.
+    #[serde(default)]
+    chosen_sums: Option<SumKind>,
     /// As arguments.
     reading: Vec<String>,
 }
@@ -98,11 +109,19 @@ impl Kept {
     }
 
     pub fn amend(&mut self, flags: TermsFlags, rows: &Rows, needs_a_peer: bool) -> anyhow::Result<()> {
+        self.version = VERSION;
         let terms = &mut self.terms;
         terms.policy.share = flags.share.unwrap_or(terms.policy.share);
         terms.policy.cohort = flags.cohort.unwrap_or(terms.policy.cohort);
         self.chosen_min_peers = flags.min_peers.or(self.chosen_min_peers);
         terms.min_peers = self.chosen_min_peers.unwrap_or(needs_a_peer.into());
+        self.chosen_sums = flags.sums.or(self.chosen_sums);
+        let trusts_coordinator = rows.is_share() && terms.min_peers == 0;
+        terms.policy.sums =
+            self.chosen_sums.unwrap_or(if trusts_coordinator { SumKind::Exact } else { SumKind::Guarded });
+        if let Some(group) = flags.group {
+            terms.policy.group = Some(group).filter(|group| !group.is_empty());
+        }
         if !flags.rename.is_empty() {
             let names = rows.column_names(&Terms::default())?;
             let renames = flags.rename.iter().filter(|text| !text.is_empty()).map(|text| Rename::parse(text, &names));
@@ -117,7 +136,7 @@ impl Kept {
         rows.check(&Terms { columns: given.clone(), ..terms.clone() })?;
         let named = given.or(terms.columns.take().filter(|_| !flags.all_columns));
         // A share may lack some of the data set's columns, and hold other files by the next job.
-        let is_open = named.is_none() && rows.is_share() && terms.min_peers == 0;
+        let is_open = named.is_none() && rows.is_share() && terms.may_pool();
         terms.columns = if is_open { None } else { Some(named.map_or_else(|| rows.column_names(terms), Ok)?) };
         Ok(())
     }

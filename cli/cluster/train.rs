@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use anyhow::bail;
 use jam_learn::detect::{DetectorSpec, Purpose};
-use jam_learn::{JobSpec, Meta, Policy, Settings, Share};
+use jam_learn::{JobSpec, Meta, Policy, Settings, Share, SumKind};
 use jam_model::Summary;
 
 use super::local::{Division, LocalJob, MAX_LOCAL_SITES, compare_locally, survey_locally, train_locally};
@@ -82,10 +82,13 @@ pub struct LocalFlags {
     /// Pool the files, and make a site of each value of this column
     #[arg(long, value_name = "COLUMN", conflicts_with = "sites")]
     site_column: Option<String>,
+    /// `exact`, or `guarded` to see what a federation's agents would get by default [default: exact]
+    #[arg(long, value_name = "KIND")]
+    sums: Option<SumKind>,
     /// What may leave each site: `all`, `sums` or `models` [default: all]
     #[arg(long, value_name = "WHAT")]
     share: Option<Share>,
-    /// The fewest rows that a model's part or a category's name may describe; 1 turns this off [default: 5]
+    /// The fewest people that a model's part or a category's name may describe; 1 turns this off [default: 5]
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]
     cohort: Option<u32>,
     /// Threads for all the sites together [default: one for each core]
@@ -185,7 +188,7 @@ impl LocalFlags {
     /// A flag that would do nothing is refused, since its user may be relying on it.
     pub fn check_call(&self, files: &[PathBuf], remote: &RemoteFlags, read: &ReadFlags) -> Result<(), WrongCall> {
         let wrong = |problem: &str| Err(WrongCall(problem.into()));
-        let LocalFlags { sites, site_column, share, cohort, threads: _ } = self;
+        let LocalFlags { sites, site_column, sums, share, cohort, threads: _ } = self;
         let for_files = ReadFlags { categorical: Vec::new(), missing: Vec::new(), ..read.clone() };
         if !files.is_empty() {
             if remote.was_typed() {
@@ -195,8 +198,8 @@ impl LocalFlags {
             return wrong("give one data file for each site, or a --coordinator whose sites hold the data");
         } else if sites.is_some() || site_column.is_some() {
             return wrong("--sites and --site-column divide files; a coordinator's sites are its agents");
-        } else if share.is_some() || cohort.is_some() {
-            return wrong("--share and --cohort are for each site's owner to set, on `jam agent`");
+        } else if sums.is_some() || share.is_some() || cohort.is_some() {
+            return wrong("--sums, --share and --cohort are for each site's owner to set, on `jam agent`");
         } else if let Some(flag) = for_files.to_arguments().first() {
             let flag = flag.split('=').next().unwrap_or_default();
             return wrong(&format!("{flag} says how files are read, so it belongs on `jam agent`"));
@@ -207,12 +210,17 @@ impl LocalFlags {
     /// Whether even one file must be a site. What is saved has the usual cohort, unless --cohort is 1.
     pub fn needs_sites(&self, is_saved: bool) -> bool {
         let has_cohort = self.cohort.map_or(is_saved, |cohort| cohort > 1);
-        self.sites.is_some() || self.site_column.is_some() || self.share.is_some() || has_cohort
+        self.sites.is_some()
+            || self.site_column.is_some()
+            || self.share.is_some()
+            || self.sums == Some(SumKind::Guarded)
+            || has_cohort
     }
 
     pub fn job(&self, files: &[PathBuf], spec: JobSpec, read: &ReadFlags) -> LocalJob {
-        let (LocalFlags { sites, site_column, share, cohort, threads }, usual) = (self, Policy::default());
+        let (LocalFlags { sites, site_column, sums, share, cohort, threads }, usual) = (self, Policy::default());
         let policy = Policy {
+            sums: sums.unwrap_or(usual.sums),
             share: share.unwrap_or(usual.share),
             cohort: cohort.unwrap_or(usual.cohort),
             categorical: spec.categorical.clone(),

@@ -100,7 +100,7 @@ impl FileFacts {
     fn new(name: String, Loaded { table, mut notices }: Loaded, options: &ReadOptions) -> Self {
         let label = options.label.as_deref().and_then(|label| table.position(label));
         for (position, column) in table.columns.iter().enumerate() {
-            let is_id = matches!(&column.values, Values::Categories(categories) if categories.looks_like_identifier(&column.name));
+            let is_id = column.values.identifiers(table.rows).is_some();
             let name = printable(&column.name);
             if is_id && Some(position) == label {
                 notices.push(format!("the label `{name}` has too many distinct values to be classes"));

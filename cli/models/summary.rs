@@ -31,6 +31,7 @@ fn paragraphs(summary: &Summary, in_full: bool) -> String {
         super::detector::sites(summary, most).unwrap_or_else(|| sites(summary, most)),
         members(&summary.members, in_full),
         if in_full { columns(summary) } else { String::new() },
+        summary.disclosure().unwrap_or_default().into(),
         shortened(notices.collect(), most).join("\n"),
     ];
     paragraphs.into_iter().filter(|paragraph| !paragraph.is_empty()).collect::<Vec<_>>().join("\n\n") + "\n"

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use futures_util::StreamExt;
 use futures_util::stream::FuturesUnordered;
-use jam_learn::protocol::{Answer, Question};
+use jam_learn::protocol::{Answer, Question, Step, Sums};
 use jam_learn::{Federation, JobError};
 use jam_proto::federation::wire::{Begin, Peers, Ready, Reply, Request, Sum, Ticket, ToSite, reply, request, to_site};
 use jam_proto::federation::{Envelope, Malformed, one_line};
@@ -53,11 +53,16 @@ pub fn content_of(reply: Reply) -> Result<reply::Content, Fault> {
 pub struct Exchange<'a> {
     runtime: &'a Runtime,
     callees: Callees<'a>,
-    /// How many of the sites must have rows.
+    /// How many of the sites must be left, and have rows.
     min_sites: usize,
     cancelled: watch::Receiver<bool>,
     ticket: Ticket,
     masked: bool,
+    is_guarded: bool,
+    /// Whether a total has been seen. From then on, a guarded job goes on without a site that is lost.
+    has_summed: bool,
+    /// For each site.
+    is_lost: Vec<bool>,
     bytes_sent: Vec<u64>,
     /// The columns that the shards' first descriptions showed to be identifiers.
     identifiers: HashSet<String>,
@@ -116,8 +121,30 @@ impl<'a> Exchange<'a> {
     ) -> Self {
         let (bytes_sent, instances) = (vec![0; roster.names.len()], vec![Cell::new(None); roster.names.len()]);
         let callees = Callees { sites, roster, history: None, instances };
-        let identifiers = HashSet::new();
-        Self { runtime, callees, min_sites, cancelled, ticket, masked: false, bytes_sent, identifiers, setback: None }
+        Self {
+            runtime,
+            callees,
+            min_sites,
+            cancelled,
+            ticket,
+            masked: false,
+            is_guarded: false,
+            has_summed: false,
+            is_lost: vec![false; roster.names.len()],
+            bytes_sent,
+            identifiers: HashSet::new(),
+            setback: None,
+        }
+    }
+
+    /// The sites that the attempt has gone on without.
+    pub fn lost(&self) -> Vec<String> {
+        let names = self.callees.roster.names.iter().zip(&self.is_lost);
+        names.filter(|(_, is_lost)| **is_lost).map(|(name, _)| name.clone()).collect()
+    }
+
+    fn present(&self, sites: &[usize]) -> Vec<usize> {
+        sites.iter().copied().filter(|&site| !self.is_lost[site]).collect()
     }
 
     /// Starts the attempt at every site, and passes round their keys if any of them wants masks.
@@ -159,7 +186,7 @@ impl<'a> Exchange<'a> {
     }
 
     /// The descriptions of one owner's shards, brought into line with what one agent would say of all their rows.
-    fn describe_shares(&mut self, sites: &[usize], question: &Question) -> Result<Vec<Answer>, JobError> {
+    fn describe_shares(&mut self, sites: &[usize], question: &Question) -> Result<Vec<Option<Answer>>, JobError> {
         let mut pool = self.pool(sites, question)?;
         let disputes = pool.disputes();
         if let (Question::Open(spec), [_, ..]) = (question, &disputes[..]) {
@@ -170,7 +197,7 @@ impl<'a> Exchange<'a> {
         if let Question::Open(_) = question {
             self.identifiers = pool.judge(&disputes).map_err(JobError::Data)?;
         }
-        Ok(pool.settle(&self.identifiers).into_iter().map(Answer::Description).collect())
+        Ok(pool.settle(&self.identifiers).into_iter().map(Answer::Description).map(Some).collect())
     }
 
     fn pool(&mut self, sites: &[usize], question: &Question) -> Result<Pool<'a>, JobError> {
@@ -184,16 +211,18 @@ impl<'a> Exchange<'a> {
     }
 
     /// Fails if the sites that describe no rows leave too few. If none has rows, the job itself says why.
-    fn require_enough_sites(&self, sites: &[usize], answers: &[Answer]) -> Result<(), JobError> {
-        let is_empty = |answer: &Answer| matches!(answer, Answer::Description(description) if description.rows == 0);
+    fn require_enough_sites(&self, sites: &[usize], answers: &[Option<Answer>]) -> Result<(), JobError> {
+        let is_empty =
+            |answer: &Option<Answer>| matches!(answer, Some(Answer::Description(description)) if description.rows == 0);
         let empty: Vec<&str> = sites
             .iter()
             .zip(answers)
             .filter(|&(&site, answer)| is_empty(answer) && self.first_shard(site).is_none())
             .map(|(&site, _)| &*self.callees.roster.names[site])
             .collect();
-        let left = sites.len() - empty.len();
-        if empty.is_empty() || left == 0 || left >= self.min_sites {
+        let left = answers.iter().flatten().count() - empty.len();
+        // In local training an empty site is normal.
+        if empty.is_empty() || left == 0 || left >= self.min_sites || !self.callees.sites.patience.sites_return {
             return Ok(());
         }
         let problem = format!(
@@ -205,7 +234,8 @@ impl<'a> Exchange<'a> {
     }
 
     /// Gives each reply to `take` as it arrives, with its position in `sites`. The replies to a request that
-    /// `shows_rows` tell whether a shard that restarts still has the same ones.
+    /// `shows_rows` tell whether a shard that restarts still has the same ones. Sites that the job has gone on without, or
+    /// now goes on without, give none.
     fn round_trip(
         &mut self,
         sites: &[usize],
@@ -220,6 +250,7 @@ impl<'a> Exchange<'a> {
         let request = &parts;
         let mut digests = vec![0; if shows_rows && callees.history.is_some() { roster.names.len() } else { 0 }];
         let mut calls: FuturesUnordered<_> = (sites.iter().enumerate())
+            .filter(|&(_, &site)| !self.is_lost[site])
             .map(|(position, &site)| async move { (position, callees.call(site, ticket, request).await) })
             .collect();
         let gather = async {
@@ -231,6 +262,17 @@ impl<'a> Exchange<'a> {
                     }
                     Ok(take(position, content_of(reply)?)?)
                 });
+                let (site, left) = (sites[position], self.is_lost.iter().filter(|&&is_lost| !is_lost).count() - 1);
+                let may_go_on = self.is_guarded && self.has_summed && left >= self.min_sites.max(1);
+                if matches!(taken, Err(Fault::Lost)) && may_go_on && roster.first_shard(site).is_none() {
+                    tracing::warn!(
+                        job = ticket.job,
+                        site = roster.names[site],
+                        "a site was lost, and the job goes on without it"
+                    );
+                    self.is_lost[site] = true;
+                    continue;
+                }
                 taken.map_err(|fault| (roster.names[sites[position]].clone(), fault))?;
             }
             Ok(())
@@ -251,7 +293,10 @@ impl<'a> Exchange<'a> {
             let (setback, problem) = match fault {
                 Fault::Lost => (Some(Setback::Lost(site.clone())), "it was lost".into()),
                 Fault::Restarted => (Some(Setback::Restarted(site.clone())), "its agent restarted".into()),
-                Fault::Failed(problem) => (None, problem),
+                Fault::Failed(problem) => match self.lost().as_slice() {
+                    [] => (None, problem),
+                    lost => (None, format!("after the loss of {}: {problem}", lost.join(", "))),
+                },
             };
             self.setback = setback;
             JobError::Site { site, problem }
@@ -260,7 +305,8 @@ impl<'a> Exchange<'a> {
 }
 
 impl Federation for Exchange<'_> {
-    fn ask(&mut self, sites: &[usize], question: &Question) -> Result<Vec<Answer>, JobError> {
+    fn ask(&mut self, sites: &[usize], question: &Question) -> Result<Vec<Option<Answer>>, JobError> {
+        self.is_guarded |= matches!(question, Question::Step(Step::Guard(_)));
         if self.callees.history.is_some() && question.kind() == "describe" {
             return self.describe_shares(sites, question);
         }
@@ -274,22 +320,44 @@ impl Federation for Exchange<'_> {
                 Ok(())
             },
         )?;
-        let answers: Vec<Answer> = answers.into_iter().flatten().collect();
         self.require_enough_sites(sites, &answers)?;
         Ok(answers)
     }
 
-    fn sum(&mut self, sites: &[usize], question: &Question, length: usize) -> Result<Vec<i64>, JobError> {
-        let masked = self.masked;
-        let mut group: Vec<u32> = if masked { sites.iter().map(|&site| site as u32).collect() } else { Vec::new() };
-        group.sort_unstable();
-        let sum = Sum { question: Request::encode_question(question), sites: group };
-        let mut total = vec![0; length];
-        self.round_trip(sites, request::Content::Sum(sum), question.kind() == "counts", |_, content| match content {
-            reply::Content::Sums(sums) if sums.masked == (masked && sites.len() > 1) => sums.add_to(&mut total),
-            _ => Err(Malformed("it did not send the sums that were asked for")),
-        })?;
-        Ok(total)
+    fn sum(&mut self, sites: &[usize], question: &Question, length: usize) -> Result<Sums, JobError> {
+        let mut sum = Sum { question: Request::encode_question(question), ..Sum::default() };
+        loop {
+            let sites = self.present(sites);
+            if sites.is_empty() {
+                return Err(JobError::Data(format!(
+                    "with the loss of {}, no site is left to give sums",
+                    self.lost().join(", ")
+                )));
+            }
+            let mut group: Vec<u32> = sites.iter().map(|&site| site as u32).collect();
+            group.sort_unstable();
+            let request = request::Content::Sum(Sum { sites: group, ..sum });
+            let (mut numbers, mut proposals) = (vec![0; length], vec![Vec::new(); sites.len()]);
+            let is_masked = self.masked && sites.len() > 1;
+            // A reply that comes too late could complete this total, so it counts as seen from now on.
+            self.has_summed = true;
+            self.round_trip(&sites, request, question.kind() == "counts", |position, content| match content {
+                reply::Content::Sums(sums) if sums.masked == is_masked => {
+                    proposals[position] = sums.read_proposals()?;
+                    sums.add_to(&mut numbers)
+                }
+                _ => Err(Malformed("it did not send the sums that were asked for")),
+            })?;
+            if sites.iter().all(|&site| !self.is_lost[site]) {
+                return Ok(Sums { numbers, proposals: proposals.concat() });
+            }
+            // Without the lost site's masks, the others' do not cancel.
+            sum = Sum { again: true, ..Sum::default() };
+        }
+    }
+
+    fn is_lost(&self, site: usize) -> bool {
+        self.is_lost[site]
     }
 
     fn bytes_sent(&self, site: usize) -> u64 {

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet, HashSet};
 
 use jam_learn::protocol::Description;
 use jam_proto::federation::Malformed;
-use jam_table::{Categories, ColumnType, category_key, name_key, printable};
+use jam_table::{ColumnType, Identifiers, category_key, name_key, printable};
 
 #[derive(Default)]
 pub struct Pool<'a> {
@@ -32,9 +32,9 @@ pub struct Dispute {
 }
 
 impl Pooled<'_> {
-    fn is_identifier(&self, column: &str) -> bool {
+    fn is_identifier(&self) -> bool {
         let filled = || self.rows.values().fold(0, |sum: u64, &rows| sum.saturating_add(rows)) as usize;
-        self.has_too_many || (!self.is_declared && Categories::are_identifiers(column, self.rows.len(), filled))
+        self.has_too_many || (!self.is_declared && Identifiers::among(self.rows.keys(), filled).is_some())
     }
 }
 
@@ -73,7 +73,7 @@ impl<'a> Pool<'a> {
     /// The keys of the columns that are identifiers. Those of `disputes` have since been read again, as text.
     pub fn judge(&mut self, disputes: &[Dispute]) -> Result<HashSet<String>, String> {
         let mut identifiers = HashSet::new();
-        for (key, pooled) in self.columns.iter().filter(|(key, pooled)| pooled.is_identifier(key)) {
+        for (key, pooled) in self.columns.iter().filter(|(_, pooled)| pooled.is_identifier()) {
             identifiers.insert(key.clone());
             self.notices.extend(pooled.types.values().next().map(|(_, column, _)| {
                 let remedy = "the shards can declare it --categorical";

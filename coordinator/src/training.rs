@@ -53,26 +53,26 @@ impl Training<'_> {
         Ok(summary)
     }
 
-    /// Runs `work` until an attempt ends without a setback. Returns the sites that were lost too.
+    /// Runs `work` until an attempt ends without a setback. Returns too the sites that were lost before that attempt.
     pub fn persevere<T>(
         &self,
         mut work: impl FnMut(&[String], &mut dyn Federation) -> Result<T, JobError>,
     ) -> Result<(T, Vec<String>), JobError> {
         let (mut roster, mut lost) = (self.roster.clone(), Vec::new());
         let mut restarts = HashMap::<String, u32>::new();
-        // In local training no site may be lost, but an empty one is normal.
-        let with_rows = if self.sites.patience.sites_return { self.min_sites } else { 0 };
         let outcome = loop {
             // Drawn, not counted, so that it differs from every attempt before the coordinator last started.
             let attempt = getrandom::u32().expect("the system has a source of randomness");
             let ticket = Ticket { job: self.job, attempt, sequence: 0 };
             let mut exchange =
-                Exchange::new(self.runtime, self.sites, &roster, with_rows, self.cancelled.clone(), ticket);
+                Exchange::new(self.runtime, self.sites, &roster, self.min_sites, self.cancelled.clone(), ticket);
             let outcome = exchange.begin().and_then(|()| work(&roster.names, &mut exchange));
-            let site = match exchange.setback {
-                None => break outcome,
-                Some(Setback::Lost(site)) => site,
-                Some(Setback::Restarted(site)) => {
+            let (passed_over, Some(setback)) = (exchange.lost(), exchange.setback) else { break outcome };
+            roster.names.retain(|name| !passed_over.contains(name));
+            lost.extend(passed_over);
+            let site = match setback {
+                Setback::Lost(site) => site,
+                Setback::Restarted(site) => {
                     let count = restarts.entry(site.clone()).or_default();
                     *count += 1;
                     if *count <= MAX_RESTARTS {

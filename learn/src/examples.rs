@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use jam_model::Shape;
 use jam_table::bins::BinMatrix;
 
-use crate::Settings;
+use crate::{Secret, Settings};
 
 /// Training rows. There is at least one, but some classes may have none.
 #[derive(Clone)]
@@ -36,6 +36,8 @@ pub struct Context<'a> {
     /// No leaf, rule, prototype or table entry may describe fewer rows than this, whatever their weights.
     pub cohort: u32,
     pub seed: u64,
+    /// In a guarded job: what a learner that keeps counts draws their noise from.
+    pub secret: Option<Secret>,
     pub stop: &'a AtomicBool,
 }
 

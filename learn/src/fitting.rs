@@ -4,6 +4,7 @@ use jam_model::forms::{AdditiveTable, Form};
 use jam_model::{Classifier, Shape, Unsound};
 
 use crate::ensembles::spreading::spread_weights;
+use crate::gate::{one_row_each, secret_sample};
 use crate::hash::{mix, salt};
 use crate::holdout::{Fit, Holdout};
 use crate::learner::{MakeStepper, Method};
@@ -12,6 +13,24 @@ use crate::stepped::{Outcome, Responders, Task, drive};
 use crate::{Context, Examples, Learner};
 
 impl Learner {
+    /// Fits a member that is to leave the site, on these `rows` of its shard or, in a guarded job, on a secret sample.
+    pub(crate) fn fit_at_site(
+        &self,
+        shard: &Shard,
+        mut rows: Vec<u32>,
+        class_rows: Vec<u64>,
+        context: &Context<'_>,
+    ) -> Classifier {
+        if let Some(secret) = context.secret {
+            secret_sample(&mut rows, secret);
+            // The gate counts the people in a leaf. Elsewhere a learner counts rows, so each must be a person.
+            if !self.has_leaves {
+                one_row_each(&mut rows, &shard.groups, &shard.labels, secret);
+            }
+        }
+        self.fit(&Examples::from_shard(shard, &rows, class_rows), context)
+    }
+
     /// On too few rows to be told of, it gives a classifier that has seen no class.
     pub(crate) fn fit(&self, examples: &Examples<'_>, context: &Context<'_>) -> Classifier {
         let classes = examples.shape.classes;
@@ -53,22 +72,30 @@ impl Learner {
         steps: Option<u32>,
         context: &Context<'_>,
     ) -> Result<Outcome, Unsound> {
+        let mut class_weights = shard.class_weights();
+        if let Some(secret) = context.secret {
+            // A booster starts from their ratio, which would give away the counts.
+            let (mut noise, most_weight) = (secret.with("prior").noise(), shard.heaviest());
+            let held = class_weights.iter_mut().filter(|weight| **weight > 0.0);
+            held.for_each(|weight| *weight = (*weight + f64::from(most_weight) * noise()).max(0.5));
+        }
         let task = Task {
             learner: self.name,
             shape: shard.shape(),
             class_rows: &shard.class_rows(0..0),
-            class_weights: &shard.class_weights(),
+            class_weights: &class_weights,
             holdout,
             fits: fits.to_vec(),
             steps,
             settings: context.settings,
             cohort: context.cohort,
             seed: context.seed,
+            guard: None,
         };
         let mut responders = Responders::default();
-        let answer = |asks: Vec<_>, _, _| match context.is_stopped() {
+        let answer = |asks: Vec<_>, _| match context.is_stopped() {
             true => Err(Unsound("the job is over")),
-            false => responders.answer(shard, &asks),
+            false => responders.answer(shard, &asks, None),
         };
         Ok(drive(vec![stepper(task)], answer)?.remove(0))
     }
@@ -120,6 +147,7 @@ impl<'a> Examples<'a> {
             bins: self.bins.clone(),
             labels: self.labels.clone(),
             weights: self.weights.clone(),
+            groups: Vec::new(),
             side: Default::default(),
             keys: (0..rows as u32).map(|row| mix(row ^ salt)).collect(),
             parts: std::iter::once(0..rows).collect(),

@@ -23,6 +23,19 @@ pub fn sum(run: &[f32]) -> f32 {
     fold(partial)
 }
 
+/// `value`, held within `most` of 0. Unlike `clamp`, it takes any limit from another party without a panic.
+#[inline(always)]
+pub fn within(value: f32, most: f32) -> f32 {
+    value.min(most).max(-most)
+}
+
+/// For each of `length` places, the sum of the squares that the runs hold there.
+pub fn squared_lengths(runs: &[f32], length: usize) -> Vec<f32> {
+    let mut sums = vec![0.0; length];
+    runs.chunks(length).for_each(|run| sums.iter_mut().zip(run).for_each(|(sum, value)| *sum += value * value));
+    sums
+}
+
 #[inline(always)]
 pub fn dot(left: &[f32], right: &[f32]) -> f32 {
     let mut partial = [0.0; RUN_STEP];

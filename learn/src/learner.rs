@@ -42,6 +42,8 @@ pub struct Learner {
     pub name: &'static str,
     pub about: &'static str,
     pub settings: &'static [Setting],
+    /// Whether its models are made of leaves or rules, each of which describes its own rows.
+    pub(crate) has_leaves: bool,
     pub(crate) method: Method,
 }
 

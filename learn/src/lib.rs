@@ -11,6 +11,7 @@ mod ensembles;
 mod examples;
 mod fitting;
 mod fixed;
+mod gate;
 mod hash;
 mod holdout;
 mod job;
@@ -22,6 +23,7 @@ mod notices;
 mod numeric_view;
 pub mod points;
 pub mod protocol;
+mod pruning;
 mod row_spec;
 mod shard;
 mod site;
@@ -32,6 +34,7 @@ mod stepped;
 pub use clean::{ClassCounts, Cleaned, Cleaning, Filter, clean_table};
 pub use ensembles::Scheme;
 pub use examples::{Context, Examples};
+pub use gate::Secret;
 pub use job::evaluation::{Evaluation, EvaluationSpec, SiteEvaluation, Trained, evaluate};
 pub use job::leaderboard::{Entry, EntryKind, Leaderboard, compare};
 pub use job::{Federation, InProcess, JobError, Progress, Stage, run_job, run_job_against, survey};
@@ -39,5 +42,14 @@ pub use learner::{Learner, Setting};
 pub use meta::Meta;
 pub use row_spec::RowSpec;
 pub use site::{Site, SiteError};
-pub use spec::{JobSpec, Policy, Settings, Share, SpecError};
+pub use spec::{JobSpec, Policy, Settings, Share, SpecError, SumKind};
 pub use stepped::dense::fit_regression;
+
+pub(crate) fn knob(name: &str, default: f64) -> f64 {
+    static KNOBS: std::sync::LazyLock<std::collections::HashMap<String, f64>> = std::sync::LazyLock::new(|| {
+        std::env::vars()
+            .filter_map(|(key, value)| Some((key.strip_prefix("K_")?.to_owned(), value.parse().ok()?)))
+            .collect()
+    });
+    KNOBS.get(name).copied().unwrap_or(default)
+}

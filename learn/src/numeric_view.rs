@@ -69,6 +69,12 @@ pub(crate) fn blended_view(features: &[Feature], most_dimensions: usize) -> View
     view
 }
 
+/// The root of a row's mean squared length in a standardised view, with 1 for the input of a bias.
+pub(crate) fn typical_length(view: &View, features: &[Feature]) -> f32 {
+    let one_hots = view.one_hots.iter().map(|hot| features[hot.feature as usize].shares[usize::from(hot.bin)]);
+    (1.0 + view.scales.len() as f32 + one_hots.sum::<f32>()).sqrt()
+}
+
 /// The normal quantile at the middle of each bin, by Tukey's lambda approximation (λ = 0.14).
 pub(crate) fn normal_scores(shares: &[f32]) -> Vec<f32> {
     let power = |share: f32| math::exp(0.14 * math::ln(share));

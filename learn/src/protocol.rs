@@ -1,5 +1,7 @@
-//! What the coordinator asks, and everything that a site can say in reply.
+//! What the coordinator asks, and everything that a site can say in reply. `gate/contract.rs` states, for each question,
+//! what its answer is like and what a site must share to give it.
 
+use jam_model::forms::Split;
 use jam_model::{Classifier, Estimate, LastDay, Loss, Rules, SitePrecision, Stack};
 use jam_table::bins::{Encoding, Input};
 use jam_table::{ColumnType, Period};
@@ -10,10 +12,10 @@ use crate::agreement::timeline::Ruler;
 pub use crate::detect::cohorts::Means;
 use crate::holdout::{Fit, Holdout, TimeCut};
 use crate::metrics::{self, Cutoffs};
-use crate::site::DetectAsk;
+use crate::site::{DetectAsk, Leaves};
 use crate::stacking::{Candidate, Combining, Rows, Verdict, Weights};
 use crate::stepped::Ask;
-use crate::{Filter, JobSpec, Share};
+use crate::{Filter, JobSpec, Policy, Share, SumKind};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[expect(clippy::large_enum_variant, reason = "one question exists at a time")]
@@ -30,16 +32,18 @@ impl Question {
     pub fn kind(&self) -> &'static str {
         match self {
             Self::Open(_) | Self::Step(Step::Narrow { .. } | Step::Thin { .. }) => "describe",
+            Self::Step(Step::Guard(_)) => "guard",
+            Self::Step(Step::CountWeights(_) | Step::CountLeaves(_)) => "counts",
             Self::Step(Step::Count(_) | Step::Refine(_) | Step::CountTimes { .. } | Step::CountClasses) => "counts",
             Self::Step(Step::Weigh(_) | Step::CountSlices(_) | Step::CountHeldOut) => "counts",
             Self::Step(Step::Detect(ask)) => ask.kind(),
             Self::Step(Step::Clean(_)) => "counts",
-            Self::Step(Step::Bin { .. }) => "bins",
+            Self::Step(Step::Bin(_)) => "bins",
             Self::Step(Step::FitOwn(_)) => "fit",
             Self::Step(Step::Joint(_)) => "joint",
             Self::Step(Step::Offer | Step::Refit(_) | Step::Combine(Combining::Arbitrate(_))) => "members",
-            Self::Step(Step::Score { .. } | Step::Derive(_) | Step::Combine(_)) => "stack",
-            Self::Step(Step::ScoreRival(_) | Step::Validate(..) | Step::Pair(_) | Step::Compare(_)) => "figures",
+            Self::Step(Step::Score { .. } | Step::Derive { .. } | Step::Combine(_)) => "stack",
+            Self::Step(Step::ScoreRival(_) | Step::Validate(..) | Step::Pair { .. } | Step::Compare(_)) => "figures",
             Self::Step(Step::Figures { .. } | Step::ScoreStored(_)) => "figures",
         }
     }
@@ -48,12 +52,17 @@ impl Question {
 /// In the order in which a job asks them. Those with no answer named here are answered by sums.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub enum Step {
+    /// Guard every later answer, as a site with guarded sums does anyway. It lists all sites' [tags](Description::tag),
+    /// so that all draw new noise when the rows of any one change. Answered by no notices.
+    Guard(Vec<u64>),
     /// Count the rows by their times in a column, and if told, those without a label too.
     CountTimes { column: String, ruler: Ruler, with_unlabelled: bool },
     /// Date the rows by this column, and keep those of the period. Answered by a new description.
     Narrow { column: String, period: Period },
-    /// Sum the rows and the weight of each of these classes.
-    Weigh(Vec<String>),
+    /// Count the weights of each of these classes in each octave.
+    CountWeights(Vec<String>),
+    /// Sum the rows and the weight of each of these classes, with no row weighing more than its class's limit.
+    Weigh(Vec<(String, Option<f64>)>),
     /// Keep a share of one class's rows, drawn by a hash of these columns. Answered by a new description.
     Thin { class: String, share: f64, inputs: Vec<Input> },
     /// Count the rows of each class and category, and the numbers in the first level of the grid.
@@ -67,7 +76,7 @@ pub enum Step {
     /// Help to fit the job's detector.
     Detect(DetectAsk),
     /// Turn the rows into bins. Answered by notices of columns that are far from the total.
-    Bin { encoding: Encoding, holdout: Holdout, first_class_share: f32, weight_unit: f64 },
+    Bin(Binning),
     /// Count all the rows, and those of each fold.
     CountHeldOut,
     /// Start on the site's own members. Answered at once, by no notices.
@@ -78,26 +87,60 @@ pub enum Step {
     Joint(Vec<Option<Ask>>),
     /// Answered by the site's own members, once they are fitted.
     Offer,
-    /// Score the held-out rows, and sum each candidate's loss by itself.
-    Score { candidates: Vec<Candidate>, prior_bias: Vec<f32> },
+    /// Score the held-out rows, and sum each candidate's loss by itself. Here and below, `reach` limits how far one
+    /// candidate counts as differing from another on a row, and is `None` for exact sums.
+    Score { candidates: Vec<Candidate>, prior_bias: Vec<f32>, reach: Option<f32> },
     /// Sum the stack's loss and derivatives at each of these weights.
-    Derive(Vec<(Rows, Weights)>),
+    Derive { points: Vec<(Rows, Weights)>, reach: Option<f32> },
     /// Score the held-out rows with the stack, given the weights that were fitted on each half. Answered by no notices.
     Validate([Weights; 2], Verdict),
     /// In place of training, score the raw rows with this model. Answered by notices.
     ScoreStored(Stored),
     /// Sum something of the scored rows, in multiples of `unit`.
-    Figures { ask: metrics::Ask, unit: f64 },
+    Figures { ask: metrics::Ask, unit: f64, limits: Option<metrics::Limits> },
     /// Answered by the site's comparison, with its thresholds under these rules.
     Compare(Option<Rules>),
-    /// Sum the stack's and the rival's losses on the held-out rows that both have scored.
-    Pair([Weights; 2]),
-    /// Answered by those of the named members that are the site's own, fitted on all its rows.
-    Refit(Vec<String>),
+    /// Sum the stack's and the rival's losses on the held-out rows that both have scored. The rival's fingerprint gives
+    /// each rival its own noise.
+    Pair { by_half: [Weights; 2], fingerprint: String, reach: Option<f32> },
+    /// Answered by the members that are listed under the site's tag, each by its learner, fitted on all its rows.
+    Refit(Vec<(u64, String)>),
+    /// Count the rows in each leaf and rule of members that came without their counts.
+    CountLeaves(Leaves),
     /// In place of [`Step::Derive`], for the combiners other than the stack.
     Combine(Combining),
     /// Right after [`Step::Bin`]: leave out doubtful training rows, and count each class's rows, flagged and removed.
     Clean(Filter),
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Binning {
+    pub encoding: Encoding,
+    pub holdout: Holdout,
+    pub first_class_share: f32,
+    pub weight_unit: f64,
+    /// For each class, the most that a row may weigh in that unit. Empty for no limit.
+    pub most_weights: Vec<f32>,
+}
+
+impl Binning {
+    pub(crate) fn most_weight(&self) -> f32 {
+        self.most_weights.iter().copied().reduce(f32::max).unwrap_or(f32::INFINITY)
+    }
+}
+
+/// The sites whose sums make one total, as one of them knows them.
+#[derive(Clone, Copy, Debug, Serialize)]
+pub struct Addends<'a> {
+    /// By their positions in the job.
+    pub sites: &'a [u32],
+    /// Among how many a guarded total's noise is shared. One owner's shards count once.
+    pub owners: usize,
+}
+
+impl Addends<'_> {
+    /// For sums that may be seen by themselves, and so carry all of the noise.
+    pub const ALONE: Self = Self { sites: &[], owners: 1 };
 }
 
 /// A stored version, with nothing but what its scores depend on.
@@ -131,8 +174,7 @@ pub(crate) fn member_name(site: &str, learner: &str) -> String {
 #[derive(Clone, Debug, PartialEq)]
 pub enum Answer {
     Description(Description),
-    /// Fixed-point numbers, of which only the wrapping total over all sites is used. Many are 0.
-    Sums(Vec<i64>),
+    Sums(Sums),
     Members(Vec<Offer>),
     Means(Means),
     /// For the job's summary. They name columns, never values.
@@ -141,8 +183,39 @@ pub enum Answer {
     Comparison(Option<Comparison>),
 }
 
+impl Answer {
+    pub fn sums(numbers: Vec<i64>) -> Self {
+        Self::Sums(Sums { numbers, proposals: Vec::new() })
+    }
+}
+
+/// One site's answer to a question for sums, or all sites' answers together.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Sums {
+    /// In fixed point. Only their wrapping total over all sites is used.
+    pub numbers: Vec<i64>,
+    pub proposals: Vec<Proposal>,
+}
+
+/// Trees that a site has grown on its own rows for a guarded joint booster. They have no values or counts.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Proposal {
+    /// The site's tag.
+    pub by: u64,
+    /// The booster's position in [`Step::Joint`].
+    pub member: u32,
+    pub trees: ProposedTrees,
+}
+
+/// One for each tree of a round, with the fit that it is for.
+pub type ProposedTrees = Vec<(Fit, Vec<Split>)>;
+
 #[derive(Clone, Debug, PartialEq)]
 pub struct Description {
+    /// What questions call the site, so that other sites do not hear its name. With guarded sums it is a keyed digest
+    /// of the job and the site's rows.
+    pub tag: u64,
+    pub sums: SumKind,
     pub share: Share,
     pub cohort: u32,
     /// It sends sums only in a total with at least this many other sites. The agent fills it in.
@@ -158,7 +231,7 @@ pub struct Description {
 
 impl Description {
     pub fn terms(&self) -> jam_model::Terms {
-        jam_model::Terms { share: self.share.name().into(), cohort: self.cohort, min_peers: self.min_peers }
+        Policy { sums: self.sums, share: self.share, cohort: self.cohort, ..Policy::default() }.terms(self.min_peers)
     }
 }
 
@@ -167,7 +240,7 @@ pub struct ColumnDescription {
     pub name: String,
     /// `None` if the column is empty here, is ignored or stays home.
     pub column_type: Option<ColumnType>,
-    /// The names that at least `cohort` rows hold.
+    /// The names that at least `cohort` people hold.
     pub categories: Vec<String>,
     /// For a text column under [`Policy::pools_shares`](crate::Policy), where `categories` has every name. With no
     /// `column_type`, it has too many.

@@ -19,6 +19,8 @@ pub struct Shard {
     pub labels: Vec<u8>,
     /// Positive, in the unit that the job agreed, or empty if every row weighs 1. Read them by [`Shard::weight`].
     pub weights: Vec<f32>,
+    /// In a guarded job, each row's group if rows have any. Read them by [`person_of`](crate::gate::person_of).
+    pub groups: Vec<u64>,
     /// Only of the rows that are [scored](Shard::scored), which come first.
     pub side: SideColumns,
     /// A hash of each row's features, from which all its random draws follow.
@@ -45,6 +47,11 @@ impl Shard {
     pub fn block_weights(&self, rows: Range<usize>) -> &[f32] {
         static ONES: [f32; BLOCK_ROWS] = [1.0; BLOCK_ROWS];
         if self.weights.is_empty() { &ONES[..rows.len()] } else { &self.weights[rows] }
+    }
+
+    /// The largest weight, or 1 if that is more.
+    pub fn heaviest(&self) -> f32 {
+        self.weights.iter().copied().fold(1.0, f32::max)
     }
 
     pub fn folds(&self) -> usize {

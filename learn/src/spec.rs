@@ -64,25 +64,75 @@ impl FromStr for Share {
     }
 }
 
+/// How much a site's sums may show.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub enum SumKind {
+    /// Coarse and with noise, so that no row can be read from them.
+    Guarded,
+    /// For rows that the coordinator may see. An agent chooses its own default, and never takes this one.
+    #[default]
+    Exact,
+}
+
+impl SumKind {
+    const NAMES: [(&str, Self); 2] = [("guarded", Self::Guarded), ("exact", Self::Exact)];
+
+    pub fn name(self) -> &'static str {
+        Self::NAMES[self as usize].0
+    }
+}
+
+impl FromStr for SumKind {
+    type Err = SpecError;
+
+    fn from_str(name: &str) -> Result<Self, SpecError> {
+        parse_choice("kind of sums", name, &Self::NAMES)
+    }
+}
+
 /// Set by a site's owner. No job can loosen it.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Policy {
+    #[serde(default)]
+    pub sums: SumKind,
     pub share: Share,
-    /// The fewest rows that a part of a member, or a category's name, may describe.
+    /// The fewest people that a part of a member, or a category's name, may describe.
     pub cohort: u32,
-    /// Text columns that may be used even if they look like identifiers.
+    /// The column that tells people apart, in place of any that a job names. Without either, each row is a person.
+    #[serde(default)]
+    pub group: Option<String>,
+    /// Columns that may be used as categories even if they look like identifiers.
     pub categorical: Vec<String>,
     /// The site is a shard in a job of one owner, whose coordinator applies `cohort` to all the shares together.
     #[serde(skip)]
     pub pools_shares: bool,
-    /// The analyst is not the owner, so a job's periods and weights must not single out fewer than `cohort` rows.
-    #[serde(skip)]
-    pub guards_rows: bool,
+}
+
+impl Policy {
+    /// With guarded sums, a text column with more values than this stays home, as they may be people's names.
+    pub const MOST_GUARDED_NAMES: usize = 64;
+
+    /// As a summary records it.
+    pub fn terms(&self, min_peers: u32) -> jam_model::Terms {
+        jam_model::Terms {
+            sums: self.sums.name().into(),
+            share: self.share.name().into(),
+            cohort: self.cohort,
+            min_peers,
+        }
+    }
 }
 
 impl Default for Policy {
     fn default() -> Self {
-        Self { share: Share::All, cohort: 5, categorical: Vec::new(), pools_shares: false, guards_rows: false }
+        Self {
+            sums: SumKind::Exact,
+            share: Share::All,
+            cohort: 5,
+            group: None,
+            categorical: Vec::new(),
+            pools_shares: false,
+        }
     }
 }
 

@@ -61,9 +61,12 @@ impl Model {
         seal(postcard::to_extend(&body, header).expect("a vector grows"))
     }
 
-    /// A checksum of all that decides a score, so a site's copy has the same one.
+    /// A checksum of all that decides a score. A site's copy has that of its original.
     pub fn fingerprint(&self) -> String {
-        let Summary { label, classes, positive, missing, .. } = &self.summary;
+        let Summary { label, classes, positive, missing, copy_of, .. } = &self.summary;
+        if let Some(original) = copy_of {
+            return original.clone();
+        }
         let parts = (label, classes, positive, missing, &self.encoding, self.stack.for_scoring());
         let mut bytes = postcard::to_extend(&parts, Vec::new()).expect("a vector grows");
         // Nothing is added for no detector, so that a file of format 1 keeps its fingerprint.

@@ -43,10 +43,20 @@ pub struct LatestRows {
 impl Split {
     /// Without any count of rows.
     pub fn for_site(&self) -> Self {
-        let latest =
-            self.latest.clone().map(|latest| LatestRows { fitting_rows: 0, gap_rows: 0, caught_rows: 0, ..latest });
-        let class_weights = Vec::new();
-        Self { latest, rows_outside_period: 0, rows_too_new: 0, rows_thinned: 0, class_weights, ..self.clone() }
+        let latest = |latest: &LatestRows| LatestRows {
+            cut_off: latest.cut_off.clone(),
+            is_automatic: latest.is_automatic,
+            ..LatestRows::default()
+        };
+        Self {
+            time: self.time.clone(),
+            group: self.group.clone(),
+            weight: self.weight.clone(),
+            amount: self.amount.clone(),
+            label_delay_seconds: self.label_delay_seconds,
+            latest: self.latest.as_ref().map(latest),
+            ..Self::default()
+        }
     }
 
     /// In words. There are none if all rows were used alike and held out at random.

@@ -29,6 +29,38 @@ impl Classifier {
         self.log_prior.iter().map(|log_prior| if log_prior.is_some() { 0.0 } else { -EVIDENCE_LIMIT }).collect()
     }
 
+    /// Visits it and every classifier within it, each before those within it.
+    pub fn visit(&mut self, visit: &mut dyn FnMut(&mut Self)) {
+        visit(self);
+        if let Form::Committee(committee) = &mut self.form {
+            committee.everyone_mut().for_each(|member| member.classifier.visit(visit));
+        }
+    }
+
+    /// The counts of rows of each of its own trees, or of its rules. Scores do not depend on them.
+    pub fn covers_mut(&mut self) -> Vec<Vec<&mut f32>> {
+        match &mut self.form {
+            Form::Trees(form) | Form::Blended(Blended { trees: form, .. }) => {
+                form.trees.iter_mut().map(|tree| tree.covers.iter_mut().collect()).collect()
+            }
+            Form::Rules(form) => vec![form.rules.iter_mut().map(|rule| &mut rule.cover).collect()],
+            Form::Additive(_) | Form::Network(_) | Form::Prototypes(_) | Form::Waves(_) | Form::Committee(_) => {
+                Vec::new()
+            }
+        }
+    }
+
+    /// Sets every count of rows within it to 1.
+    pub fn clear_covers(&mut self) {
+        self.visit(&mut |part| part.covers_mut().into_iter().flatten().for_each(|cover| *cover = 1.0));
+    }
+
+    pub fn without_covers(&self) -> Self {
+        let mut plain = self.clone();
+        plain.clear_covers();
+        plain
+    }
+
     pub fn compile(&self) -> Evidence {
         Evidence { plan: self.form.compile(), log_prior: self.log_prior.clone() }
     }
@@ -74,18 +106,18 @@ pub struct Member {
 }
 
 impl Member {
-    /// Visits the counts of rows of each tree or rule list within, with the name of the member that it belongs to.
-    pub fn visit_covers(&mut self, visit: &mut dyn FnMut(&str, Vec<&mut f32>)) {
-        let name = self.name.as_str();
-        match &mut self.classifier.form {
-            Form::Trees(form) | Form::Blended(Blended { trees: form, .. }) => {
-                form.trees.iter_mut().for_each(|tree| visit(name, tree.covers.iter_mut().collect()))
-            }
-            Form::Rules(form) => visit(name, form.rules.iter_mut().map(|rule| &mut rule.cover).collect()),
-            Form::Committee(form) => form.everyone_mut().for_each(|member| {
-                member.visit_covers(&mut |inner, covers| visit(if inner.is_empty() { name } else { inner }, covers));
-            }),
-            Form::Additive(_) | Form::Network(_) | Form::Prototypes(_) | Form::Waves(_) => {}
+    /// It scores alike, but has no name and no count of rows anywhere within it.
+    pub fn for_sites(&self) -> Self {
+        let mut plain = Self { name: String::new(), weight: self.weight, classifier: self.classifier.without_covers() };
+        plain.visit(&mut |member| member.name.clear());
+        plain
+    }
+
+    /// Visits it and every member that sits on a committee within it.
+    pub fn visit(&mut self, visit: &mut dyn FnMut(&mut Self)) {
+        visit(self);
+        if let Form::Committee(committee) = &mut self.classifier.form {
+            committee.everyone_mut().for_each(|member| member.visit(visit));
         }
     }
 }
@@ -100,10 +132,18 @@ pub struct Stack {
 impl Stack {
     /// What scores depend on: the weighted members, without their counts of rows.
     pub fn for_scoring(&self) -> Self {
-        let mut members: Vec<Member> = self.members.iter().filter(|member| member.weight != 0.0).cloned().collect();
-        for member in &mut members {
-            member.visit_covers(&mut |_, covers| covers.into_iter().for_each(|cover| *cover = 1.0));
-        }
+        let plain = |member: &Member| Member {
+            name: member.name.clone(),
+            weight: member.weight,
+            classifier: member.classifier.without_covers(),
+        };
+        let members = self.members.iter().filter(|member| member.weight != 0.0).map(plain).collect();
+        Self { bias: self.bias.clone(), members }
+    }
+
+    /// The same without the members' names, which hold those of their sites.
+    pub fn for_sites(&self) -> Self {
+        let members = self.members.iter().filter(|member| member.weight != 0.0).map(Member::for_sites).collect();
         Self { bias: self.bias.clone(), members }
     }
 

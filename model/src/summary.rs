@@ -2,12 +2,14 @@
 
 mod decisions;
 mod figures;
+mod terms;
 
 pub use decisions::{Cost, Decision, Decisions, Rule, Rules, Thresholds};
 pub use figures::{AtK, Calibration, CalibrationBin, Count, CurvePoint, Estimate, Figures, Money, Outcome, RecallAt};
 use jam_table::ColumnType;
 use jam_table::bins::TimePart;
 use serde::{Deserialize, Serialize};
+pub use terms::Terms;
 
 use crate::text::printable;
 
@@ -48,6 +50,9 @@ pub struct Summary {
     /// Every candidate, a pruned one with weight 0.
     pub members: Vec<MemberSummary>,
     pub sites: Vec<SiteSummary>,
+    /// In a site's copy, whose members have other names: the fingerprint of the model that it was copied from.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub copy_of: Option<String>,
     /// What the person who trained it should know, such as a column that was left out.
     pub notices: Vec<String>,
 }
@@ -116,22 +121,69 @@ impl Summary {
         Ok(())
     }
 
-    /// What `site` may know: no row count or loss of any other site, nor a total from which to work one out.
+    /// What `site` may know: no name, row count or loss of any other site, nor a total from which to work one out.
+    /// Every field is listed, so that a new one does not reach sites unless it is meant to.
     pub fn for_site(&self, site: &str) -> Self {
         let own: Vec<SiteSummary> = self.sites.iter().filter(|other| other.name == site).cloned().collect();
-        let without_loss = |member: &MemberSummary| MemberSummary { log_loss: None, ..member.clone() };
+        let member = |member: &MemberSummary| MemberSummary {
+            name: self.member_name_for(site, &member.name),
+            learner: member.learner.clone(),
+            site: member.site.as_ref().map(|owner| self.site_name_for(site, owner)),
+            weight: member.weight,
+            log_loss: None,
+        };
         Self {
+            label: self.label.clone(),
+            classes: self.classes.clone(),
+            positive: self.positive.clone(),
             rows: own.iter().map(|site| site.rows).sum(),
             class_rows: Vec::new(),
+            seed: self.seed,
+            round_trips: self.round_trips,
+            columns: self.columns.clone(),
+            missing: self.missing.clone(),
             split: self.split.for_site(),
             validation: None,
             thresholds: self.thresholds.as_ref().map(|decisions| decisions.for_site(site)),
+            last_day: self.last_day.clone(),
             against_serving: None,
-            members: self.members.iter().map(without_loss).collect(),
+            detector: self.detector.clone(),
+            meta: self.meta.clone(),
+            members: self.members.iter().map(member).collect(),
             sites: own,
+            copy_of: self.copy_of.clone(),
             notices: Vec::new(),
-            ..self.clone()
         }
+    }
+
+    /// What `site` is told that a member is called: `south/tree` becomes `other-2/tree`.
+    pub fn member_name_for(&self, site: &str, member: &str) -> String {
+        match member.split_once('/') {
+            Some((owner, learner)) => format!("{}/{learner}", self.site_name_for(site, owner)),
+            None => member.to_owned(),
+        }
+    }
+
+    /// Other sites are numbered in the order of the members, which is not that of their names in a guarded job.
+    fn site_name_for(&self, site: &str, owner: &str) -> String {
+        if owner == site {
+            return site.to_owned();
+        }
+        let mut others: Vec<&str> = self.members.iter().filter_map(|member| member.site.as_deref()).collect();
+        others.retain(|other| *other != site);
+        others.dedup();
+        format!("other-{}", 1 + others.iter().position(|other| *other == owner).unwrap_or(others.len()))
+    }
+
+    /// Whether its totals carried noise.
+    pub fn is_guarded(&self) -> bool {
+        self.sites.iter().filter_map(|site| site.terms.as_ref()).any(Terms::is_guarded)
+    }
+
+    /// One sentence on what the sites' terms let the coordinator learn. `None` if the model does not record them.
+    pub fn disclosure(&self) -> Option<&'static str> {
+        let terms: Vec<&Terms> = self.sites.iter().filter_map(|site| site.terms.as_ref()).collect();
+        (!terms.is_empty()).then(|| Terms::disclosure_of_job(&terms))
     }
 }
 
@@ -250,12 +302,4 @@ pub struct SiteSummary {
     pub average_precision: Option<SitePrecision>,
     #[serde(default)]
     pub terms: Option<Terms>,
-}
-
-/// The `--share`, `--cohort` and `--min-peers` that a site declared.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Terms {
-    pub share: String,
-    pub cohort: u32,
-    pub min_peers: u32,
 }

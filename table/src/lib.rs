@@ -2,6 +2,7 @@
 
 pub mod bins;
 mod cell;
+mod identifiers;
 mod memory;
 mod names;
 mod read;
@@ -14,6 +15,7 @@ mod tape;
 mod vectorised;
 
 pub use cell::{DateOrder, DecimalMark, NEVER_A_VALUE, parse_category, parse_cell, parse_number, parse_time};
+pub use identifiers::Identifiers;
 pub use memory::{check_memory, release_memory};
 pub use names::{canonical_category, category_key, did_you_mean, is_among, name_key, nearest_name, other_cases};
 pub use read::{Arrival, Feed, Flow, Wanted};

@@ -1,15 +1,9 @@
-//! Columns that a model should not learn from: identifiers, and those that give the label away.
+//! Columns that a model should not learn from: those that number the rows, and those that give the label away.
 
 use rayon::prelude::*;
 
 use crate::{Categories, ColumnType, Table, Values, printable};
 
-/// A text column with more values than this is taken for an identifier, even if they repeat as card tokens do.
-const MOST_CATEGORIES: usize = 1000;
-/// A column that is named for one of these holds identifiers, unless its few values are kinds, such as brands of card.
-const HOLDERS: [&str; 12] =
-    ["account", "acct", "card", "cc", "client", "customer", "email", "iban", "pan", "patient", "phone", "user"];
-const MOST_KINDS: usize = 20;
 /// Under this many rows, any column may be distinct by chance.
 const FEWEST_ROWS: usize = 20;
 /// How many rows show whether numbers are ids.
@@ -19,31 +13,9 @@ const SAMPLE_PER_CLASS: usize = 1000;
 /// How many rows outside the commonest class it takes to rule out chance.
 const FEWEST_TELLING_ROWS: usize = 30;
 
-impl Categories {
-    /// Whether the column has over 1,000 values, or at least 20 filled rows that mostly differ, or over 20 values and a
-    /// name such as `card` or `customer_id`.
-    pub fn looks_like_identifier(&self, column: &str) -> bool {
-        let filled = || self.codes.iter().filter(|&&code| code != Self::MISSING).take(2 * self.names.len()).count();
-        Self::are_identifiers(column, self.names.len(), filled)
-    }
-
-    /// The same for a column of so many names and filled rows.
-    pub fn are_identifiers(column: &str, names: usize, filled: impl FnOnce() -> usize) -> bool {
-        names > MOST_CATEGORIES
-            || (names > MOST_KINDS && names_a_holder(column))
-            || (FEWEST_ROWS..2 * names).contains(&filled())
-    }
-}
-
-fn names_a_holder(column: &str) -> bool {
-    let letters: String = column.to_lowercase().chars().filter(|letter| letter.is_alphabetic()).collect();
-    let mut endings = HOLDERS.iter().filter_map(|holder| letters.strip_prefix(holder));
-    endings.any(|ending| ["", "id", "no", "nr", "num", "number", "token", "hash"].contains(&ending))
-}
-
 /// Notices about columns that number the rows or give the label away. They name columns, never values.
 ///
-/// Text identifiers are not among them: see [`Categories::looks_like_identifier`].
+/// Identifiers are not among them: see [`Values::identifiers`].
 pub fn suspect_columns(table: &Table, label_position: impl Into<Option<usize>>) -> Vec<String> {
     let label_position = label_position.into();
     let sample = match label_position.map(|position| &table.columns[position].values) {
@@ -180,19 +152,5 @@ mod tests {
     #[test]
     fn a_tiny_site_raises_no_alarm() {
         assert_eq!(suspects(15), [""; 0]);
-    }
-
-    #[test]
-    fn identifiers_are_many_or_mostly_distinct() {
-        let verdict = |rows, values| texts(rows, |row| format!("v{}", row % values)).looks_like_identifier("v");
-        assert!(verdict(20, 20) && verdict(100, 51) && verdict(50_000, 1001));
-        assert!(!verdict(19, 19) && !verdict(100, 50) && !verdict(50_000, 1000));
-    }
-
-    #[test]
-    fn a_few_cards_that_repeat_are_known_by_the_name_of_their_column() {
-        let verdict = |name, values| texts(5_000, |row| format!("v{}", row % values)).looks_like_identifier(name);
-        assert!(verdict("card", 21) && verdict("CUSTOMER_ID", 300) && verdict("Account No.", 300));
-        assert!(!verdict("card", 20) && !verdict("customer_city", 300) && !verdict("merchant", 300));
     }
 }

@@ -11,7 +11,7 @@ use std::sync::Arc;
 
 use anyhow::{Context, bail};
 use jam_learn::metrics::RuleChange;
-use jam_learn::{JobSpec, RowSpec};
+use jam_learn::{JobSpec, Policy, RowSpec, SumKind};
 use jam_model::text::counted;
 use jam_model::{Model, Scorer, write_atomically};
 use jam_proto::scoring::scoring_service_client::ScoringServiceClient;
@@ -150,7 +150,10 @@ impl Arguments {
             rules: RuleChange { review_cost: Some(REVIEW_COST), ..RuleChange::default() },
             ..JobSpec::default()
         };
-        train_locally(LocalJob { files: files.to_vec(), spec, threads: self.threads, ..LocalJob::default() })
+        // Banks that train together guard their sums. One that trains alone sends nothing.
+        let policy =
+            Policy { sums: if files.len() > 1 { SumKind::Guarded } else { SumKind::Exact }, ..Policy::default() };
+        train_locally(LocalJob { files: files.to_vec(), spec, policy, threads: self.threads, ..LocalJob::default() })
     }
 }
 

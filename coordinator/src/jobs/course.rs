@@ -27,7 +27,7 @@ impl Course {
     pub fn note(&self, progress: Progress) {
         let (Record { span, losses }, now) = (&mut *self.record(), Instant::now());
         *span = Some((span.map_or(now, |(start, _)| start), now));
-        // A job that loses a site starts again.
+        // A job may start again.
         if progress.stage == Stage::Loading {
             losses.clear();
         }

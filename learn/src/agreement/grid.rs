@@ -1,14 +1,43 @@
 //! A public grid over all `f32`, on which sites count their numbers.
 //!
-//! The first level has a cell for each value of the leading 12 bits. Each later level splits only the crowded cells,
+//! The first level has a cell for each value of the leading bits. Each later level splits only the crowded cells,
 //! 16 ways, so a rare value is never placed more exactly than its crowded neighbours allow.
 
-use crate::fixed::to_count;
+use super::noisy::Noise;
 
-const ROOT_BITS: u32 = 12;
-pub const ROOT_CELLS: usize = 1 << ROOT_BITS;
 const CHILDREN: usize = 16;
-const DEEPEST: usize = 5;
+
+/// How fine the first level is.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Grid {
+    /// Eight cells for each doubling.
+    #[default]
+    Fine,
+    /// One for two doublings, so that few cells hold so few rows that noise would hide them.
+    Coarse,
+}
+
+impl Grid {
+    fn root_bits(self) -> u32 {
+        if self == Self::Fine { 12 } else { 8 }
+    }
+
+    pub fn root_cells(self) -> usize {
+        1 << self.root_bits()
+    }
+
+    pub fn children_of(cells: &[u32]) -> usize {
+        cells.len() * CHILDREN
+    }
+
+    fn deepest(self) -> usize {
+        (32 - self.root_bits() as usize) / 4
+    }
+
+    fn shift_at(self, level: usize) -> u32 {
+        32 - self.root_bits() - 4 * level as u32
+    }
+}
 
 /// Orders as the numbers do, with both zeros as one.
 #[inline(always)]
@@ -19,10 +48,6 @@ pub fn key_of(number: f32) -> u32 {
 
 fn number_of(key: u32) -> f32 {
     f32::from_bits(if key >> 31 == 1 { key ^ 1 << 31 } else { !key })
-}
-
-fn shift_at(level: usize) -> u32 {
-    32 - ROOT_BITS - 4 * level as u32
 }
 
 /// A column that need not be in memory all at once.
@@ -39,6 +64,7 @@ impl<T: AsRef<[f32]> + ?Sized> Numbers for &T {
 /// A site's view of one column's grid.
 #[derive(Default)]
 pub struct Counter {
+    grid: Grid,
     /// For each level that has been split, where each cell's children start in the next. The first 16 cells of a
     /// level after the root are a sink for the numbers whose cell was not split.
     children: Vec<Vec<u32>>,
@@ -48,14 +74,17 @@ pub struct Counter {
 
 impl Counter {
     /// The counts of the first level.
-    pub fn count_root(&mut self, numbers: impl Numbers) -> Vec<i64> {
-        *self = Self { children: Vec::new(), cells: ROOT_CELLS };
-        let mut counts = [0u32; ROOT_CELLS];
-        numbers.for_each_run(|numbers| {
-            numbers.iter().for_each(|&number| counts[(key_of(number) >> shift_at(0)) as usize] += 1)
-        });
-        let is_finite = |cell: u32| number_of(cell << shift_at(0)).is_finite();
-        counts.into_iter().zip(0..).map(|(count, cell)| if is_finite(cell) { count.into() } else { 0 }).collect()
+    pub fn count_root(&mut self, grid: Grid, numbers: impl Numbers) -> Vec<i64> {
+        *self = Self { grid, children: Vec::new(), cells: grid.root_cells() };
+        // Only the fine grid keeps the finite numbers apart from the others.
+        let (mut counts, shift) = ([0u32; 1 << 12], Grid::Fine.shift_at(0));
+        numbers
+            .for_each_run(|numbers| numbers.iter().for_each(|&number| counts[(key_of(number) >> shift) as usize] += 1));
+        let mut roots = vec![0; self.cells];
+        for (count, cell) in counts.into_iter().zip(0..).filter(|(_, cell)| number_of(cell << shift).is_finite()) {
+            roots[(cell << shift >> grid.shift_at(0)) as usize] += i64::from(count);
+        }
+        roots
     }
 
     /// The counts of the children of some cells of the deepest level, or `None` if there are no such cells.
@@ -64,31 +93,44 @@ impl Counter {
             return Some(Vec::new());
         }
         let sink = if self.children.is_empty() { 0 } else { CHILDREN };
-        let mut starts = vec![0; sink + self.cells];
+        let (mut starts, may_split) = (vec![0; sink + self.cells], self.children.len() < self.grid.deepest());
         for (&cell, group) in crowded.iter().zip(1..) {
-            *starts.get_mut(sink + cell as usize).filter(|_| self.children.len() < DEEPEST)? = group * CHILDREN as u32;
+            *starts.get_mut(sink + cell as usize).filter(|_| may_split)? = group * CHILDREN as u32;
         }
         self.children.push(starts);
         self.cells = crowded.len() * CHILDREN;
         let mut counts = vec![0u32; CHILDREN + self.cells];
-        numbers.for_each_run(|numbers| self.count_deepest(numbers, &mut counts));
+        numbers.for_each_run(|numbers| self.for_each_deepest(numbers, |cell| counts[cell] += 1));
         Some(counts[CHILDREN..].iter().map(|&count| count.into()).collect())
     }
 
-    fn count_deepest(&self, numbers: &[f32], counts: &mut [u32]) {
+    /// Visits each row, with the position of its cell among the latest [children](Counter::count_children) if it is in one.
+    pub fn for_each_row(&self, numbers: impl Numbers, mut visit: impl FnMut(usize, usize)) {
+        let mut row = 0;
+        numbers.for_each_run(|numbers| {
+            self.for_each_deepest(numbers, |cell| {
+                cell.checked_sub(CHILDREN).into_iter().for_each(|child| visit(row, child));
+                row += 1;
+            });
+        });
+    }
+
+    #[inline(always)]
+    fn for_each_deepest(&self, numbers: &[f32], mut visit: impl FnMut(usize)) {
         for numbers in numbers.chunks(256) {
             let mut cells = [0; 256];
             let mut keys = [0; 256];
             for ((key, cell), &number) in keys.iter_mut().zip(&mut cells).zip(numbers) {
                 *key = key_of(number);
-                *cell = *key >> shift_at(0);
+                *cell = *key >> self.grid.shift_at(0);
             }
             for (starts, level) in self.children.iter().zip(1..) {
+                let shift = self.grid.shift_at(level);
                 for (cell, key) in cells[..numbers.len()].iter_mut().zip(&keys) {
-                    *cell = starts[*cell as usize] + (key >> shift_at(level) & 15);
+                    *cell = starts[*cell as usize] + (key >> shift & 15);
                 }
             }
-            cells[..numbers.len()].iter().for_each(|&cell| counts[cell as usize] += 1);
+            cells[..numbers.len()].iter().for_each(|&cell| visit(cell as usize));
         }
     }
 }
@@ -103,38 +145,47 @@ pub struct Cell {
 
 /// The coordinator's view of one column's grid.
 pub struct Survey {
+    grid: Grid,
+    noise: Noise,
     level: usize,
-    /// The first key of each cell whose children are being counted.
-    parents: Vec<u32>,
+    /// The first key and the rows of each cell whose children are being counted.
+    parents: Vec<(u32, u64)>,
     crowd: u64,
     cells: Vec<Cell>,
 }
 
 impl Survey {
-    /// Cells with more than `crowd` rows will be split.
-    pub fn new(crowd: u64) -> Self {
-        Self { level: 0, parents: vec![0], crowd, cells: Vec::new() }
+    /// Cells with more than `crowd` rows will be split, if their children can show through the noise.
+    pub fn new(grid: Grid, crowd: u64, noise: Noise) -> Self {
+        let crowd = crowd.max(4 * noise.floor());
+        Self { grid, noise, level: 0, parents: vec![(0, 0)], crowd, cells: Vec::new() }
     }
 
     /// How many counts [`Survey::absorb`] expects.
     pub fn pending(&self) -> usize {
-        if self.level == 0 { ROOT_CELLS } else { self.parents.len() * CHILDREN }
+        if self.level == 0 { self.grid.root_cells() } else { self.parents.len() * CHILDREN }
     }
 
     /// Takes one level's total counts, and returns the cells to split.
     pub fn absorb(&mut self, counts: &[i64]) -> Vec<u32> {
-        let parents = std::mem::take(&mut self.parents);
+        let (parents, noise) = (std::mem::take(&mut self.parents), self.noise);
+        let counts: Vec<u64> = match self.level {
+            0 => counts.iter().map(|&count| noise.read_warily(count)).collect(),
+            _ => (counts.chunks(CHILDREN).zip(&parents))
+                .flat_map(|(counts, &(_, rows))| noise.read_parts(counts, rows))
+                .collect(),
+        };
         let mut crowded = Vec::new();
-        for (cell, &count) in counts.iter().enumerate().filter(|(_, count)| **count > 0) {
-            let (fan, shift) = (counts.len() / parents.len(), shift_at(self.level));
-            let first = parents[cell / fan] + ((cell % fan) << shift) as u32;
+        for (cell, &rows) in counts.iter().enumerate().filter(|(_, rows)| **rows > 0) {
+            let (fan, shift) = (counts.len() / parents.len(), self.grid.shift_at(self.level));
+            let first = parents[cell / fan].0 + ((cell % fan) << shift) as u32;
             let (lowest, highest) = (number_of(first), number_of(first + ((1 << shift) - 1)));
             // True counts have at most 255 crowded cells; the limit only holds a broken site in check.
-            if to_count(count) > self.crowd && self.level < DEEPEST && crowded.len() < 1024 {
+            if rows > self.crowd && self.level < self.grid.deepest() && crowded.len() < 1024 {
                 crowded.push(cell as u32);
-                self.parents.push(first);
+                self.parents.push((first, rows));
             } else if lowest.is_finite() && highest.is_finite() {
-                self.cells.push(Cell { lowest, highest, rows: to_count(count) });
+                self.cells.push(Cell { lowest, highest, rows });
             }
         }
         self.level += 1;
@@ -150,8 +201,8 @@ impl Survey {
 
 #[cfg(test)]
 pub fn survey_alone(numbers: &[f32], crowd: u64) -> Vec<Cell> {
-    let (mut counter, mut survey) = (Counter::default(), Survey::new(crowd));
-    let mut crowded = survey.absorb(&counter.count_root(numbers));
+    let (mut counter, mut survey) = (Counter::default(), Survey::new(Grid::Fine, crowd, Noise(0.0)));
+    let mut crowded = survey.absorb(&counter.count_root(Grid::Fine, numbers));
     while !crowded.is_empty() {
         crowded = survey.absorb(&counter.count_children(&crowded, numbers).unwrap());
     }

@@ -3,5 +3,7 @@
 pub mod categories;
 pub mod edges;
 pub mod grid;
+pub mod noisy;
+pub mod octaves;
 pub mod schema;
 pub mod timeline;

@@ -39,6 +39,16 @@ pub struct Schema {
 pub type Described<'a> = (&'a str, &'a Description);
 
 impl Schema {
+    pub fn number_runs(&self) -> usize {
+        self.columns.iter().map(|column| column.number_parts().len()).sum()
+    }
+
+    /// How many counts come before those of the grid: each class's rows, and for each column its filled cells and the
+    /// rows of each category.
+    pub fn named_counts(&self) -> usize {
+        self.classes.len() + self.columns.iter().map(|column| 1 + column.categories.len()).sum::<usize>()
+    }
+
     /// The error says why the sites cannot train together.
     pub fn agree(spec: &JobSpec, sites: &[Described<'_>], notices: &mut Notices) -> Result<Self, String> {
         check_named_columns(spec, sites)?;

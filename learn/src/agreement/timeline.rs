@@ -8,11 +8,13 @@ use std::collections::HashMap;
 use jam_model::{Unsound, require};
 use serde::{Deserialize, Serialize};
 
-use crate::fixed::to_count;
+use super::noisy::Noise;
 
 pub const DAY: f64 = 86_400.0;
 /// A day, an hour, a minute and a second.
 pub const UNITS: [f64; 4] = [DAY, 3_600.0, 60.0, 1.0];
+/// Noise could hide every day of an era, so guarded counts go through spans of this many seconds first.
+const MONTH: f64 = 32.0 * DAY;
 const ERA: f64 = 1_024.0 * DAY;
 /// They reach over 3,000 years to each side of 1970.
 const ERAS: Ruler = Ruler { start: -1_200.0 * ERA, width: ERA, cells: 2_400 };
@@ -51,44 +53,53 @@ pub struct Span {
 pub struct Timeline<F> {
     sum: F,
     cohort: u64,
+    noise: Noise,
     known: HashMap<[u64; 2], Vec<u64>>,
 }
 
 impl<E, F: FnMut(Ruler) -> Result<Vec<i64>, E>> Timeline<F> {
-    pub fn new(cohort: u32, sum: F) -> Self {
-        Self { sum, cohort: cohort.into(), known: HashMap::new() }
+    pub fn new(cohort: u32, noise: Noise, sum: F) -> Self {
+        Self { sum, cohort: u64::from(cohort).max(4 * noise.floor()), noise, known: HashMap::new() }
     }
 
-    fn counts(&mut self, ruler: Ruler) -> Result<Vec<u64>, E> {
+    /// `rows` are those of the whole ruler, if they are known.
+    fn counts(&mut self, ruler: Ruler, rows: Option<u64>) -> Result<Vec<u64>, E> {
         let key = [ruler.start, ruler.width].map(f64::to_bits);
         if let Some(counts) = self.known.get(&key).filter(|counts| counts.len() == ruler.cells as usize) {
             return Ok(counts.clone());
         }
-        let counts: Vec<u64> = (self.sum)(ruler)?.into_iter().map(to_count).collect();
+        let sums = (self.sum)(ruler)?;
+        let counts = match rows {
+            Some(rows) => self.noise.read_parts(&sums, rows),
+            None => sums.into_iter().map(|count| self.noise.read_warily(count)).collect(),
+        };
         self.known.insert(key, counts.clone());
         Ok(counts)
     }
 
     /// Those that have a time.
     pub fn rows(&mut self) -> Result<u64, E> {
-        Ok(self.counts(ERAS)?.iter().sum())
+        Ok(self.counts(ERAS, None)?.iter().sum())
     }
 
     /// The day of the row that has `rank` others before it, narrowed while it holds more than `crowd` rows.
     pub fn locate(&mut self, rank: u64, crowd: u64) -> Result<Span, E> {
-        let (mut ruler, mut rows_before, mut units) = (ERAS, 0, UNITS.into_iter());
+        let mut units = self.noise.is_some().then_some(MONTH).into_iter().chain(UNITS);
+        let (mut ruler, mut rows_before, mut rows) = (ERAS, 0, None);
         loop {
-            let counts = self.counts(ruler)?;
+            let counts = self.counts(ruler, rows)?;
+            // With noise, a span's parts may add up to less than it does.
+            let last = counts.iter().rposition(|&rows| rows > 0).unwrap_or(0);
             let mut cell = 0;
-            while cell + 1 < counts.len() && rows_before + counts[cell] <= rank {
+            while cell < last && rows_before + counts[cell] <= rank {
                 rows_before += counts[cell];
                 cell += 1;
             }
             let span = Span { start: ruler.start + cell as f64 * ruler.width, rows_before, rows: counts[cell] };
-            let Some(width) = units.next().filter(|&width| width == DAY || span.rows > crowd.max(self.cohort)) else {
+            let Some(width) = units.next().filter(|&width| width >= DAY || span.rows > crowd.max(self.cohort)) else {
                 return Ok(span);
             };
-            ruler = Ruler { start: span.start, width, cells: (ruler.width / width) as u32 };
+            (ruler, rows) = (Ruler { start: span.start, width, cells: (ruler.width / width) as u32 }, Some(span.rows));
         }
     }
 
@@ -102,11 +113,16 @@ impl<E, F: FnMut(Ruler) -> Result<Vec<i64>, E>> Timeline<F> {
     /// as a mistyped year makes.
     pub fn newest(&mut self) -> Result<(Span, u64), E> {
         let [first, last] = self.bulk()?;
-        let longest_silence = ((last.start - first.start) / DAY / 10.0).max(31.0) as usize;
-        let days = self.counts(Ruler { start: last.start, width: DAY, cells: MOST_CELLS })?;
-        let end = days.windows(longest_silence + 1).position(|days| days.iter().all(|&rows| rows == 0));
-        let rows = last.rows_before + days[..end.unwrap_or(days.len())].iter().sum::<u64>();
-        Ok((self.locate(rows.saturating_sub(1), 0)?, self.rows()?.saturating_sub(rows)))
+        let width = if self.noise.is_some() { MONTH } else { DAY };
+        let longest_silence = (((last.start - first.start) / 10.0).max(31.0 * DAY) / width) as usize;
+        let ruler = Ruler { start: last.start, width, cells: (f64::from(MOST_CELLS) * DAY / width) as u32 };
+        let spans = self.counts(ruler, None)?;
+        let end = spans.windows(longest_silence + 1).position(|spans| spans.iter().all(|&rows| rows == 0));
+        let rows = last.rows_before + spans[..end.unwrap_or(spans.len())].iter().sum::<u64>();
+        // Counts at several levels went into both, each with its noise.
+        let strays = self.noise.of_many(100).read(self.rows()? as i64 - rows as i64);
+        let rank = (self.rows()? - strays).saturating_sub(1 + self.noise.floor());
+        Ok((self.locate(if strays > 0 { rank.min(rows.saturating_sub(1)) } else { rank }, 0)?, strays))
     }
 
     /// A round time from which on lie about `wanted` rows. `None` if no time has rows on both sides.
@@ -128,7 +144,7 @@ mod tests {
     const NEW_YEAR: f64 = 1_704_067_200.0;
 
     fn timeline(times: Vec<f64>) -> Timeline<impl FnMut(Ruler) -> Result<Vec<i64>, Unsound>> {
-        Timeline::new(5, move |ruler: Ruler| ruler.count(times.iter()))
+        Timeline::new(5, Noise(0.0), move |ruler: Ruler| ruler.count(times.iter()))
     }
 
     fn every(seconds: f64, rows: u32) -> Vec<f64> {

@@ -2,7 +2,8 @@
 //!
 //! A class's count in a cell would give away rows if it were small: a class of one row would spell that row out. So
 //! for each class, cells are joined or emptied until every count is 0 or at least `cohort`, and the table is made from
-//! those counts alone. A class of under `cohort` rows gets no entries.
+//! those counts alone. A class of under `cohort` rows gets no entries. In a guarded job the counts first get the
+//! noise of one row.
 
 use std::ops::Range;
 
@@ -13,12 +14,13 @@ use jam_table::bins::{BLOCK_ROWS, Feature};
 use super::cells::cells_of_bins;
 use super::histogram::{Column, Histogram, Row};
 use super::{direct, logs, prior, rows_within};
-use crate::{Context, Examples, Learner};
+use crate::{Context, Examples, Learner, Secret};
 
 pub const LEARNER: Learner = Learner {
     name: "bayes",
     about: "naive Bayes",
     settings: &[],
+    has_leaves: false,
     method: direct!(fit, |shape| rows_within(1_000_000, shape)),
 };
 
@@ -30,22 +32,30 @@ const MOST_ENTRIES: usize = 200_000;
 const TEMPERING_BLOCKS: usize = 8;
 
 fn fit(examples: &Examples<'_>, context: &Context<'_>) -> Option<Form> {
-    let mut table = untempered(examples, context.cohort.max(1));
+    let mut table = untempered(examples, context.cohort.max(1), context.secret);
     let temperature = temperature(&table, examples);
     table.terms.iter_mut().flat_map(|term| &mut term.logits).for_each(|logit| *logit *= temperature);
     Some(Form::Additive(table))
 }
 
-pub(super) fn untempered(examples: &Examples<'_>, cohort: u32) -> AdditiveTable {
+pub(super) fn untempered(examples: &Examples<'_>, cohort: u32, secret: Option<Secret>) -> AdditiveTable {
     let (rows, prior) = (Row::all(examples), prior(&examples.class_weights()));
     let width = (1.5 / math::exp(math::ln(rows.len() as f32) / 4.0)).max(0.2);
 
     let mut histogram = Histogram::new(prior.len());
+    let mut noise = secret.map(|secret| secret.with("counts").noise());
+    let most_weight = examples.weights.iter().copied().fold(1.0, f32::max);
     let measure = |column: &Column| {
         let feature = &examples.shape.features[column.feature as usize];
         let cells = cells_of_bins(feature, width);
         histogram.fill(column, &rows, prior.len());
-        let groups = |class| protected(single_cells(&histogram, class, feature, &cells), feature.is_ordered(), cohort);
+        let groups = |class| {
+            let mut groups = single_cells(&histogram, class, feature, &cells);
+            if let Some(noise) = noise.as_mut().filter(|_| groups.iter().any(|group| group.rows > 0)) {
+                groups.iter_mut().for_each(|group| group.add_noise(noise() as f32, most_weight));
+            }
+            protected(groups, feature.is_ordered(), cohort)
+        };
         let groups: Vec<Vec<Group>> = (0..prior.len()).map(groups).collect();
         let mut by_cell = log_ratios(&groups, feature, &cells);
         let information = |(groups, by_cell): (&Vec<Group>, &Vec<f32>)| -> f32 {
@@ -90,6 +100,16 @@ struct Group {
     share: f32,
     rows: u32,
     weight: f32,
+}
+
+impl Group {
+    fn add_noise(&mut self, rows: f32, most_weight: f32) {
+        self.weight = (self.weight + rows * most_weight).max(0.0);
+        self.rows = if self.weight > 0.0 { (self.rows as f32 + rows).round() as u32 } else { 0 };
+        if self.rows == 0 {
+            self.weight = 0.0;
+        }
+    }
 }
 
 fn single_cells(histogram: &Histogram, class: usize, feature: &Feature, cells: &[usize]) -> Vec<Group> {

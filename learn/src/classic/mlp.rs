@@ -28,6 +28,7 @@ pub const LEARNER: Learner = Learner {
             whole: true,
         },
     ],
+    has_leaves: false,
     method: direct!(fit, |shape| rows_making(20_000_000, MOST_WIDTH, shape).min(500_000), |_| 10_000),
 };
 
@@ -109,7 +110,7 @@ impl Trainee {
             }
             let (piece, parameters) = (&self.learned[place], &self.adam.parameters);
             let mut sums = BatchSums { gradient: vec![0.0; parameters.len()], ..BatchSums::default() };
-            piece.add_to(&mut sums, &layers_from(parameters, &self.widths), 0..0, 0..0);
+            piece.add_to(&mut sums, &layers_from(parameters, &self.widths), [0..0, 0..0], None);
             let share = 1.0 / piece.rows.len() as f32;
             sums.gradient.iter_mut().for_each(|slope| *slope *= share);
             // Long runs need ever finer steps to gain any more.
@@ -117,7 +118,9 @@ impl Trainee {
             self.adam.step(&sums.gradient, step, rate);
         }
         let (layers, mut sums) = (layers_from(&self.adam.average, &self.widths), BatchSums::default());
-        self.held.iter().for_each(|piece| piece.add_to(&mut sums, &layers, 0..piece.rows.len(), 0..piece.rows.len()));
+        self.held
+            .iter()
+            .for_each(|piece| piece.add_to(&mut sums, &layers, [0..piece.rows.len(), 0..piece.rows.len()], None));
         sums.held_out_loss
     }
 }

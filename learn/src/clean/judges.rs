@@ -26,7 +26,8 @@ pub fn verdicts(examples: &Examples<'_>, seed: u64) -> Vec<Verdict> {
     if examples.labels.len() < 2 {
         return vec![Verdict { objections: 0, evidence: 0.0 }; examples.labels.len()];
     }
-    let context = Context { settings: &Settings::default(), cohort: 1, seed, stop: &AtomicBool::new(false) };
+    let context =
+        Context { settings: &Settings::default(), cohort: 1, seed, secret: None, stop: &AtomicBool::new(false) };
     let folds = Folds::counting(FOLDS, &examples.labels);
     let judge = |fold| judge_fold(examples, folds.divide(fold), &context);
     let (nearest, judged): (_, Vec<_>) =

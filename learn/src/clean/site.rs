@@ -4,21 +4,17 @@ use jam_model::text::{counted, printable, with_commas};
 
 use super::{Cleaning, Filter};
 use crate::Examples;
+use crate::agreement::noisy::Noise;
 use crate::fixed::to_count;
 use crate::shard::Shard;
 
 /// The shard without the training rows that `filter` removes; and each class's training, flagged and removed rows.
-/// It removes none rather than fewer than `least`, which a job without it would single out.
-pub(crate) fn clean_shard(shard: &Shard, filter: Filter, seed: u64, least: u32) -> (Shard, Vec<i64>) {
+pub(crate) fn clean_shard(shard: &Shard, filter: Filter, seed: u64) -> (Shard, Vec<i64>) {
     let mut parts = shard.parts.clone();
     let training = parts.pop().unwrap_or_default();
     let rows: Vec<u32> = (training.start as u32..training.end as u32).collect();
     let examples = Examples::from_shard(shard, &rows, shard.class_rows(0..training.start));
-    let (mut goes, mut counts) = Cleaning { filter, spares_rare_classes: true, seed }.removals(&examples);
-    if counts.iter().map(|class| class.removed).sum::<u64>() < least.into() {
-        goes.fill(false);
-        counts.iter_mut().for_each(|class| class.flagged -= std::mem::take(&mut class.removed));
-    }
+    let (goes, counts) = Cleaning { filter, spares_rare_classes: true, seed }.removals(&examples);
 
     let staying = rows.into_iter().zip(goes).filter(|(_, goes)| !goes).map(|(row, _)| row);
     let kept: Vec<u32> = (0..training.start as u32).chain(staying).collect();
@@ -29,6 +25,7 @@ pub(crate) fn clean_shard(shard: &Shard, filter: Filter, seed: u64, least: u32) 
         bins: shard.bins.select(&kept),
         labels: kept.iter().map(|&row| shard.labels[row as usize]).collect(),
         weights: kept.iter().filter_map(|&row| shard.weights.get(row as usize).copied()).collect(),
+        groups: kept.iter().filter_map(|&row| shard.groups.get(row as usize).copied()).collect(),
         side: shard.side.clone(),
         keys: kept.iter().map(|&row| shard.keys[row as usize]).collect(),
         parts,
@@ -40,9 +37,12 @@ pub(crate) fn clean_shard(shard: &Shard, filter: Filter, seed: u64, least: u32) 
 }
 
 /// What the total of the sites' counts says.
-pub(crate) fn notices(filter: Filter, classes: &[String], sums: &[i64]) -> Vec<String> {
-    let counts =
-        || classes.iter().zip(sums.as_chunks::<3>().0).map(|(class, sums)| (printable(class), sums.map(to_count)));
+pub(crate) fn notices(filter: Filter, classes: &[String], sums: &[i64], noise: Noise) -> Vec<String> {
+    let read = |&[rows, flagged, removed]: &[i64; 3]| {
+        let (removed, spared) = (noise.read(removed), noise.of_many(2).read(flagged.wrapping_sub(removed)));
+        [to_count(rows), removed + spared, removed]
+    };
+    let counts = || classes.iter().zip(sums.as_chunks::<3>().0).map(|(class, sums)| (printable(class), read(sums)));
     let total = |place: usize| counts().map(|(_, counts)| counts[place]).sum::<u64>();
     let share = |(class, [rows, _, removed]): (String, [u64; 3])| {
         format!("{} of {} `{class}`", with_commas(removed), with_commas(rows))

@@ -80,13 +80,10 @@ fn check_ignored(table: &Table, ignored: &[String]) -> Result<(), JobError> {
 pub fn leave_out_identifiers(table: &mut Table, categorical: &[String]) -> Vec<String> {
     let rows = table.rows;
     let leave_out = |Column { name, values }: &mut Column| {
-        let remedy = match values.categories() {
-            None if is_row_id(name, values, rows) => "",
-            Some(categories) if categories.looks_like_identifier(name) => {
-                let is_declared = is_among(name, categorical);
-                (!is_declared).then_some("; --categorical keeps it")?
-            }
-            _ => return None,
+        let remedy = match values.identifiers(rows) {
+            Some(_) if is_among(name, categorical) => return None,
+            Some(_) => "; --categorical keeps it",
+            None => is_row_id(name, values, rows).then_some("")?,
         };
         *values = Values::Empty;
         Some(format!("column `{}` looks like an identifier, so it is left out{remedy}", printable(name)))

@@ -73,6 +73,7 @@ pub(crate) static LEARNERS: LazyLock<Vec<Learner>> = LazyLock::new(|| {
             name: format!("{}:{}", scheme.name, base.name).leak(),
             about: scheme.about,
             settings: [scheme.settings, base.settings].concat().leak(),
+            has_leaves: base.has_leaves,
             method: Method::Ensemble(scheme, base),
         })
     };
@@ -116,7 +117,8 @@ impl Trainer<'_> {
     }
 
     fn member(&self, examples: &Examples<'_>, number: usize) -> Member {
-        let context = Context { seed: derive_seed(self.context.seed, &number.to_string()), ..self.context };
+        let seed = derive_seed(self.context.seed, &number.to_string());
+        let context = Context { seed, secret: self.context.secret.map(|secret| secret.with(&number)), ..self.context };
         let classifier = self.base.fit(examples, &context);
         let classifier = speak_for(classifier, examples.class_weights(), &self.prior);
         Member { name: String::new(), weight: 1.0, classifier }

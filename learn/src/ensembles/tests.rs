@@ -31,7 +31,8 @@ fn examples(features: &[Feature], rows: usize, steepness: f32, seed: u64) -> Exa
 }
 
 fn fit(learner: &str, examples: &Examples<'_>, cohort: u32) -> Form {
-    let context = Context { settings: &Settings::default(), cohort, seed: 7, stop: &AtomicBool::new(false) };
+    let context =
+        Context { settings: &Settings::default(), cohort, seed: 7, secret: None, stop: &AtomicBool::new(false) };
     let classifier = Learner::named(learner).unwrap().fit(examples, &context);
     assert_eq!(classifier.check(examples.shape), Ok(()), "{learner}");
     classifier.form

@@ -1,21 +1,18 @@
 //! The first steps of a job: who takes part, with which classes and columns, in which bins.
 
 use jam_model::{ColumnSummary, Shape, SiteState, SiteSummary, Split, Summary};
-use jam_table::bins::{Bins, Encoding, Feature};
+use jam_table::bins::Encoding;
 use jam_table::{SideNames, category_key};
-use rayon::prelude::*;
 
+use super::bins::agree_bins;
 use super::dating::{Dating, date_rows};
 use super::roll::Roll;
 use super::sites::Sites;
-use super::{JobError, Progress, Stage, weighing};
+use super::weighing::{self, Weighed};
+use super::{JobError, Progress, Stage};
 use crate::JobSpec;
-use crate::agreement::categories::category_bins;
-use crate::agreement::edges::number_bins;
-use crate::agreement::grid::{Cell, ROOT_CELLS, Survey};
-use crate::agreement::schema::Schema;
-use crate::fixed::{rounded, to_count};
-use crate::protocol::{Description, Step};
+use crate::fixed::rounded;
+use crate::protocol::Description;
 use crate::stacking::Pairing;
 
 pub struct Agreement {
@@ -28,6 +25,8 @@ pub struct Agreement {
     pub encoding: Encoding,
     /// A weight in a shard, times this, is the weight in the data.
     pub weight_unit: f64,
+    /// For [`Binning::most_weights`](crate::protocol::Binning::most_weights).
+    pub most_weights: Vec<f32>,
     /// `None` unless a column dates the rows.
     pub dating: Option<Dating>,
     /// All that is known before any fitting.
@@ -39,6 +38,15 @@ pub struct Agreement {
 }
 
 impl Agreement {
+    /// How far one candidate may count as differing from another on a row, in a guarded job. A larger reach needs more
+    /// noise, which only more rows can bear.
+    pub fn reach(&self, sites: &Sites<'_>) -> Option<f32> {
+        let rows = &self.summary.class_rows;
+        let uncommon = (self.summary.rows - rows.iter().copied().max().unwrap_or(0)) as f32;
+        let reach = rounded(uncommon.sqrt().sqrt() * crate::knob("REACH", 0.6) as f32).clamp(1.5, 10.0);
+        sites.is_guarded().then_some(reach)
+    }
+
     /// The total weight of each class, as shards hold weights.
     pub fn class_weights(&self) -> Vec<f64> {
         self.summary.class_totals().into_iter().map(|total| total / self.weight_unit).collect()
@@ -54,15 +62,18 @@ pub fn agree(spec: &JobSpec, sites: &mut Sites<'_>) -> Result<Agreement, JobErro
     let mut roll = Roll::call(spec, sites)?;
     let (dating, mut split) = choose_rows(spec, &mut roll, sites)?;
     let schema = roll.schema(spec, sites.names, &mut sites.notices)?;
-    let mut weight_unit = 1.0;
+    let (mut weight_unit, mut most_weights) =
+        (1.0, vec![1.0; if sites.is_guarded() { schema.classes.len() } else { 0 }]);
     if spec.rows.side.weight.is_some() || spec.rows.sample_negatives.is_some() {
-        let (class_rows, class_weights) = weighing::weigh(&schema.classes, &roll, sites)?;
-        (weight_unit, split.class_weights) = (weighing::unit(&class_rows, &class_weights), class_weights);
+        let Weighed { rows, weights, limits } = weighing::weigh(&schema.classes, &roll, sites)?;
+        (weight_unit, split.class_weights) = (weighing::unit(&rows, &weights), weights);
+        most_weights = limits.iter().map(|limit| ((limit / weight_unit) as f32).max(1.0)).collect();
     }
-    let (active, cohort, descriptions) = (roll.active(), roll.cohort(), roll.descriptions);
+    let (active, cohort) = (roll.active(), roll.cohort());
 
     sites.report(Progress::starting(Stage::Binning));
-    let (class_rows, encoding) = agree_bins(&schema, &active, cohort.into(), sites)?;
+    let (class_rows, encoding) = agree_bins(&schema, &roll, sites)?;
+    let descriptions = roll.descriptions;
     for (class, rows) in schema.classes.iter().zip(&class_rows).filter(|(_, rows)| **rows < 5 && class_rows.len() > 2) {
         let rows = if *rows == 1 { "1 row".to_owned() } else { format!("{rows} rows") };
         sites.notices.add(format!("class `{class}` has only {rows}; if it is a slip, fix it or pass it as --missing"));
@@ -95,6 +106,7 @@ pub fn agree(spec: &JobSpec, sites: &mut Sites<'_>) -> Result<Agreement, JobErro
         cohort,
         encoding,
         weight_unit,
+        most_weights,
         dating,
         summary,
         pairing: None,
@@ -137,68 +149,4 @@ fn positive_class(spec: &JobSpec, classes: &[String], rows: &[u64], weights: &[f
     found
         .map(Some)
         .ok_or_else(|| format!("--positive is `{wanted}`, but the classes of `{}` are {}", spec.label, known()))
-}
-
-/// The rows of each class, and the encoding.
-fn agree_bins(
-    schema: &Schema,
-    active: &[usize],
-    cohort: u64,
-    sites: &mut Sites<'_>,
-) -> Result<(Vec<u64>, Encoding), JobError> {
-    let runs: usize = schema.columns.iter().map(|column| column.number_parts().len()).sum();
-    let text_columns = schema.columns.iter().filter(|column| column.number_parts().is_empty());
-    let name_counts = schema.classes.len() + text_columns.map(|column| 1 + column.categories.len()).sum::<usize>();
-    let sums = sites.sum(active, Step::Count(schema.clone()), name_counts + runs * ROOT_CELLS)?;
-    let mut counts = sums[..name_counts].iter().map(|&sum| to_count(sum));
-    let class_rows: Vec<u64> = counts.by_ref().take(schema.classes.len()).collect();
-    let rows = class_rows.iter().sum::<u64>();
-    if class_rows.contains(&0) {
-        return Err(JobError::Data("a site's counts of its classes contradict its description".into()));
-    }
-    let cells = survey_numbers(&sums[name_counts..], cohort.max(rows / 255), active, sites)?;
-    let parts: Vec<_> = schema.columns.iter().flat_map(|column| column.number_parts()).collect();
-    let of_runs: Vec<_> = cells.par_iter().zip(parts).map(|(cells, part)| number_bins(cells, cohort, part)).collect();
-    let mut of_runs = of_runs.into_iter();
-
-    let mut encoding = Encoding::default();
-    for (column, input) in schema.columns.iter().zip(0..) {
-        let mut all_bins: Vec<(Bins, Vec<u64>)> = of_runs.by_ref().take(column.number_parts().len()).collect();
-        if all_bins.is_empty() {
-            let counts: Vec<u64> = counts.by_ref().take(1 + column.categories.len()).collect();
-            all_bins = category_bins(&column.categories, &counts[1..], counts[0]);
-        }
-        for (bins, bin_rows) in all_bins {
-            let name = match &bins {
-                Bins::Numbers { part: Some(part), .. } => format!("{} {}", column.input.name, part.name()),
-                _ => column.input.name.clone(),
-            };
-            let missing = rows.saturating_sub(bin_rows.iter().sum());
-            let shares =
-                std::iter::once(missing).chain(bin_rows).map(|count| rounded(count as f32 / rows as f32).min(1.0));
-            encoding.features.push(Feature { input, name, bins, shares: shares.collect() });
-        }
-        encoding.inputs.push(column.input.clone());
-    }
-    Ok((class_rows, encoding))
-}
-
-/// From the first level's counts to the occupied cells of each run of numbers.
-fn survey_numbers(
-    roots: &[i64],
-    crowd: u64,
-    active: &[usize],
-    sites: &mut Sites<'_>,
-) -> Result<Vec<Vec<Cell>>, JobError> {
-    let mut surveys: Vec<Survey> = roots.chunks(ROOT_CELLS).map(|_| Survey::new(crowd)).collect();
-    let absorb = |surveys: &mut [Survey], mut counts: &[i64]| -> Vec<Vec<u32>> {
-        let own = |survey: &Survey| counts.split_off(..survey.pending()).unwrap_or_default();
-        let own: Vec<&[i64]> = surveys.iter().map(own).collect();
-        surveys.par_iter_mut().zip(own).map(|(survey, counts)| survey.absorb(counts)).collect()
-    };
-    let mut crowded = absorb(&mut surveys, roots);
-    while let length @ 1.. = surveys.iter().map(Survey::pending).sum() {
-        crowded = absorb(&mut surveys, &sites.sum(active, Step::Refine(crowded), length)?);
-    }
-    Ok(surveys.into_par_iter().map(Survey::into_cells).collect())
 }

@@ -12,7 +12,7 @@ use super::rival::not_paired;
 use super::sites::Sites;
 use super::{JobError, Progress, Stage};
 use crate::protocol::Step;
-use crate::stacking::{Pairing, Weights};
+use crate::stacking::Weights;
 use crate::{JobSpec, Meta};
 
 pub fn combine(
@@ -77,9 +77,11 @@ fn is_readable(form: &Form) -> bool {
 
 /// Compares it with the serving model, if sites have scored that.
 fn pair(agreement: &mut Agreement, by_half: &[Weights; 2], sites: &mut Sites<'_>) -> Result<(), JobError> {
+    let reach = agreement.reach(sites);
     let Agreement { active, summary, pairing: Some(pairing), .. } = agreement else { return Ok(()) };
-    let sums = sites.sum(active, Step::Pair(by_half.clone()), Pairing::length(summary.classes.len()))?;
-    summary.against_serving = pairing.result(&sums);
+    let sums =
+        sites.sum(active, Step::Pair { by_half: by_half.clone(), fingerprint: pairing.fingerprint.clone(), reach })?;
+    summary.against_serving = pairing.result(&sums, sites.weighted_noise().0 * f64::from(reach.unwrap_or(0.0)));
     if summary.against_serving.is_none() {
         sites.notices.add(not_paired(&format!("too few held-out rows are newer than {}", pairing.last_day)));
     }

@@ -33,9 +33,9 @@ impl Dating {
         with_unlabelled: bool,
         sites: &mut Sites<'_>,
     ) -> Timeline<impl FnMut(Ruler) -> Result<Vec<i64>, JobError>> {
-        Timeline::new(cohort, move |ruler: Ruler| {
+        Timeline::new(cohort, sites.noise(), move |ruler: Ruler| {
             let step = Step::CountTimes { column: self.column.clone(), ruler, with_unlabelled };
-            sites.sum(active, step, ruler.cells as usize)
+            sites.sum(active, step)
         })
     }
 

@@ -78,11 +78,16 @@ fn gather_means(
     }
     let (width, limits) = (view.scaling.width(), scaling::limits(&view.scaling, encoding));
     let question = Question::Step(Step::Detect(DetectAsk::Means { view, limits }));
-    let all =
+    let mut all =
         sites.ask(&sharing, question, |answer| if let Answer::Means(means) = answer { Some(means) } else { None })?;
-    for (means, &site) in all.iter().zip(&sharing) {
-        means.check(width, descriptions[site].rows).map_err(|problem| sites.blame(site, problem))?;
+    for (site, means) in &all {
+        means.check(width, descriptions[*site].rows).map_err(|problem| sites.blame(*site, problem))?;
     }
+    if sites.is_guarded() {
+        // Every site is sent the detector, and the order of its points must not tell whose they are.
+        all.sort_by_key(|&(site, _)| descriptions[site].tag);
+    }
+    let all: Vec<Means> = all.into_iter().map(|(_, means)| means).collect();
     let points = Means::pooled(&all, width, cohort, spec.most_rows());
     if points.rows() < LEAST_ROWS {
         return Err(JobError::Data(format!(
@@ -103,10 +108,10 @@ fn count_scores(
 ) -> Result<Ladder, JobError> {
     // Only a fifth of the rows may be scored, and a cell should hold at most a 200th of those.
     let crowd = agreement.summary.rows.min(SCORED_ROWS as u64) / 1000;
-    let mut survey = Survey::new(crowd.max(agreement.cohort.into()));
+    let mut survey = Survey::new(sites.basis().grid(), crowd.max(agreement.cohort.into()), sites.noise());
     let mut ask = DetectAsk::Score { view, ensemble: ensemble.clone() };
-    while let length @ 1.. = survey.pending() {
-        ask = DetectAsk::Refine(survey.absorb(&sites.sum(&agreement.active, Step::Detect(ask), length)?));
+    while survey.pending() > 0 {
+        ask = DetectAsk::Refine(survey.absorb(&sites.sum(&agreement.active, Step::Detect(ask))?));
     }
     let scores = ladders::of_cells(&survey.into_cells());
     let too_few = |_| JobError::Data("too few rows were held out to set the detector's threshold; add rows".into());

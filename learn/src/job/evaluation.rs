@@ -85,11 +85,13 @@ pub fn evaluate(
         ..SiteEvaluation::default()
     };
     let mut by_site: Vec<SiteEvaluation> = sites.names.iter().zip(&roll.descriptions).map(describe).collect();
-    for (comparison, site) in ask_comparisons(&roll.active(), None, sites)?.into_iter().zip(roll.active()) {
+    for (site, comparison) in ask_comparisons(&roll.active(), None, sites)? {
         let (Some(comparison), own) = (comparison, &mut by_site[site]) else { continue };
         (own.loss, own.loss_against) = (Some(comparison.together), comparison.alone);
         own.average_precision = comparison.average_precision.map(|precision| precision.together);
     }
+    let lost = by_site.iter_mut().enumerate().filter(|&(site, _)| sites.is_lost(site));
+    lost.for_each(|(_, own)| own.state = SiteState::Lost);
     let models = against.into_iter().chain([main]).map(|trained| &trained.model);
     let flattery = flattery(models, &measured, asked.period);
     Ok(Evaluation {
@@ -202,12 +204,13 @@ fn measure(model: &Model, request: &Request, roll: &Roll, sites: &mut Sites<'_>)
         }
     }
     let (classes, positive) = (summary.classes.clone(), summary.positive.clone());
-    let stored = Stored { classes, positive, encoding: model.encoding.clone(), stack: model.stack.for_scoring() };
+    let stored = Stored { classes, positive, encoding: model.encoding.clone(), stack: model.stack.for_sites() };
     sites.tell(&active, Step::ScoreStored(stored))?;
 
     let request = Request { thresholds: thresholds_of(model), ..request.clone() };
     let weight_unit = summary.class_totals().iter().sum::<f64>() / summary.rows.max(1) as f64;
-    let mut source = Summed { sum: |step, length| sites.sum(&active, step, length), weight_unit };
+    let noise = sites.noise();
+    let mut source = Summed::new(|step| sites.sum(&active, step), weight_unit, noise)?;
     match Ranking::of(&mut source, summary.positive.is_some(), &request)? {
         Some(ranking) => ranking.measure(&mut source, &request),
         None => Err(JobError::Data(format!("no site has enough rows of the classes {}", summary.classes.join(", ")))),

@@ -2,14 +2,13 @@
 
 use super::JobError;
 use super::sites::Sites;
-use crate::fixed::to_count;
-use crate::holdout::Holdout;
 use crate::protocol::Step;
 
 /// A few large groups can leave a fold with all the rows, or none.
-pub fn check_groups(group: &str, holdout: Holdout, active: &[usize], sites: &mut Sites<'_>) -> Result<(), JobError> {
-    let counts = sites.sum(active, Step::CountHeldOut, 1 + usize::from(holdout.folds))?;
-    let (rows, folds) = (to_count(counts[0]), || counts[1..].iter().map(|&count| to_count(count)));
+pub fn check_groups(group: &str, active: &[usize], sites: &mut Sites<'_>) -> Result<(), JobError> {
+    let counts = sites.sum(active, Step::CountHeldOut)?;
+    let noise = sites.noise();
+    let (rows, folds) = (noise.read(counts[0]), || counts[1..].iter().map(|&count| noise.read(count)));
     if folds().sum::<u64>() > 0 && folds().all(|held_out| 4 * held_out <= 3 * rows) {
         return Ok(());
     }

@@ -7,17 +7,24 @@ use jam_table::bins::Encoding;
 use super::sites::Sites;
 use super::{Federation, JobError, agree};
 use crate::fixed::add_into;
-use crate::protocol::{Answer, Question};
-use crate::{JobSpec, Policy, Site};
+use crate::protocol::{Addends, Answer, Question, Sums};
+use crate::{JobSpec, Policy, Secret, Site};
 
 /// A [`Federation`] for a program that holds every site's table itself. It serves one job.
 pub struct InProcess(Vec<(String, Site)>);
 
 impl InProcess {
-    /// The tables must be as [`Site::open`] requires, and their names distinct.
+    /// The tables must be as [`Site::open`] requires, and their names distinct. Guarded sums draw their noise from the
+    /// job's seed, and so show what a federation would get.
     pub fn open(mut tables: Vec<(String, Table)>, spec: &JobSpec, policy: &Policy) -> Result<Self, JobError> {
         tables.sort_by(|(first, _), (second, _)| first.cmp(second));
-        let open = |(name, table): (String, Table)| match Site::open(&name, table, spec, policy) {
+        let open = |(name, table): (String, Table)| match Site::open(
+            &name,
+            table,
+            spec,
+            policy,
+            Secret::of_seed(spec.seed, &name),
+        ) {
             Ok(site) => Ok((name, site)),
             Err(error) => Err(JobError::Site { site: name, problem: error.to_string() }),
         };
@@ -28,24 +35,33 @@ impl InProcess {
     pub fn names(&self) -> Vec<String> {
         self.0.iter().map(|(name, _)| name.clone()).collect()
     }
-}
 
-impl Federation for InProcess {
-    fn ask(&mut self, sites: &[usize], question: &Question) -> Result<Vec<Answer>, JobError> {
+    fn answers(&mut self, sites: &[usize], question: &Question) -> Result<Vec<Answer>, JobError> {
+        let positions: Vec<u32> = sites.iter().map(|&site| site as u32).collect();
         let answer = |&site: &usize| {
             let (name, site) = &mut self.0[site];
-            site.answer(question).map_err(|error| JobError::Site { site: name.clone(), problem: error.to_string() })
+            let answer = site.answer(question, Addends { sites: &positions, owners: positions.len() });
+            answer.map_err(|error| JobError::Site { site: name.clone(), problem: error.to_string() })
         };
         sites.iter().map(answer).collect()
     }
+}
 
-    fn sum(&mut self, sites: &[usize], question: &Question, length: usize) -> Result<Vec<i64>, JobError> {
-        let mut totals = vec![0; length];
-        for answer in self.ask(sites, question)? {
-            let Answer::Sums(sums) = answer else { unreachable!("a site answers a question for sums with sums") };
-            add_into(&mut totals, &sums);
+impl Federation for InProcess {
+    fn ask(&mut self, sites: &[usize], question: &Question) -> Result<Vec<Option<Answer>>, JobError> {
+        Ok(self.answers(sites, question)?.into_iter().map(Some).collect())
+    }
+
+    fn sum(&mut self, sites: &[usize], question: &Question, length: usize) -> Result<Sums, JobError> {
+        let mut total = Sums { numbers: vec![0; length], proposals: Vec::new() };
+        for answer in self.answers(sites, question)? {
+            let Answer::Sums(sums) = answer else {
+                unreachable!("the gate lets through only what the question states")
+            };
+            add_into(&mut total.numbers, &sums.numbers);
+            total.proposals.extend(sums.proposals);
         }
-        Ok(totals)
+        Ok(total)
     }
 
     fn bytes_sent(&self, _: usize) -> u64 {

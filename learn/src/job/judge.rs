@@ -84,14 +84,15 @@ pub fn judge(
     let rules = summary.thresholds.as_ref().map(|decisions| decisions.common.rules.clone());
     let (cost, by_card) = (rules.as_ref().and_then(|rules| rules.cost.clone()), spec.rows.side.group.is_some());
     let mut request = Request { seed: spec.seed, cost, by_card, cohort: *cohort, ..Request::default() };
-    let mut source = Summed { sum: |step, length| sites.sum(active, step, length), weight_unit };
+    let noise = sites.noise();
+    let mut source = Summed::new(|step| sites.sum(active, step), weight_unit, noise)?;
     let mut weight = 0.0;
     if let Some(ranking) = Ranking::of(&mut source, positive.is_some(), &request)? {
         request.thresholds = rules.and_then(|rules| ranking.curve().choose(rules, summary).ok());
         let measured = ranking.measure(&mut source, &request)?;
         weight = measured.weight / weight_unit;
         summary.validation = Some(Validation {
-            rows: measured.rows,
+            rows: measured.rows.min(summary.rows),
             folds: folds.into(),
             log_loss: measured.log_loss.value,
             accuracy: measured.accuracy,
@@ -112,7 +113,7 @@ fn compare_sites(active: &[usize], summary: &mut Summary, sites: &mut Sites<'_>)
     let mut groups: Vec<_> = active.iter().filter_map(|&site| Some((vec![site], Some(rules_of(site)?)))).collect();
     groups.push((active.iter().copied().filter(|&site| rules_of(site).is_none()).collect(), None));
     for (group, rules) in groups {
-        for (comparison, site) in ask_comparisons(&group, rules.clone(), sites)?.into_iter().zip(group) {
+        for (site, comparison) in ask_comparisons(&group, rules.clone(), sites)? {
             let Some(Comparison { alone, together, gain, average_precision, cutoffs }) = comparison else { continue };
             let own = &mut summary.sites[site];
             (own.alone, own.together, own.gain, own.average_precision) =
@@ -130,7 +131,7 @@ pub fn ask_comparisons(
     group: &[usize],
     rules: Option<Rules>,
     sites: &mut Sites<'_>,
-) -> Result<Vec<Option<Comparison>>, JobError> {
+) -> Result<Vec<(usize, Option<Comparison>)>, JobError> {
     let expect = |answer| if let Answer::Comparison(comparison) = answer { Some(comparison) } else { None };
     sites.ask(group, Question::Step(Step::Compare(rules)), expect)
 }

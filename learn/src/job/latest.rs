@@ -10,7 +10,6 @@ use super::dating::{Dating, check_half_is_left, note_random_holdout};
 use super::sites::Sites;
 use crate::RowSpec;
 use crate::agreement::timeline::DAY;
-use crate::fixed::to_count;
 use crate::holdout::{Holdout, TimeCut};
 use crate::protocol::Step;
 
@@ -104,8 +103,8 @@ struct Slices {
 
 impl Slices {
     fn count(cut: TimeCut, active: &[usize], classes: usize, sites: &mut Sites<'_>) -> Result<Self, JobError> {
-        let counts: Vec<u64> =
-            sites.sum(active, Step::CountSlices(cut), 3 * classes)?.into_iter().map(to_count).collect();
+        let (noise, counts) = (sites.noise(), sites.sum(active, Step::CountSlices(cut))?);
+        let counts: Vec<u64> = counts.into_iter().map(|count| noise.read(count)).collect();
         let [held_out, gap, fitting] = [0, 1, 2].map(|slice| counts[slice * classes..][..classes].to_vec());
         Ok(Self { cut, fitting, gap_rows: gap.iter().sum(), held_out })
     }

@@ -84,7 +84,10 @@ pub fn compare(
         members.extend(members::fit(spec, &agreement, &plan.only(learner), &mut sites)?);
         fit_times.push(stopwatch() - start);
     }
-    members.sort_by_key(|member| member.site);
+    members::sort(&mut members, &agreement, &sites);
+    if plan.learners().any(|learner| members.iter().all(|member| member.learner.name != learner.name)) {
+        return Err(members::all_lost());
+    }
 
     let contenders = contenders(&agreement, &plan, &members, &fit_times, stopwatch, &mut sites)?;
     let disagreements = disagreements(&contenders, &agreement, &mut sites)?;
@@ -160,7 +163,7 @@ fn disagreements(
     let pairs = Combining::pairs(contenders.len());
     let models = contenders.iter().map(|contender| contender.combination.by_half.clone()).collect();
     let ask = Step::Combine(Combining::Disagreements(models));
-    let sums = sites.sum(&agreement.active, ask, 1 + pairs.clone().count())?;
+    let sums = sites.sum(&agreement.active, ask)?;
     let mut found = vec![BTreeMap::new(); contenders.len()];
     for ((later, earlier), &sum) in pairs.zip(&sums[1..]) {
         let share = (from_fixed(sum) / from_fixed(sums[0]).max(1e-9)).clamp(0.0, 1.0);

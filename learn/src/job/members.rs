@@ -6,12 +6,12 @@ use super::agree::Agreement;
 use super::plan::Plan;
 use super::sites::Sites;
 use super::{JobError, Progress, Stage};
-use crate::fixed::{from_fixed, to_count};
+use crate::fixed::from_fixed;
 use crate::hash::derive_seed;
 use crate::holdout::Fit;
 use crate::learner::Method;
 use crate::protocol::{Answer, Offer, OwnTask, Question, Step, member_name};
-use crate::stepped::{Status, Task, drive};
+use crate::stepped::{Guard, Status, Task, drive};
 use crate::{JobSpec, Learner};
 
 pub struct FittedMember {
@@ -54,7 +54,7 @@ pub fn fit(
     sites.tell(&plan.offering, task(&mut plan.own.iter()))?;
     sites.tell(&plan.going_alone, task(&mut plan.own.iter().filter(|learner| learner.name == "booster")))?;
     let mut members = fit_joint(spec, agreement, plan, sites)?;
-    for (offers, &site) in ask_members(sites, &plan.offering, Step::Offer)?.into_iter().zip(&plan.offering) {
+    for (site, offers) in ask_members(sites, &plan.offering, Step::Offer)? {
         let classifiers =
             check_offers(offers, &plan.own, own_fits.len(), agreement).map_err(|problem| sites.blame(site, problem))?;
         for (learner, classifiers) in plan.own.iter().zip(classifiers) {
@@ -62,7 +62,19 @@ pub fn fit(
             members.push(FittedMember::new(name, learner, Some(site), &own_fits, classifiers));
         }
     }
-    Ok(members)
+    sort(&mut members, agreement, sites);
+    if members.is_empty() { Err(all_lost()) } else { Ok(members) }
+}
+
+/// The joint members first, and then site by site. Every site is sent them in this order, so in a guarded job it is that
+/// of the sites' tags, which says nothing of whose each member is.
+pub fn sort(members: &mut [FittedMember], agreement: &Agreement, sites: &Sites<'_>) {
+    let place = |site: usize| (if sites.is_guarded() { agreement.descriptions[site].tag } else { 0 }, site);
+    members.sort_by_key(|member| member.site.map(place));
+}
+
+pub fn all_lost() -> JobError {
+    JobError::Data("every site that was to send its members was lost; bring them back, and train again".into())
 }
 
 fn fit_joint(
@@ -73,9 +85,20 @@ fn fit_joint(
 ) -> Result<Vec<FittedMember>, JobError> {
     let (mut class_rows, mut class_weights) = (agreement.summary.class_rows.clone(), agreement.class_weights());
     if plan.summing != agreement.active && !plan.joint.is_empty() {
-        let sums = sites.sum(&plan.summing, Step::CountClasses, 2 * class_rows.len())?;
-        (class_rows, class_weights) = sums.chunks(2).map(|pair| (to_count(pair[0]), from_fixed(pair[1]))).unzip();
+        let sums = sites.sum(&plan.summing, Step::CountClasses)?;
+        let read = |pair: &[i64]| match sites.noise().read(pair[0]) {
+            0 => (0, 0.0),
+            rows => (rows, from_fixed(pair[1]).max(sites.weighted_noise().0)),
+        };
+        (class_rows, class_weights) = sums.chunks(2).map(read).unzip();
     }
+    let proposers =
+        plan.summing.iter().map(|&site| &agreement.descriptions[site]).filter(|site| site.share.allows_members());
+    let guard = sites.is_guarded().then(|| Guard {
+        noise: sites.noise(),
+        most_weight: sites.basis().most_weight,
+        proposers: proposers.map(|site| (site.tag, site.rows)).collect(),
+    });
     let fits = plan.joint_fits(spec.meta);
     let stepper = |learner: &&'static Learner| {
         let Method::Joint(stepper) = learner.method else { return None };
@@ -90,15 +113,16 @@ fn fit_joint(
             settings: &spec.settings,
             cohort: agreement.cohort,
             seed: derive_seed(spec.seed, learner.name),
+            guard: guard.as_ref(),
         }))
     };
     let mut reported = 0;
-    let outcomes = drive(plan.joint.iter().filter_map(stepper).collect(), |asks, length, status: Status| {
+    let outcomes = drive(plan.joint.iter().filter_map(stepper).collect(), |asks, status: Status| {
         if std::mem::replace(&mut reported, status.steps) != status.steps {
             let (done, total) = (status.steps.into(), status.planned_steps.map(u64::from));
             sites.report(Progress { stage: Stage::Fitting, done, total, log_loss: status.log_loss });
         }
-        sites.sum(&plan.summing, Step::Joint(asks), length)
+        sites.sum_with_proposals(&plan.summing, Step::Joint(asks))
     })?;
     let fitted = plan.joint.iter().zip(outcomes);
     Ok(fitted
@@ -106,19 +130,20 @@ fn fit_joint(
         .collect())
 }
 
-/// Has sites fit these of their members on all their rows.
+/// Has sites fit these of their members on all their rows. Those of a site that is lost stay as they are.
 pub fn refit(
     mut members: Vec<&mut FittedMember>,
     agreement: &Agreement,
     sites: &mut Sites<'_>,
 ) -> Result<(), JobError> {
-    members.retain(|member| member.site.is_some() && member.on_all_rows.is_none());
-    let names = members.iter().map(|member| member.name.clone()).collect();
-    let mut by_site: Vec<&mut [&mut FittedMember]> = members.chunk_by_mut(|a, b| a.site == b.site).collect();
-    let owners: Vec<usize> = by_site.iter().filter_map(|members| members[0].site).collect();
-    for ((offers, &site), members) in
-        ask_members(sites, &owners, Step::Refit(names))?.into_iter().zip(&owners).zip(&mut by_site)
-    {
+    members.retain(|member| member.on_all_rows.is_none());
+    let wanted =
+        |member: &&mut FittedMember| Some((agreement.descriptions[member.site?].tag, member.learner.name.into()));
+    let step = Step::Refit(members.iter().filter_map(wanted).collect());
+    let mut owners: Vec<usize> = members.iter().filter_map(|member| member.site).collect();
+    owners.dedup();
+    for (site, offers) in ask_members(sites, &owners, step)? {
+        let mut members: Vec<_> = members.iter_mut().filter(|member| member.site == Some(site)).collect();
         let learners: Vec<&Learner> = members.iter().map(|member| member.learner).collect();
         let classifiers =
             check_offers(offers, &learners, 1, agreement).map_err(|problem| sites.blame(site, problem))?;
@@ -130,7 +155,7 @@ pub fn refit(
     Ok(())
 }
 
-pub fn ask_members(sites: &mut Sites<'_>, owners: &[usize], step: Step) -> Result<Vec<Vec<Offer>>, JobError> {
+pub fn ask_members(sites: &mut Sites<'_>, owners: &[usize], step: Step) -> Result<Vec<(usize, Vec<Offer>)>, JobError> {
     sites.ask(
         owners,
         Question::Step(step),

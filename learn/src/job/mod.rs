@@ -1,8 +1,10 @@
 //! The coordinator's side of a job.
 
 mod agree;
+mod bins;
 mod combine;
 mod combiners;
+mod covers;
 mod dating;
 mod detect;
 pub mod evaluation;
@@ -28,15 +30,23 @@ use self::plan::Plan;
 use self::sites::Sites;
 use crate::JobSpec;
 use crate::fixed::rounded;
-use crate::protocol::{Answer, Question, Step};
+use crate::protocol::{Answer, Binning, Question, Step, Sums};
 
 /// Carries questions to the sites, which it numbers in the order of their names. Each call is one round trip.
+///
+/// A guarded job goes on when a site is lost: if the others began again, the difference of the two attempts would be that
+/// site's own sums. A lost site is then passed over wherever it is named.
 pub trait Federation {
-    /// Each site's answer, in the order of `sites`.
-    fn ask(&mut self, sites: &[usize], question: &Question) -> Result<Vec<Answer>, JobError>;
+    /// Each site's answer, in the order of `sites`. It is `None` for a lost one.
+    fn ask(&mut self, sites: &[usize], question: &Question) -> Result<Vec<Option<Answer>>, JobError>;
 
-    /// The wrapping total of the sites' [`Answer::Sums`], each of which must hold exactly `length` numbers.
-    fn sum(&mut self, sites: &[usize], question: &Question, length: usize) -> Result<Vec<i64>, JobError>;
+    /// The wrapping total of the sites' [`Answer::Sums`], each of which must hold exactly `length` numbers, and their
+    /// proposals in the order of `sites`.
+    fn sum(&mut self, sites: &[usize], question: &Question, length: usize) -> Result<Sums, JobError>;
+
+    fn is_lost(&self, _site: usize) -> bool {
+        false
+    }
 
     /// How much this site has sent in this job.
     fn bytes_sent(&self, site: usize) -> u64;
@@ -122,7 +132,8 @@ pub fn run_job_against(
     let mut sites = Sites::new(sites, federation, progress);
     let (mut agreement, plan) = prepare(spec, serving, &mut sites)?;
     let members = members::fit(spec, &agreement, &plan, &mut sites)?;
-    let stack = combine::combine(spec, &mut agreement, &plan, members, &mut sites)?;
+    let mut stack = combine::combine(spec, &mut agreement, &plan, members, &mut sites)?;
+    covers::count(&mut stack, &agreement, &mut sites)?;
     let Agreement { summary, encoding, detector, .. } = agreement;
     let model = Model { summary: sites.finish(summary), encoding, stack, detector };
     let unsound = |problem| JobError::Data(format!("the sites' sums gave no usable model, as {problem}"));
@@ -151,17 +162,20 @@ fn prepare(spec: &JobSpec, serving: Option<&Model>, sites: &mut Sites<'_>) -> Re
     detect::fit(spec, &mut agreement, sites)?;
     let (class_weights, holdout, weight_unit) = (agreement.class_weights(), plan.holdout, agreement.weight_unit);
     let first_class_share = rounded((class_weights[0] / class_weights.iter().sum::<f64>()) as f32);
+    let (encoding, most_weights) = (agreement.encoding.clone(), agreement.most_weights.clone());
     sites.tell(
         &agreement.active,
-        Step::Bin { encoding: agreement.encoding.clone(), holdout, first_class_share, weight_unit },
+        Step::Bin(Binning { encoding, holdout, first_class_share, weight_unit, most_weights }),
     )?;
     if let Some(group) = spec.rows.side.group.as_ref().filter(|_| holdout.folds > 0 && holdout.latest.is_none()) {
-        groups::check_groups(group, holdout, &agreement.active, sites)?;
+        groups::check_groups(group, &agreement.active, sites)?;
     }
     if let Some(filter) = spec.clean {
         let classes = &agreement.summary.classes;
-        let counts = sites.sum(&agreement.active, Step::Clean(filter), 3 * classes.len())?;
-        crate::clean::notices(filter, classes, &counts).into_iter().for_each(|notice| sites.notices.add(notice));
+        let counts = sites.sum(&agreement.active, Step::Clean(filter))?;
+        crate::clean::notices(filter, classes, &counts, sites.noise())
+            .into_iter()
+            .for_each(|notice| sites.notices.add(notice));
     }
     Ok((agreement, plan))
 }

@@ -52,7 +52,7 @@ pub fn send(
     let owners: HashSet<usize> = trainers.map(|site| sites.owners.of(site)).collect();
     let took_part = |&site: &usize| owners.contains(&sites.owners.of(site));
     let holders: Vec<usize> = agreement.active.iter().copied().filter(took_part).collect();
-    let (encoding, stack) = (serving.encoding.clone(), serving.stack.for_scoring());
+    let (encoding, stack) = (serving.encoding.clone(), serving.stack.for_sites());
     sites.tell(&holders, Step::ScoreRival(Rival { last_day: last_day.clone(), encoding, stack }))?;
     let serving_saw_later_rows =
         holdout.latest.is_some_and(|cut| cut.gap_from < f64::from(last_day.days_since_1970) * DAY);

@@ -2,10 +2,10 @@
 
 use super::JobError;
 use super::sites::Sites;
-use crate::JobSpec;
 use crate::agreement::schema::{Described, Schema};
 use crate::notices::Notices;
 use crate::protocol::{Answer, Description, Question, Step};
+use crate::{JobSpec, SumKind};
 
 pub struct Roll {
     /// One for each site, whether it takes part or not.
@@ -19,15 +19,29 @@ impl Roll {
     pub fn call(spec: &JobSpec, sites: &mut Sites<'_>) -> Result<Self, JobError> {
         let all: Vec<usize> = (0..sites.names.len()).collect();
         let noun = if spec.is_unlabelled() { "rows" } else { "labelled rows" };
-        Ok(Self { descriptions: describe(&all, Question::Open(spec.clone()), noun, sites)?, noun })
+        let described = describe(&all, Question::Open(spec.clone()), noun, sites)?;
+        let roll = Self { descriptions: described.into_iter().map(|(_, description)| description).collect(), noun };
+        // One guarded site makes the whole job guarded, since every site adds to each total.
+        let active = roll.active();
+        if active.iter().any(|&site| roll.descriptions[site].sums == SumKind::Guarded) {
+            sites.tell(&active, Step::Guard(roll.tags()))?;
+        }
+        Ok(roll)
+    }
+
+    /// In ascending order, which says nothing of whose each is.
+    fn tags(&self) -> Vec<u64> {
+        let mut tags: Vec<u64> = self.active().into_iter().map(|site| self.descriptions[site].tag).collect();
+        tags.sort_unstable();
+        tags
     }
 
     /// Asks a step that may leave rows out.
     pub fn describe_again(&mut self, step: Step, sites: &mut Sites<'_>) -> Result<(), JobError> {
         let active = self.active();
-        for (description, site) in describe(&active, Question::Step(step), self.noun, sites)?.into_iter().zip(active) {
-            self.descriptions[site] = description;
-        }
+        let described = describe(&active, Question::Step(step), self.noun, sites)?;
+        active.into_iter().for_each(|site| self.descriptions[site].rows = 0);
+        described.into_iter().for_each(|(site, description)| self.descriptions[site] = description);
         Ok(())
     }
 
@@ -57,11 +71,11 @@ fn describe(
     question: Question,
     noun: &str,
     sites: &mut Sites<'_>,
-) -> Result<Vec<Description>, JobError> {
+) -> Result<Vec<(usize, Description)>, JobError> {
     let expect = |answer| if let Answer::Description(description) = answer { Some(description) } else { None };
     let descriptions = sites.ask(asked, question, expect)?;
-    for (&site, description) in asked.iter().zip(&descriptions) {
-        let name = &sites.names[site];
+    for (site, description) in &descriptions {
+        let name = &sites.names[*site];
         description.notices.iter().for_each(|notice| sites.notices.at_site(name, notice.clone()));
         if description.rows == 0 {
             sites.notices.at_site(name, format!("left out, with fewer than {} {noun}", description.cohort.max(1)));

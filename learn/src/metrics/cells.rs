@@ -1,5 +1,7 @@
 //! The public grid on which sites count their scores: 64 cells for each halving of the distance from 0, or from 1.
 
+use std::ops::Range;
+
 use super::Group;
 
 const DROPPED_BITS: u32 = 17;
@@ -7,13 +9,13 @@ const DROPPED_BITS: u32 = 17;
 const NEAREST: f32 = f32::EPSILON / 2.0;
 const FIRST: u32 = NEAREST.to_bits() >> DROPPED_BITS;
 const HALF: usize = ((0.5f32.to_bits() >> DROPPED_BITS) - FIRST) as usize;
-const CELLS: usize = 2 * HALF;
+pub(super) const CELLS: usize = 2 * HALF;
 
 /// Totals travel in fixed point, whose range would not hold a year's payments in a small currency.
 pub(super) const MONEY_UNIT: f64 = 4096.0;
 
 /// From the lowest scores to the highest. A cell holds its lower edge.
-fn cell_of(score: f32) -> usize {
+pub(super) fn cell_of(score: f32) -> usize {
     let steps = |bits: u32| (bits >> DROPPED_BITS).saturating_sub(FIRST) as usize;
     match score < 0.5 {
         true => steps(score.abs().to_bits()).min(HALF - 1),
@@ -21,7 +23,7 @@ fn cell_of(score: f32) -> usize {
     }
 }
 
-fn lower_edge(cell: usize) -> f32 {
+pub(super) fn lower_edge(cell: usize) -> f32 {
     let distance = |steps: usize| f32::from_bits((FIRST + steps as u32) << DROPPED_BITS);
     match cell {
         0 => 0.0,
@@ -35,21 +37,34 @@ pub(super) fn middle(score: f32) -> f64 {
     (f64::from(score) + f64::from(lower_edge(cell_of(score) + 1))) / 2.0
 }
 
-fn width(with_money: bool) -> usize {
+pub(super) fn width(with_money: bool) -> usize {
     if with_money { 5 } else { 3 }
 }
 
-pub(super) fn length(with_money: bool) -> usize {
-    CELLS * width(with_money)
-}
-
+/// Rows, positives and negatives, and perhaps the amount and the saving, of each cell.
 pub(super) fn count(rows: impl Iterator<Item = Group>, with_money: bool) -> Vec<f64> {
-    let (mut totals, width) = (vec![0.0; length(with_money)], width(with_money));
+    let (mut totals, width) = (vec![0.0; CELLS * width(with_money)], width(with_money));
     for row in rows {
         let terms = [1.0, row.positives, row.negatives, row.amount / MONEY_UNIT, row.saved / MONEY_UNIT];
         totals[cell_of(row.score) * width..][..width].iter_mut().zip(terms).for_each(|(total, term)| *total += term);
     }
     totals
+}
+
+/// The cells of each stretch. `starts` ascend from 0, and are the first cell of each.
+pub(super) fn stretches(starts: &[u16]) -> impl Iterator<Item = Range<usize>> {
+    let ends = starts[1..].iter().map(|&end| usize::from(end)).chain([CELLS]);
+    starts.iter().zip(ends).map(|(&start, end)| start.into()..end)
+}
+
+/// From the totals of each cell to those of each [stretch](stretches), if there are any.
+pub(super) fn gathered(totals: Vec<f64>, starts: Option<&[u16]>) -> Vec<f64> {
+    let (Some(starts), width) = (starts, totals.len() / CELLS) else { return totals };
+    let of_stretch = |cells: Range<usize>| {
+        let totals = &totals[cells.start * width..cells.end * width];
+        (0..width).map(move |term| totals[term..].iter().step_by(width).sum::<f64>())
+    };
+    stretches(starts).flat_map(of_stretch).collect()
 }
 
 /// The cells that hold rows. A broken site could make a total anything, but no weight is taken to be negative.

@@ -4,6 +4,7 @@ use jam_model::{AtK, Cost, Count, CurvePoint, Estimate, Figures, Money, Outcome,
 use serde::{Deserialize, Serialize};
 
 use super::cards::Cut;
+use super::cells::MONEY_UNIT;
 use super::ranking::{calibration, leading, positive_rows, positives_among, precision_at, recall_at, total};
 use super::resample::{BUCKETS, Shifts, Totals, resample};
 use super::scored::{Ask, Scored};
@@ -83,8 +84,11 @@ impl Ranking {
             days = occupied(all_days, &source.totals(Ask::Days(runs.clone()))?);
         }
         if has_positive {
-            groups =
-                source.groups(Ask::Cells { with_money: request.cost.is_some(), review_cost: request.review_cost() })?;
+            groups = source.groups(Ask::Cells {
+                with_money: request.cost.is_some(),
+                review_cost: request.review_cost(),
+                starts: None,
+            })?;
         }
         if roc_auc(&groups).is_none() {
             groups.clear();
@@ -113,7 +117,7 @@ impl Ranking {
         let cuts: Vec<f32> = self.curve.iter().map(|point| point.threshold).collect();
         let (salt, thresholds) = (salt(request.seed, "buckets"), request.thresholds.clone());
         let totals = source.totals(Ask::Buckets { salt, cuts, thresholds, review_cost: request.review_cost() })?;
-        let (buckets, outcome) = totals.split_last_chunk::<6>().expect("the ask's length");
+        let (buckets, outcome) = totals.split_last_chunk::<{ Ask::AFTER_BUCKETS }>().expect("the ask's length");
         let buckets: Vec<&[f64]> = buckets.chunks(buckets.len() / BUCKETS).collect();
         let k = f64::from(request.k);
         let of_groups = |groups: &[Group]| {
@@ -141,7 +145,7 @@ impl Ranking {
             };
             let [allow, review, block] =
                 [0, 2, 4].map(|at| Count { positives: outcome[at], negatives: outcome[at + 1] });
-            let saved = saved_shifts.around(buckets.iter().map(|bucket| Totals(bucket).saved()).sum());
+            let saved = saved_shifts.around(outcome[Ask::AFTER_BUCKETS - 1] * MONEY_UNIT);
             let decides = request.thresholds.is_some();
             figures = Some(Figures {
                 positives: all.positives,
@@ -206,7 +210,7 @@ fn card_precision<S: Source>(source: &mut S, days: &[u16], request: &Request) ->
     }
     let (k, mut previous, mut daily) = (f64::from(request.k), None, Vec::new());
     for &day in &days[days.len().saturating_sub(MOST_CARD_DAYS)..] {
-        let groups = source.groups(Ask::Cards { day, previous })?;
+        let groups = source.groups(Ask::Cards { day, previous, starts: None })?;
         daily.push([1.0, positives_among(&groups, k) / k]);
         previous = Some(Cut::at(&groups, k));
     }

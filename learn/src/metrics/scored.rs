@@ -8,7 +8,9 @@ use super::cards::{Cards, Cut};
 use super::cells::{self, MONEY_UNIT};
 use super::resample::{BUCKETS, Totals, bucket_of};
 use super::{Group, likeliest, loss};
-use crate::fixed::{rounded, to_fixed};
+use crate::agreement::octaves;
+use crate::fixed::to_fixed;
+use crate::gate::{Layout, MOST_LOSS, Word};
 
 /// More than a compact curve has.
 const MOST_CUTS: usize = 256;
@@ -82,32 +84,78 @@ impl ScoredRow {
     }
 }
 
+/// The most that one row adds to the figures of a guarded job.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Limits {
+    pub positive_weight: f32,
+    pub negative_weight: f32,
+    /// A positive row's amount times its weight.
+    pub stake: f32,
+}
+
+impl Limits {
+    pub(super) fn weight(self) -> f64 {
+        self.positive_weight.max(self.negative_weight).into()
+    }
+
+    /// Of what an alert saves or costs.
+    pub(super) fn saving(self, review_cost: Option<f64>) -> f64 {
+        f64::from(self.stake).max(self.weight() * review_cost.unwrap_or(0.0).abs())
+    }
+
+    fn apply(self, row: &mut ScoredRow) {
+        row.weight = row.weight.min(if row.is_positive { self.positive_weight } else { self.negative_weight }).max(0.0);
+        row.loss = row.loss.min(MOST_LOSS);
+    }
+}
+
 /// Each is answered by totals.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub enum Ask {
+    /// In each octave: the weights of positive rows, those of the others, and the stakes.
+    Sizes,
     /// Rows, weight, loss, the weight that is classed rightly, the rows without an amount, and those in each run of 256 days.
     Overall,
     /// The rows on each day of these runs.
     Days(Vec<u8>),
     /// The rows in each hour of these two days.
     Hours([u16; 2]),
-    /// The rows in each cell of scores.
-    Cells { with_money: bool, review_cost: Option<f64> },
-    /// The cards of one day in each cell of scores.
-    Cards { day: u16, previous: Option<Cut> },
-    /// Each bucket's `Totals`, for the stretches that end at `cuts`; then each decision's positives and negatives.
+    /// The rows in each cell of scores or, given the cells at which they start, in each stretch of cells.
+    Cells { with_money: bool, review_cost: Option<f64>, starts: Option<Vec<u16>> },
+    /// The same for the cards of one day.
+    Cards { day: u16, previous: Option<Cut>, starts: Option<Vec<u16>> },
+    /// Each bucket's `Totals`, for the stretches that end at `cuts`; then each decision's positives and negatives, and
+    /// the money saved.
     Buckets { salt: u32, cuts: Vec<f32>, thresholds: Option<Thresholds>, review_cost: Option<f64> },
 }
 
 impl Ask {
-    pub fn length(&self) -> usize {
+    /// How many totals follow those of the buckets.
+    pub(super) const AFTER_BUCKETS: usize = 2 * Decision::ALL.len() + 1;
+
+    /// For totals in multiples of `unit`. Without `limits`, only the numbers of rows are bounded.
+    pub(crate) fn layout(&self, unit: f64, limits: Option<Limits>) -> Layout {
+        let word = |most: &dyn Fn(Limits) -> f64| Word::real_if(limits.map(|limits| most(limits) / unit));
+        let (row, weight) = (Word::Real(1.0 / unit), word(&Limits::weight));
+        let loss = word(&|limits| limits.weight() * f64::from(MOST_LOSS));
+        let kinds = [word(&|limits| limits.positive_weight.into()), word(&|limits| limits.negative_weight.into())];
+        let saving = |review_cost: &Option<f64>| word(&|limits| limits.saving(*review_cost) / MONEY_UNIT);
+        let stretches = |starts: &Option<Vec<u16>>| starts.as_ref().map_or(cells::CELLS, Vec::len);
         match self {
-            Self::Overall => 5 + 256,
-            Self::Days(runs) => 256 * runs.len(),
-            Self::Hours(_) => 2 * 24,
-            Self::Cells { with_money, .. } => cells::length(*with_money),
-            Self::Cards { .. } => cells::length(false),
-            Self::Buckets { cuts, .. } => BUCKETS * (Totals::LEADING + 2 * cuts.len()) + 2 * Decision::ALL.len(),
+            Self::Sizes => Layout::of([row], 3 * octaves::CELLS),
+            Self::Overall => Layout::of([row, weight, loss, weight, row], 1).then([row], 256),
+            Self::Days(runs) => Layout::of([row], 256 * runs.len()),
+            Self::Hours(_) => Layout::of([row], 2 * 24),
+            Self::Cells { with_money, review_cost, starts } => {
+                let stake = word(&|limits| f64::from(limits.stake) / MONEY_UNIT);
+                let terms = [row, kinds[0], kinds[1], stake, saving(review_cost)];
+                Layout::of(&terms[..cells::width(*with_money)], stretches(starts))
+            }
+            Self::Cards { starts, .. } => Layout::of([row, kinds[0], kinds[1]], stretches(starts)),
+            Self::Buckets { cuts, review_cost, .. } => {
+                let bucket = [vec![weight, loss, saving(review_cost)], kinds.repeat(cuts.len())].concat();
+                Layout::of(bucket, BUCKETS).then(kinds, Decision::ALL.len()).then([saving(review_cost)], 1)
+            }
         }
     }
 }
@@ -115,34 +163,43 @@ impl Ask {
 pub struct Scored {
     pub(super) rows: Vec<ScoredRow>,
     cards: Option<Cards>,
+    /// Those that have been applied to the rows.
+    limits: Option<Limits>,
 }
 
 impl Scored {
     pub fn new(rows: Vec<ScoredRow>) -> Self {
-        Self { rows, cards: None }
-    }
-
-    /// For a site, which counts nothing if it has fewer than `cohort` rows. A row can be alone in a cell of the total,
-    /// so amounts are rounded, lest an exact one identify it.
-    pub fn at_site(mut rows: Vec<ScoredRow>, cohort: u32) -> Self {
-        if rows.len() < cohort as usize {
-            rows.clear();
-        }
-        rows.iter_mut().filter(|row| row.has_amount()).for_each(|row| row.amount = rounded(row.amount));
-        Self::new(rows)
+        Self { rows, cards: None, limits: None }
     }
 
     pub fn into_rows(self) -> Vec<ScoredRow> {
         self.rows
     }
 
-    pub fn sums(&mut self, ask: &Ask, unit: f64) -> Result<Vec<i64>, Unsound> {
+    pub fn sums(&mut self, ask: &Ask, unit: f64, limits: Option<Limits>) -> Result<Vec<i64>, Unsound> {
         match ask {
             Ask::Days(runs) => require(runs.is_sorted_by(|a, b| a < b), "it asks for days twice")?,
             Ask::Buckets { cuts, .. } => require(cuts.len() <= MOST_CUTS, "it cuts the scores too finely")?,
+            Ask::Cells { starts: Some(starts), .. } | Ask::Cards { starts: Some(starts), .. } => {
+                let are_cells =
+                    starts.first() == Some(&0) && starts.iter().all(|&start| usize::from(start) < cells::CELLS);
+                require(are_cells && starts.is_sorted_by(|a, b| a < b), "its stretches of scores overlap")?;
+            }
             _ => {}
         }
+        if let Some(limits) = limits.filter(|&limits| self.limits != Some(limits)) {
+            self.rows.iter_mut().for_each(|row| limits.apply(row));
+            (self.cards, self.limits) = (None, Some(limits));
+        }
         Ok(self.totals(ask).into_iter().map(|total| to_fixed(total / unit)).collect())
+    }
+
+    /// One row's, within any limit on its stake.
+    fn group(&self, row: &ScoredRow, review_cost: Option<f64>) -> Group {
+        let group = row.group(review_cost);
+        let excess = self.limits.map_or(0.0, |limits| (group.amount - f64::from(limits.stake)).max(0.0));
+        let most_saved = self.limits.map_or(f64::INFINITY, |limits| limits.saving(review_cost));
+        Group { amount: group.amount - excess, saved: (group.saved - excess).min(most_saved).max(-most_saved), ..group }
     }
 
     pub(super) fn cards(&mut self, day: u16, previous: Option<Cut>) -> Vec<Group> {
@@ -152,8 +209,14 @@ impl Scored {
 
     pub(super) fn totals(&mut self, ask: &Ask) -> Vec<f64> {
         let days = || self.rows.iter().filter_map(|row| row.day).map(u16::to_be_bytes);
-        let mut totals = vec![0.0; ask.length()];
+        let mut totals = vec![0.0; ask.layout(1.0, None).length()];
         match ask {
+            Ask::Sizes => {
+                let of_kind = |is_positive| self.rows.iter().filter(move |row| row.is_positive == is_positive);
+                let weights = |is_positive| octaves::count(of_kind(is_positive).map(|row| row.weight.into()));
+                let stakes = octaves::count(of_kind(true).map(|row| row.group(None).amount));
+                return [weights(true), weights(false), stakes].concat().into_iter().map(|rows| rows as f64).collect();
+            }
             Ask::Overall => {
                 for row in &self.rows {
                     let weight = f64::from(row.weight);
@@ -172,22 +235,29 @@ impl Scored {
                     rows.for_each(|row| hours[usize::from(row.hour.min(23))] += 1.0);
                 }
             }
-            Ask::Cells { with_money, review_cost } => {
-                return cells::count(self.rows.iter().map(|row| row.group(*review_cost)), *with_money);
+            Ask::Cells { with_money, review_cost, starts } => {
+                let totals = cells::count(self.rows.iter().map(|row| self.group(row, *review_cost)), *with_money);
+                return cells::gathered(totals, starts.as_deref());
             }
-            Ask::Cards { day, previous } => return cells::count(self.cards(*day, *previous).into_iter(), false),
+            Ask::Cards { day, previous, starts } => {
+                return cells::gathered(
+                    cells::count(self.cards(*day, *previous).into_iter(), false),
+                    starts.as_deref(),
+                );
+            }
             Ask::Buckets { salt, cuts, thresholds, review_cost } => {
                 let width = Totals::LEADING + 2 * cuts.len();
                 let (buckets, outcome) = totals.split_at_mut(BUCKETS * width);
                 for row in &self.rows {
                     let (weight, kind) = (f64::from(row.weight), usize::from(!row.is_positive));
                     let decision = thresholds.as_ref().map_or(Decision::Allow, |own| own.decide(row.score, row.amount));
-                    let saving = if decision == Decision::Allow { 0.0 } else { row.saving(*review_cost) };
+                    let saving = if decision == Decision::Allow { 0.0 } else { self.group(row, *review_cost).saved };
                     let bucket = &mut buckets[width * bucket_of(row.unit, *salt)..][..width];
                     add(bucket, [weight, weight * f64::from(row.loss), saving / MONEY_UNIT]);
                     let stretch = cuts.partition_point(|&cut| cut > row.score);
                     bucket.get_mut(Totals::LEADING + 2 * stretch + kind).into_iter().for_each(|total| *total += weight);
                     outcome[2 * decision as usize + kind] += weight;
+                    outcome[Ask::AFTER_BUCKETS - 1] += saving / MONEY_UNIT;
                 }
             }
         }

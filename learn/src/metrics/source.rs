@@ -2,9 +2,11 @@
 
 use std::convert::Infallible;
 
-use super::scored::{Ask, Scored};
+use super::noisy::NoisyReader;
+use super::scored::{Ask, Limits, Scored};
 use super::{Group, cells, ranking};
 use crate::JobError;
+use crate::agreement::noisy::Noise;
 use crate::fixed::from_fixed;
 use crate::protocol::Step;
 
@@ -34,7 +36,7 @@ impl Source for Scored {
 
     fn groups(&mut self, ask: Ask) -> Result<Vec<Group>, Infallible> {
         Ok(match ask {
-            Ask::Cards { day, previous } => {
+            Ask::Cards { day, previous, .. } => {
                 let cards = self.cards(day, previous);
                 ranking::grouped(cards.len(), |card| cards[card].score, |card| cards[card])
             }
@@ -50,20 +52,44 @@ impl Source for Scored {
     }
 }
 
+/// The totals of rows at sites.
 pub struct Summed<F> {
-    /// Gives the total of the sites' answers, which have the given length.
-    pub sum: F,
-    /// About what a row weighs.
-    pub weight_unit: f64,
+    exchange: Exchange<F>,
+    /// In a guarded job.
+    reader: Option<NoisyReader>,
 }
 
-impl<F: FnMut(Step, usize) -> Result<Vec<i64>, JobError>> Source for Summed<F> {
+pub(super) struct Exchange<F> {
+    sum: F,
+    unit: f64,
+    pub limits: Option<Limits>,
+}
+
+impl<F: FnMut(Step) -> Result<Vec<i64>, JobError>> Exchange<F> {
+    pub fn totals(&mut self, ask: Ask) -> Result<Vec<f64>, JobError> {
+        let Self { unit, limits, .. } = *self;
+        Ok((self.sum)(Step::Figures { ask, unit, limits })?.into_iter().map(|sum| from_fixed(sum) * unit).collect())
+    }
+}
+
+impl<F: FnMut(Step) -> Result<Vec<i64>, JobError>> Summed<F> {
+    /// `sum` gives the total of the sites' answers, and `weight_unit` is about what a row weighs.
+    pub fn new(sum: F, weight_unit: f64, noise: Noise) -> Result<Self, JobError> {
+        // It keeps weights within the range of fixed point, and counts of rows exact.
+        let unit = 2f64.powi((weight_unit.log2() as i32).clamp(-10, if noise.is_some() { 16 } else { 24 }));
+        let mut exchange = Exchange { sum, unit, limits: None };
+        let reader = noise.is_some().then(|| NoisyReader::new(&mut exchange, weight_unit, noise)).transpose()?;
+        Ok(Self { exchange, reader })
+    }
+}
+
+impl<F: FnMut(Step) -> Result<Vec<i64>, JobError>> Source for Summed<F> {
     type Error = JobError;
 
-    /// In a unit that keeps weights within the range of fixed point, and counts of rows exact.
     fn totals(&mut self, ask: Ask) -> Result<Vec<f64>, JobError> {
-        let (length, unit) = (ask.length(), 2f64.powi((self.weight_unit.log2() as i32).clamp(-10, 24)));
-        let sums = (self.sum)(Step::Figures { ask, unit }, length)?;
-        Ok(sums.into_iter().map(|sum| from_fixed(sum) * unit).collect())
+        match &mut self.reader {
+            Some(reader) => reader.totals(ask, &mut self.exchange),
+            None => self.exchange.totals(ask),
+        }
     }
 }

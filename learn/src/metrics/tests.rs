@@ -2,6 +2,8 @@ use jam_model::{Cost, Figures, Outcome, Rule, Rules, Thresholds};
 use rand::{RngExt, SeedableRng, rngs::Xoshiro256PlusPlus};
 
 use super::*;
+use crate::Secret;
+use crate::agreement::noisy::Noise;
 use crate::fixed::add_into;
 use crate::protocol::Step;
 
@@ -128,7 +130,8 @@ fn rows_without_a_usable_amount_are_counted_and_spoil_no_sum() {
         row.amount = amount;
     }
     let request = Request { cost: cost(5.0), ..Request::default() };
-    let [summed, exact] = [over_sites(&rows, &request), figures(rows, &request).unwrap()].map(|own| own.money.unwrap());
+    let [summed, exact] =
+        [over_sites(&rows, &request, Noise(0.0)), figures(rows, &request).unwrap()].map(|own| own.money.unwrap());
     assert_eq!((summed.rows_without_amount, exact.rows_without_amount), (3, 3));
     assert_near(summed.at_stake, exact.at_stake, 100.0);
 }
@@ -164,16 +167,21 @@ fn a_card_counts_once_and_not_after_it_is_caught() {
     assert_near(found.card_precision_at_k.unwrap().precision.value, 0.5, 1e-12);
 }
 
-fn over_sites(rows: &[ScoredRow], request: &Request) -> Figures {
+fn over_sites(rows: &[ScoredRow], request: &Request, noise: Noise) -> Figures {
     let of_site = |site| rows.iter().filter(|row| row.unit % 3 == site).copied().collect();
-    let mut sites = [0, 1, 2].map(|site| Scored::at_site(of_site(site), 5));
-    let sum = |step, length| {
-        let Step::Figures { ask, unit } = step else { panic!("another step") };
-        let mut totals = vec![0; length];
-        sites.iter_mut().for_each(|site| add_into(&mut totals, &site.sums(&ask, unit).unwrap()));
+    let mut sites = [0, 1, 2].map(|site| Scored::new(of_site(site)));
+    let mut normal = Secret::of_seed(request.seed, "noise").noise();
+    let sum = |step| {
+        let Step::Figures { ask, unit, limits } = step else { panic!("another step") };
+        let layout = ask.layout(unit, limits);
+        let mut totals = vec![0; layout.length()];
+        sites.iter_mut().for_each(|site| add_into(&mut totals, &site.sums(&ask, unit, limits).unwrap()));
+        if noise.is_some() {
+            layout.add_noise(&mut totals, noise.0, &mut normal);
+        }
         Ok(totals)
     };
-    let mut source = Summed { sum, weight_unit: 1.0 };
+    let mut source = Summed::new(sum, 1.0, noise).unwrap();
     Ranking::of(&mut source, true, request).unwrap().unwrap().measure(&mut source, request).unwrap().figures.unwrap()
 }
 
@@ -182,7 +190,7 @@ fn sums_over_sites_come_close_to_exact_figures() {
     let rows: Vec<_> = drawn(30_000, 1).into_iter().map(|row| ScoredRow { unit: row.unit % 5000, ..row }).collect();
     let thresholds = Some(Thresholds { review: Some(0.1), block: Some(0.8), ..Thresholds::default() });
     let request = Request { cost: cost(20.0), thresholds, by_card: true, cohort: 5, ..Request::default() };
-    let (exact, summed) = (figures(rows.clone(), &request).unwrap(), over_sites(&rows, &request));
+    let (exact, summed) = (figures(rows.clone(), &request).unwrap(), over_sites(&rows, &request, Noise(0.0)));
     let list = |figures: &Figures| {
         let saved = figures.money.as_ref().unwrap().saved.unwrap().value / exact.money.as_ref().unwrap().at_stake;
         let cards = figures.card_precision_at_k.unwrap().precision;

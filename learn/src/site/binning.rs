@@ -14,6 +14,7 @@ use super::raw::RawRows;
 use crate::agreement::grid::key_of;
 use crate::hash::{mix, salt};
 use crate::holdout::Holdout;
+use crate::protocol::Binning;
 use crate::shard::{Shard, salt_keys};
 
 /// Keeps a tiny weight from rounding to none.
@@ -50,22 +51,29 @@ pub fn bytes_needed(raw: &RawRows, encoding: &Encoding, holdout: Holdout, terms:
 /// The shard, the rival's losses in its order, and notices of the columns that are unlike the total.
 pub fn bin(
     mut raw: RawRows,
-    encoding: &Encoding,
-    holdout: Holdout,
-    weight_unit: f64,
+    binning: &Binning,
     terms: &Terms,
+    is_guarded: bool,
 ) -> Result<(Shard, Vec<f32>, Vec<String>), Unsound> {
+    let Binning { ref encoding, holdout, weight_unit, ref most_weights, .. } = *binning;
     let classes = raw.classes.ok_or(super::OUT_OF_TURN)?;
     require(encoding.is_sound() && holdout.folds <= Holdout::MOST_FOLDS, "its bins or folds are unsound")?;
     let rows = raw.labels.len();
     require(weight_unit.is_normal() && weight_unit > 0.0, "its unit of weight is unsound")?;
+    // A row that has no weight weighs 1, whatever the limit.
+    let are_limits = most_weights.len() == classes && most_weights.iter().all(|&most| most >= 1.0);
+    require(most_weights.is_empty() || are_limits, "its limits on weights are unsound")?;
     let keys = row_keys(&raw, &encoding.inputs, holdout.rows_recur, terms);
     let (parts, order) = sort_into_parts(&raw, &keys, holdout, terms.spec.seed);
     // All that the bins do not need is put in order first, so that no row is held twice beside them.
     let (labels, keys) = (into_order(take(&mut raw.labels), &order), into_order(keys, &order));
     let rival_losses = into_order(take(&mut raw.rival_losses), &order);
-    let weight = |&row: &u32| Some(((raw.side.weights.get(row as usize)? / weight_unit) as f32).max(LEAST_WEIGHT));
-    let weights: Vec<f32> = order.iter().map_while(weight).collect();
+    let weight = |(&row, &label): (&u32, &u8)| {
+        let most = most_weights.get(usize::from(label)).copied().unwrap_or(f32::INFINITY);
+        Some(((raw.side.weights.get(row as usize)? / weight_unit) as f32).clamp(LEAST_WEIGHT, most))
+    };
+    let weights: Vec<f32> = order.iter().zip(&labels).map_while(weight).collect();
+    let groups = if is_guarded { into_order(raw.side.groups.clone(), &order) } else { Vec::new() };
     let scored_rows = parts.iter().rev().nth(1).map_or(0, |last_half| last_half.end);
     let side = take(&mut raw.side).select(&order[..scored_rows]);
     let site_column = terms.spec.rows.site_column.as_deref().map(name_key);
@@ -94,7 +102,7 @@ pub fn bin(
     }
     notices.dedup();
     Ok((
-        Shard { features: encoding.features.clone(), classes, bins, labels, weights, side, keys, parts },
+        Shard { features: encoding.features.clone(), classes, bins, labels, weights, groups, side, keys, parts },
         rival_losses,
         notices,
     ))
@@ -137,13 +145,16 @@ fn into_order<T: Copy>(values: Vec<T>, order: &[u32]) -> Vec<T> {
 /// A sum over each row's filled cells, so that neither the order of columns nor an absent one matters.
 pub fn row_keys(raw: &RawRows, inputs: &[Input], rows_recur: bool, terms: &Terms) -> Vec<u32> {
     let mut keys = vec![0u32; raw.labels.len()];
-    for input in inputs {
-        let column_salt = salt(0, &name_key(&input.name));
-        raw.column(input).for_each_run(|first_row, run| add_hashes(&mut keys[first_row..], run, column_salt));
-    }
+    inputs.iter().for_each(|input| add_cell_hashes(&mut keys, &name_key(&input.name), raw.column(input)));
     salt_keys(&mut keys, salt(terms.spec.seed, "rows"));
     separate_lookalikes(&mut keys, &raw.labels, rows_recur, salt(terms.spec.seed, &terms.name));
     keys
+}
+
+/// Adds to each row's key a hash of its cell in the column that has this [`name_key`].
+pub fn add_cell_hashes(keys: &mut [u32], column: &str, values: &Values) {
+    let column_salt = salt(0, column);
+    values.for_each_run(|first_row, run| add_hashes(&mut keys[first_row..], run, column_salt));
 }
 
 fn add_hashes(keys: &mut [u32], values: &Values, column_salt: u32) {

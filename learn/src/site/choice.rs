@@ -1,31 +1,33 @@
 //! Which of a site's rows a job uses, by their times, weights and classes.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 
 use jam_model::{Unsound, require};
 use jam_table::bins::Input;
 use jam_table::{ColumnType, Period, SideColumns, SideNames, Table, Values, category_key, name_key};
 
 use super::binning::row_keys;
-use super::guard::{TimeRuns, between_runs, pool_weights};
+use super::periods::TimeRuns;
 use super::raw::{RawRows, position_of};
 use super::{OUT_OF_TURN, SiteError, Terms};
-use crate::RowSpec;
+use crate::agreement::octaves;
 use crate::agreement::timeline::Ruler;
 use crate::fixed::to_wide;
 use crate::hash::{mix, salt};
 use crate::holdout::{Slice, TimeCut};
 use crate::protocol::{Answer, Description, Step};
+use crate::{RowSpec, SumKind};
 
 pub fn answer(raw: &mut RawRows, step: &Step, terms: &Terms) -> Result<Answer, Unsound> {
     Ok(match step {
         Step::CountTimes { column, ruler, with_unlabelled } => {
-            Answer::Sums(raw.count_times(column, *ruler, *with_unlabelled)?)
+            Answer::sums(raw.count_times(column, *ruler, *with_unlabelled)?)
         }
         Step::Narrow { column, period } => Answer::Description(raw.narrow(column, *period, terms)?),
-        Step::Weigh(classes) => Answer::Sums(raw.weigh(classes)?),
+        Step::CountWeights(classes) => Answer::sums(raw.count_weights(classes)?),
+        Step::Weigh(classes) => Answer::sums(raw.weigh(classes)?),
         Step::Thin { class, share, inputs } => Answer::Description(raw.thin(class, *share, inputs, terms)?),
-        Step::CountSlices(cut) => Answer::Sums(raw.count_slices(*cut)?),
+        Step::CountSlices(cut) => Answer::sums(raw.count_slices(*cut)?),
         _ => return Err(OUT_OF_TURN),
     })
 }
@@ -34,12 +36,16 @@ pub fn answer(raw: &mut RawRows, step: &Step, terms: &Terms) -> Result<Answer, U
 #[derive(Default)]
 pub struct Dates {
     /// By the [`name_key`] of their column. They show how new the data is, though they are not used.
-    unlabelled: HashMap<String, Vec<f64>>,
+    unlabelled: BTreeMap<String, Vec<f64>>,
     /// `None` until the job has said which column dates the rows.
     runs: Option<TimeRuns>,
 }
 
 impl Dates {
+    pub fn unlabelled(&self) -> impl Iterator<Item = &Vec<f64>> {
+        self.unlabelled.values()
+    }
+
     pub fn of_unlabelled(table: &Table, is_labelled: impl Fn(usize) -> bool, spec: &RowSpec) -> Self {
         let columns = table.columns.iter().filter_map(|column| match &column.values {
             Values::Times(times) => Some((&column.name, times)),
@@ -55,8 +61,9 @@ impl Dates {
 
 /// Gives the table every side column that the job names, and leaves the dates of `--time` as the only one of them
 /// that is a feature too. Returns notices of those that it lacks.
-pub fn settle_side_columns(table: &mut Table, spec: &RowSpec) -> Result<Vec<String>, SiteError> {
-    for name in spec.side.set_apart() {
+pub fn settle_side_columns(table: &mut Table, terms: &Terms) -> Result<Vec<String>, SiteError> {
+    let (spec, owners_group) = (&terms.spec.rows, terms.policy.group.as_ref());
+    for name in spec.side.set_apart().chain(owners_group) {
         if let Some(position) = table.position(name) {
             table.columns[position].values = Values::Empty;
         }
@@ -85,7 +92,13 @@ pub fn settle_side_columns(table: &mut Table, spec: &RowSpec) -> Result<Vec<Stri
         };
         format!("column `{name}` of {flag} is absent, so {outcome}")
     };
-    Ok(spec.side.flagged().filter(|(_, name)| table.position(name).is_none()).map(notice).collect())
+    let is_overridden = |flag: &str| flag == "--group" && owners_group.is_some();
+    let absent = spec.side.flagged().filter(|(flag, name)| table.position(name).is_none() && !is_overridden(flag));
+    let other_group =
+        names.group.as_ref().filter(|name| owners_group.is_some_and(|own| name_key(own) != name_key(name)));
+    let overridden =
+        other_group.map(|name| format!("its owner's --group tells its people apart, in place of `{name}`"));
+    Ok(absent.map(notice).chain(overridden).collect())
 }
 
 impl RawRows {
@@ -112,9 +125,9 @@ impl RawRows {
         }
         let policy = &terms.policy;
         let is_first = self.dates.runs.is_none();
-        let runs = self.dates.runs.get_or_insert_with(|| match policy.guards_rows {
-            true => TimeRuns::new(&self.side.times, policy.cohort as usize),
-            false => TimeRuns::default(),
+        let runs = self.dates.runs.get_or_insert_with(|| match policy.sums {
+            SumKind::Guarded => TimeRuns::new(&self.side.times, policy.cohort as usize),
+            SumKind::Exact => TimeRuns::default(),
         });
         let within = runs.within(period);
         if is_first && within != period {
@@ -122,31 +135,29 @@ impl RawRows {
             self.description.notices.push(format!("{notice} its --cohort"));
         }
         self.retain(|raw, row| within.contains(raw.side.times[row]), terms);
-        self.settle_weights(terms);
         Ok(self.description.clone())
     }
 
-    /// Leaves out the rows that weigh nothing.
-    pub(super) fn settle_weights(&mut self, terms: &Terms) {
-        if self.side.weights.is_empty() {
-            return;
-        }
-        let cohort = terms.policy.cohort;
-        if terms.policy.guards_rows && pool_weights(&mut self.side.weights, &self.labels, cohort as usize) {
-            let notice =
-                format!("weights that under {cohort} rows of a class share are averaged with the nearest others");
-            self.description.notices.push(format!("{notice}, as its --cohort demands"));
-        }
-        self.retain(|raw, row| raw.side.weights[row] > 0.0, terms);
+    /// Each row's position among the agreed `classes`, and its weight.
+    fn weights(&self, classes: &[String]) -> Result<impl Iterator<Item = (usize, f64)> + Clone, Unsound> {
+        let positions = self.class_positions(classes)?;
+        let weight = |row: usize| self.side.weights.get(row).copied().unwrap_or(1.0);
+        Ok(self.labels.iter().enumerate().map(move |(row, &label)| (positions[usize::from(label)].into(), weight(row))))
+    }
+
+    fn count_weights(&self, classes: &[String]) -> Result<Vec<i64>, Unsound> {
+        let weights = self.weights(classes)?;
+        let of_class = |class| octaves::count(weights.clone().filter(|row| row.0 == class).map(|row| row.1));
+        Ok((0..classes.len()).flat_map(of_class).collect())
     }
 
     /// Each class's rows, and its weight in two words.
-    fn weigh(&self, classes: &[String]) -> Result<Vec<i64>, Unsound> {
-        let (positions, mut totals) = (self.class_positions(classes)?, vec![(0, 0.0); classes.len()]);
-        for (row, &label) in self.labels.iter().enumerate() {
-            let (rows, weight) = &mut totals[usize::from(positions[usize::from(label)])];
-            *rows += 1;
-            *weight += self.side.weights.get(row).unwrap_or(&1.0);
+    fn weigh(&self, classes: &[(String, Option<f64>)]) -> Result<Vec<i64>, Unsound> {
+        let (names, limits): (Vec<String>, Vec<Option<f64>>) = classes.iter().cloned().unzip();
+        let mut totals = vec![(0, 0.0); classes.len()];
+        for (class, weight) in self.weights(&names)? {
+            totals[class].0 += 1;
+            totals[class].1 += limits[class].map_or(weight, |most| weight.min(most));
         }
         Ok(totals.into_iter().flat_map(|(rows, weight)| std::iter::once(rows).chain(to_wide(weight))).collect())
     }
@@ -161,12 +172,7 @@ impl RawRows {
         let rows = self.side.weights.iter_mut().zip(&self.labels);
         rows.filter(|(_, label)| is_thinned(**label)).for_each(|(weight, _)| *weight /= share);
         let (keys, salt) = (row_keys(self, inputs, false, terms), salt(terms.spec.seed, "negatives"));
-        let (draw, mut bound) = (|row: usize| mix(keys[row] ^ salt), share * 2f64.powi(32));
-        if terms.policy.guards_rows {
-            let draws = (0..keys.len()).filter(|&row| is_thinned(self.labels[row])).map(draw);
-            bound = between_runs(draws.collect(), bound, terms.policy.cohort as usize);
-        }
-        let is_drawn = |row: usize| f64::from(draw(row)) < bound;
+        let is_drawn = |row: usize| f64::from(mix(keys[row] ^ salt)) < share * 2f64.powi(32);
         self.retain(|raw, row| !is_thinned(raw.labels[row]) || is_drawn(row), terms);
         Ok(self.description.clone())
     }
@@ -213,10 +219,10 @@ mod tests {
     use crate::{JobSpec, Policy};
 
     /// The numbers of held-out rows that any cut-off can give, at a site with a row a second.
-    fn sizes_held_out(guards_rows: bool) -> Vec<usize> {
+    fn sizes_held_out(sums: SumKind) -> Vec<usize> {
         let mut spec = JobSpec { label: "fraud".into(), ..JobSpec::default() };
         spec.rows.side.time = Some("when".into());
-        let terms = Terms { name: "north".into(), spec, policy: Policy { guards_rows, ..Policy::default() } };
+        let terms = Terms { name: "north".into(), spec, policy: Policy { sums, ..Policy::default() } };
         let labels = Values::Categories((0..20).map(|row| Some(["no", "yes"][row % 2])).collect());
         let columns =
             [("when", Values::Empty), ("fraud", labels)].map(|(name, values)| Column { name: name.into(), values });
@@ -234,7 +240,7 @@ mod tests {
 
     #[test]
     fn moving_the_cut_off_moves_whole_cohorts_at_a_guarded_site() {
-        assert_eq!(sizes_held_out(true), [0, 5, 10, 15, 20]);
-        assert_eq!(sizes_held_out(false), Vec::from_iter(0..=20));
+        assert_eq!(sizes_held_out(SumKind::Guarded), [0, 5, 10, 15, 20]);
+        assert_eq!(sizes_held_out(SumKind::Exact), Vec::from_iter(0..=20));
     }
 }

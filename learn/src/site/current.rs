@@ -24,10 +24,12 @@ impl Current {
                 let rows = score(raw, stored, &terms.name)?;
                 let unknown =
                     (rows.len() < raw.labels.len()).then(|| "rows of classes that the model lacks are left out".into());
-                self.earlier = self.latest.replace(Scored::at_site(rows, cohort));
+                self.earlier = self.latest.replace(Scored::new(rows));
                 Answer::Notices(Vec::from_iter(unknown))
             }
-            Step::Figures { ask, unit } => Answer::Sums(self.latest.as_mut().ok_or(OUT_OF_TURN)?.sums(ask, *unit)?),
+            Step::Figures { ask, unit, limits } => {
+                Answer::sums(self.latest.as_mut().ok_or(OUT_OF_TURN)?.sums(ask, *unit, *limits)?)
+            }
             Step::Compare(None) => {
                 let [latest, earlier] =
                     [&mut self.latest, &mut self.earlier].map(|own| own.take().map(Scored::into_rows));

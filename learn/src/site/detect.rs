@@ -12,9 +12,10 @@ use serde::{Deserialize, Serialize};
 
 use super::raw::RawRows;
 use super::{OUT_OF_TURN, SiteError, Terms};
-use crate::agreement::grid::Counter;
+use crate::agreement::grid::{Counter, Grid};
 use crate::detect::cohorts::Means;
 use crate::detect::{DetectorSpec, Fitting, LEAST_ROWS, Purpose, least_odd, leave_out_identifiers, scores_of};
+use crate::gate::{Secret, one_row_each, secret_sample};
 use crate::hash::derive_seed;
 use crate::points::{batch_rows, sample};
 use crate::protocol::Answer;
@@ -69,18 +70,22 @@ pub(super) struct Detecting {
 }
 
 impl Detecting {
-    pub fn answer(&mut self, ask: &DetectAsk, raw: &RawRows, terms: &Terms) -> Result<Answer, SiteError> {
+    pub fn answer(
+        &mut self,
+        ask: &DetectAsk,
+        raw: &RawRows,
+        terms: &Terms,
+        grid: Grid,
+        secret: Option<Secret>,
+    ) -> Result<Answer, SiteError> {
         let spec = terms.spec.detector.as_ref().ok_or(OUT_OF_TURN)?;
         match ask {
-            DetectAsk::Means { .. } if !terms.policy.share.allows_members() => {
-                Err(SiteError(format!("its policy, --share {}, forbids sending its means", terms.policy.share.name())))
-            }
             DetectAsk::Means { view, limits } => {
                 require(!std::mem::replace(&mut self.has_sent_means, true), "it asks for the means again")?;
                 view.check()?;
                 let rise = limits.iter().all(|&[low, high]| low <= high && low <= 1e6 && high >= -1e6);
                 require(rise && limits.len() == view.scaling.width(), "its limits do not fit its scaling")?;
-                Ok(Answer::Means(means(view, limits, raw, spec, terms).map_err(SiteError)?))
+                Ok(Answer::Means(means(view, limits, raw, spec, terms, secret).map_err(SiteError)?))
             }
             DetectAsk::Score { view, ensemble } => {
                 view.check().and_then(|()| ensemble.check(view.scaling.width()))?;
@@ -89,11 +94,11 @@ impl Detecting {
                 let score = |rows: &[u32]| ensemble.scores(&view.points(raw, rows));
                 self.scores =
                     rows.par_chunks(batch_rows(rows.len(), view.scaling.width())).flat_map_iter(score).collect();
-                Ok(Answer::Sums(self.counter.count_root(&self.scores)))
+                Ok(Answer::sums(self.counter.count_root(grid, &self.scores)))
             }
             DetectAsk::Refine(cells) => {
                 let counts = self.counter.count_children(cells, &self.scores);
-                Ok(Answer::Sums(counts.ok_or(Unsound("it refines a cell that does not exist"))?))
+                Ok(Answer::sums(counts.ok_or(Unsound("it refines a cell that does not exist"))?))
             }
         }
     }
@@ -132,14 +137,23 @@ fn drawn(rows: Vec<u32>, share: f32, least: usize, terms: &Terms) -> Vec<u32> {
     places.into_iter().map(|place| rows[place as usize]).collect()
 }
 
-fn means(view: &View, limits: &[[f32; 2]], raw: &RawRows, spec: &DetectorSpec, terms: &Terms) -> Result<Means, String> {
+fn means(
+    view: &View,
+    limits: &[[f32; 2]],
+    raw: &RawRows,
+    spec: &DetectorSpec,
+    terms: &Terms,
+    secret: Option<Secret>,
+) -> Result<Means, String> {
     let cohort = terms.policy.cohort.max(1) as usize;
-    let mut by_class = vec![Vec::new(); usize::from(u8::MAX) + 1];
-    for (row, &class) in (0..).zip(&raw.labels) {
-        if spec.purpose == Purpose::Outliers || !is_held_out(row, terms) {
-            by_class[usize::from(class)].push(row);
-        }
+    let is_reference = |&row: &u32| spec.purpose == Purpose::Outliers || !is_held_out(row, terms);
+    let mut rows: Vec<u32> = (0..raw.labels.len() as u32).filter(is_reference).collect();
+    if let Some(secret) = secret {
+        secret_sample(&mut rows, secret);
+        one_row_each(&mut rows, &raw.side.groups, &raw.labels, secret);
     }
+    let mut by_class = vec![Vec::new(); usize::from(u8::MAX) + 1];
+    rows.into_iter().for_each(|row| by_class[usize::from(raw.labels[row as usize])].push(row));
     let rows = by_class.into_iter().flat_map(|rows| drawn(rows, view.share, LEAST_MEANS * cohort, terms));
     let mut points = view.points(raw, &rows.collect::<Vec<_>>());
     if spec.purpose == Purpose::Outliers && points.rows() >= LEAST_ROWS {
@@ -161,7 +175,7 @@ mod tests {
 
     use super::*;
     use crate::detect::scaling::of_columns;
-    use crate::protocol::{Question, Step};
+    use crate::protocol::{Addends, Question, Step};
     use crate::{JobSpec, Policy, Share, Site};
 
     /// What a site says to being asked for its means `times` times, with its one column read `readings` times.
@@ -173,9 +187,10 @@ mod tests {
         let table = Table { rows: 50, columns: vec![Column { name: "amount".into(), values }], ..Table::default() };
         let detector = Some(DetectorSpec::new(Purpose::Outliers, "knn"));
         let spec = JobSpec { label: JobSpec::NO_LABEL.into(), detector, ..JobSpec::default() };
-        let mut site = Site::open("north", table, &spec, &Policy { share, ..Policy::default() })?;
-        (1..times).try_for_each(|_| site.answer(&question).map(drop))?;
-        site.answer(&question)
+        let mut site =
+            Site::open("north", table, &spec, &Policy { share, ..Policy::default() }, Secret::of_seed(0, "north"))?;
+        (1..times).try_for_each(|_| site.answer(&question, Addends::ALONE).map(drop))?;
+        site.answer(&question, Addends::ALONE)
     }
 
     #[test]

@@ -5,9 +5,10 @@ mod choice;
 mod copies;
 mod current;
 mod detect;
-mod guard;
+mod leaves;
 mod newer;
 mod own;
+mod periods;
 mod raw;
 mod tally;
 
@@ -18,20 +19,28 @@ use jam_model::Unsound;
 use jam_table::Table;
 
 pub(crate) use self::detect::{DetectAsk, View};
+pub(crate) use self::leaves::Leaves;
 use self::own::OwnMembers;
 use self::raw::RawRows;
+use crate::gate::{Gate, Secret};
 use crate::holdout::Holdout;
 use crate::metrics::{self, Scored};
-use crate::protocol::{Answer, Question, Step};
+use crate::protocol::{Addends, Answer, Question, Step};
 use crate::shard::Shard;
 use crate::stacking::{HeldOut, Pairing, Verdict, Weights};
-use crate::stepped::Responders;
-use crate::{Context, JobSpec, Policy};
+use crate::stepped::{Proposer, Responders};
+use crate::{Context, JobSpec, Policy, SumKind};
 
 /// Its text goes to the coordinator, so it names columns and never values.
 #[derive(Debug, thiserror::Error)]
 #[error("{0}")]
 pub struct SiteError(String);
+
+impl SiteError {
+    pub(crate) fn new(problem: impl Into<String>) -> Self {
+        Self(problem.into())
+    }
+}
 
 impl From<Unsound> for SiteError {
     fn from(unsound: Unsound) -> Self {
@@ -57,6 +66,7 @@ enum Rows {
 }
 
 struct Binned {
+    tag: u64,
     shard: Arc<Shard>,
     holdout: Holdout,
     joint: Responders,
@@ -69,6 +79,7 @@ struct Binned {
 /// One site's rows for the length of one job. Dropping it stops its work.
 pub struct Site {
     terms: Terms,
+    gate: Gate,
     rows: Rows,
     current: current::Current,
     detecting: detect::Detecting,
@@ -76,21 +87,26 @@ pub struct Site {
 
 impl Site {
     /// The table must hold the label, and any column that the spec or the policy calls categorical, as categories.
-    /// Columns that the spec ignores may be [`Empty`](jam_table::Values::Empty).
-    pub fn open(name: &str, table: Table, spec: &JobSpec, policy: &Policy) -> Result<Self, SiteError> {
+    /// Columns that the spec ignores may be [`Empty`](jam_table::Values::Empty). The noise of a guarded job follows
+    /// from `key`, so whoever knows that could take the noise out again.
+    pub fn open(name: &str, table: Table, spec: &JobSpec, policy: &Policy, key: Secret) -> Result<Self, SiteError> {
         spec.check().map_err(|error| SiteError(error.to_string()))?;
         let terms = Terms { name: name.to_owned(), spec: spec.clone(), policy: policy.clone() };
         let (table, notices) = detect::with_stand_in_label(table, &terms);
         let mut raw = RawRows::new(table, &terms)?;
         raw.description.notices.extend(notices);
-        Ok(Self { rows: Rows::Raw(raw), terms, detecting: Default::default(), current: Default::default() })
+        let mut gate = Gate::new(policy, spec, key.with(name));
+        if gate.is_guarded() {
+            raw.description.tag = gate.bind_to_rows(raw.digest().as_ref());
+        }
+        Ok(Self { rows: Rows::Raw(raw), terms, gate, detecting: Default::default(), current: Default::default() })
     }
 
     /// About how much more memory the site will need from this question on, if it is one that takes much.
     pub fn bytes_needed(&self, question: &Question) -> u64 {
         match (&self.rows, question) {
-            (Rows::Raw(raw), Question::Step(Step::Bin { encoding, holdout, .. })) => {
-                binning::bytes_needed(raw, encoding, *holdout, &self.terms)
+            (Rows::Raw(raw), Question::Step(Step::Bin(binning))) => {
+                binning::bytes_needed(raw, &binning.encoding, binning.holdout, &self.terms)
             }
             _ => 0,
         }
@@ -102,111 +118,127 @@ impl Site {
         binned.own.as_ref().map(OwnMembers::stop_flag)
     }
 
-    /// Computes on the calling thread and the current rayon pool.
-    pub fn answer(&mut self, question: &Question) -> Result<Answer, SiteError> {
-        match (&mut self.rows, question) {
-            (Rows::Raw(raw), Question::Open(_)) => Ok(Answer::Description(raw.description.clone())),
+    /// Computes on the calling thread and the current rayon pool. `addends` matter only to guarded sums.
+    pub fn answer(&mut self, question: &Question, addends: Addends<'_>) -> Result<Answer, SiteError> {
+        let contract = self.gate.admit(question)?;
+        let answer = self.work_out(question)?;
+        let shard = if let Rows::Binned(binned) = &self.rows { Some(&*binned.shard) } else { None };
+        self.gate.release(answer, contract, addends, shard)
+    }
+
+    /// The latest guarded sums once more, with new noise, for a total that has lost a site.
+    pub fn answer_again(&self, addends: Addends<'_>) -> Result<Answer, SiteError> {
+        self.gate.release_again(addends)
+    }
+
+    /// The answer before it has passed the gate.
+    fn work_out(&mut self, question: &Question) -> Result<Answer, SiteError> {
+        let (terms, secret, grid) = (&self.terms, self.gate.secret(), self.gate.grid());
+        let (raw, step) = match (&mut self.rows, question) {
+            (Rows::Raw(raw), Question::Open(_)) => return Ok(Answer::Description(raw.description.clone())),
             (Rows::Raw(raw), _) if raw.description.rows == 0 => {
-                Err(SiteError("it has fewer rows than its --cohort, and answers nothing".into()))
+                return Err(SiteError::new("it has fewer rows than its --cohort, and answers nothing"));
             }
-            (Rows::Raw(raw), Question::Step(Step::Count(schema))) => Ok(Answer::Sums(raw.count(schema)?)),
-            (Rows::Raw(raw), Question::Step(Step::Refine(cells))) => Ok(Answer::Sums(raw.refine(cells)?)),
-            (Rows::Raw(raw), Question::Step(Step::ScoreRival(rival))) => {
+            (Rows::Raw(raw), Question::Step(step)) => (raw, step),
+            (Rows::Binned(binned), Question::Step(step)) => return binned.answer(step, terms, secret),
+            _ => return Err(OUT_OF_TURN.into()),
+        };
+        Ok(match step {
+            Step::Guard(_) => {
+                if terms.policy.sums == SumKind::Exact {
+                    self.gate.bind_to_rows(raw.digest().as_ref());
+                }
+                Answer::Notices(Vec::new())
+            }
+            Step::Count(schema) => Answer::sums(raw.count(schema, grid)?),
+            Step::Refine(cells) => Answer::sums(raw.refine(cells, secret.map(|_| terms.policy.cohort))?),
+            Step::ScoreRival(rival) => {
                 raw.rival_losses = newer::rival_losses(raw, rival)?;
-                Ok(Answer::Notices(Vec::new()))
+                Answer::Notices(Vec::new())
             }
-            (Rows::Raw(raw), Question::Step(Step::Detect(ask))) => self.detecting.answer(ask, raw, &self.terms),
-            (Rows::Raw(_), Question::Step(Step::Bin { encoding, holdout, first_class_share, weight_unit })) => {
+            Step::Detect(ask) => self.detecting.answer(ask, raw, terms, grid, secret)?,
+            Step::ScoreStored(_) | Step::Figures { .. } | Step::Compare(_) => self.current.answer(raw, step, terms)?,
+            Step::Bin(binning) => {
                 let Rows::Raw(raw) = std::mem::replace(&mut self.rows, Rows::Spent) else { unreachable!() };
-                let (shard, rival_losses, mut notices) =
-                    binning::bin(raw, encoding, *holdout, *weight_unit, &self.terms)?;
-                notices.extend(binning::swapped_classes(&shard, *first_class_share, &self.terms.spec.label));
+                let tag = raw.description.tag;
+                let (shard, rival_losses, mut notices) = binning::bin(raw, binning, terms, secret.is_some())?;
+                notices.extend(binning::swapped_classes(&shard, binning.first_class_share, &terms.spec.label));
                 // One data set's shares may differ as they like, as they do when it is in order of time.
-                notices.retain(|_| !self.terms.policy.pools_shares);
-                let (shard, joint) = (Arc::new(shard), Responders::default());
+                notices.retain(|_| !terms.policy.pools_shares);
                 self.rows = Rows::Binned(Binned {
-                    shard,
-                    holdout: *holdout,
-                    joint,
+                    tag,
+                    shard: Arc::new(shard),
+                    holdout: binning.holdout,
+                    joint: Responders::default(),
                     own: None,
                     held_out: None,
                     scored: None,
                     rival_losses,
                 });
-                Ok(Answer::Notices(notices))
+                Answer::Notices(notices)
             }
-            (
-                Rows::Raw(raw),
-                Question::Step(step @ (Step::ScoreStored(_) | Step::Figures { .. } | Step::Compare(_))),
-            ) => Ok(self.current.answer(raw, step, &self.terms)?),
-            (Rows::Raw(raw), Question::Step(step)) => Ok(choice::answer(raw, step, &self.terms)?),
-            (Rows::Binned(binned), Question::Step(step)) => binned.answer(step, &self.terms),
-            _ => Err(OUT_OF_TURN.into()),
-        }
+            _ => choice::answer(raw, step, terms)?,
+        })
     }
 }
 
 impl Binned {
-    fn answer(&mut self, step: &Step, terms: &Terms) -> Result<Answer, SiteError> {
-        let share = terms.policy.share;
-        let refusal = |what: &str| Err(SiteError(format!("its policy, --share {}, forbids {what}", share.name())));
+    /// There is a `secret` in a guarded job.
+    fn answer(&mut self, step: &Step, terms: &Terms, secret: Option<Secret>) -> Result<Answer, SiteError> {
+        let (settings, cohort) = (&terms.spec.settings, terms.policy.cohort);
         Ok(match step {
-            Step::Joint(_) if !share.allows_joint_sums() => return refusal("sums for joint members"),
-            Step::Offer | Step::Refit(_) if !share.allows_members() => return refusal("sending its members"),
-            Step::Combine(ask) => match ask.forbidden_by(share) {
-                Some(what) => return refusal(what),
-                None => {
-                    let (settings, seed, stop) = (&terms.spec.settings, terms.spec.seed, &Default::default());
-                    let context = Context { settings, cohort: terms.policy.cohort, seed, stop };
-                    ask.answer(&terms.name, &self.shard, self.held_out.as_mut().ok_or(OUT_OF_TURN)?, &context)?
-                }
-            },
+            Step::Combine(ask) => {
+                let context = Context { settings, cohort, seed: terms.spec.seed, secret, stop: &Default::default() };
+                ask.answer(self.tag, &self.shard, self.held_out.as_mut().ok_or(OUT_OF_TURN)?, &context)?
+            }
             Step::FitOwn(task) => {
-                self.own = Some(OwnMembers::start(self.shard.clone(), self.holdout, terms.clone(), task)?);
+                self.own = Some(OwnMembers::start(self.shard.clone(), self.holdout, terms.clone(), task, secret)?);
                 Answer::Notices(Vec::new())
             }
             Step::Clean(filter) => {
                 jam_model::require(self.own.is_none() && self.held_out.is_none(), OUT_OF_TURN.0)?;
-                let least = if terms.policy.guards_rows { terms.policy.cohort } else { 1 };
-                let (shard, counts) = crate::clean::clean_shard(&self.shard, *filter, terms.spec.seed, least);
+                let (shard, counts) = crate::clean::clean_shard(&self.shard, *filter, terms.spec.seed);
                 (self.shard, self.joint) = (Arc::new(shard), Responders::default());
-                Answer::Sums(counts)
+                Answer::sums(counts)
             }
-            Step::CountClasses => Answer::Sums(self.shard.class_sums()),
-            Step::CountHeldOut => Answer::Sums(self.shard.fold_sums()),
-            Step::Joint(asks) => Answer::Sums(self.joint.answer(&self.shard, asks)?),
+            Step::CountClasses => Answer::sums(self.shard.class_sums()),
+            Step::CountHeldOut => Answer::sums(self.shard.fold_sums()),
+            Step::CountLeaves(leaves) => Answer::sums(leaves.count(&self.shard)?),
+            Step::Joint(asks) => {
+                let proposer = secret.map(|secret| Proposer { tag: self.tag, settings, cohort, secret });
+                Answer::Sums(self.joint.answer(&self.shard, asks, proposer.as_ref())?)
+            }
             Step::Offer => Answer::Members(self.own.as_mut().ok_or(OUT_OF_TURN)?.offers()?),
-            Step::Refit(members) => Answer::Members(self.own.as_mut().ok_or(OUT_OF_TURN)?.refit(members)?),
-            Step::Score { candidates, prior_bias } => {
-                self.joint = Responders::default();
-                Answer::Sums(self.held_out.insert(HeldOut::score(&self.shard, candidates)?).losses_alone(prior_bias)?)
+            Step::Refit(members) => {
+                let own = members.iter().filter(|(tag, _)| *tag == self.tag).map(|(_, learner)| learner.as_str());
+                Answer::Members(self.own.as_mut().ok_or(OUT_OF_TURN)?.refit(&Vec::from_iter(own))?)
             }
-            Step::Derive(points) => {
+            Step::Score { candidates, prior_bias, reach } => {
+                self.joint = Responders::default();
+                let held_out = self.held_out.insert(HeldOut::score(&self.shard, candidates)?);
+                Answer::sums(held_out.losses_alone(prior_bias, *reach)?)
+            }
+            Step::Derive { points, reach } => {
                 let held_out = self.held_out.as_ref().ok_or(OUT_OF_TURN)?;
-                let sums = points.iter().map(|(rows, weights)| held_out.derivatives(*rows, weights));
-                Answer::Sums(sums.collect::<Result<Vec<_>, _>>()?.concat())
+                let sums = points.iter().map(|(rows, weights)| held_out.derivatives(*rows, weights, *reach));
+                Answer::sums(sums.collect::<Result<Vec<_>, _>>()?.concat())
             }
             Step::Validate(by_half, verdict) => {
                 let rows = verdict.together(&self.shard, checked(&self.held_out, by_half)?, by_half);
-                self.scored = Some((Scored::at_site(rows, terms.policy.cohort), *verdict));
+                self.scored = Some((Scored::new(rows), *verdict));
                 Answer::Notices(Vec::new())
             }
-            Step::Figures { ask, unit } => Answer::Sums(self.scored.as_mut().ok_or(OUT_OF_TURN)?.0.sums(ask, *unit)?),
-            Step::Pair(by_half) => {
-                let held_out = checked(&self.held_out, by_half)?;
-                Answer::Sums(Pairing::sums(held_out, by_half, &self.rival_losses, terms.policy.cohort))
+            Step::Figures { ask, unit, limits } => {
+                Answer::sums(self.scored.as_mut().ok_or(OUT_OF_TURN)?.0.sums(ask, *unit, *limits)?)
+            }
+            Step::Pair { by_half, reach, .. } => {
+                Answer::sums(Pairing::sums(checked(&self.held_out, by_half)?, by_half, &self.rival_losses, *reach))
             }
             Step::Compare(rules) => {
                 let own = self.own.as_mut().map(OwnMembers::alone).transpose()?.unwrap_or_default();
                 let (scored, verdict) = self.scored.take().ok_or(OUT_OF_TURN)?;
                 let (alone, seed) = (verdict.alone(&self.shard, &own), terms.spec.seed);
-                Answer::Comparison(metrics::own::compare(
-                    scored.into_rows(),
-                    alone,
-                    rules.as_ref(),
-                    seed,
-                    terms.policy.cohort,
-                ))
+                Answer::Comparison(metrics::own::compare(scored.into_rows(), alone, rules.as_ref(), seed, cohort))
             }
             _ => return Err(OUT_OF_TURN.into()),
         })

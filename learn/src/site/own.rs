@@ -15,7 +15,7 @@ use crate::learner::Method;
 use crate::protocol::{Offer, OwnTask, member_name};
 use crate::shard::{Shard, class_aware_shares};
 use crate::stepped::Outcome;
-use crate::{Context, Examples, Learner};
+use crate::{Context, Learner, Secret};
 
 /// How long to train at a site whose rows are all older than the cut-off, so that none can say when to stop.
 const UNJUDGED_STEPS: u32 = 60;
@@ -29,14 +29,20 @@ pub struct OwnMembers {
 }
 
 impl OwnMembers {
-    pub(super) fn start(shard: Arc<Shard>, holdout: Holdout, terms: Terms, task: &OwnTask) -> Result<Self, SiteError> {
+    pub(super) fn start(
+        shard: Arc<Shard>,
+        holdout: Holdout,
+        terms: Terms,
+        task: &OwnTask,
+        secret: Option<Secret>,
+    ) -> Result<Self, SiteError> {
         let local = |name: &String| Learner::named(name).filter(|learner| !learner.is_joint());
         let learners: Option<Vec<&Learner>> = task.learners.iter().map(local).collect();
         let learners = learners.filter(|learners| learners.len() <= Learner::with_ensembles().count());
         let learners = learners.ok_or(Unsound("it names a learner that this site lacks"))?;
         let fits = task.fits.clone();
         jam_model::require(fits == [Fit::All] || holdout.fold_fits().eq(fits.clone()), "it asks for the wrong folds")?;
-        let fitter = Arc::new(Fitter { shard, holdout, terms, stop: Arc::default() });
+        let fitter = Arc::new(Fitter { shard, holdout, terms, secret, stop: Arc::default() });
         let (shared, threads) = (fitter.clone(), rayon::current_num_threads());
         let fit_all = move || {
             // A pool of its own, or a long fit could hold up the answers that every other site is waiting for.
@@ -78,10 +84,9 @@ impl OwnMembers {
         Ok(chosen.map(|(_, outcome)| outcome.classifiers.as_slice()).collect())
     }
 
-    pub fn refit(&mut self, members: &[String]) -> Result<Vec<Offer>, SiteError> {
+    pub fn refit(&mut self, learners: &[&str]) -> Result<Vec<Offer>, SiteError> {
         self.wait()?;
-        let is_wanted = |learner: &Learner| members.contains(&member_name(&self.fitter.terms.name, learner.name));
-        let wanted = self.fitted.par_iter().filter(|(learner, _)| is_wanted(learner));
+        let wanted = self.fitted.par_iter().filter(|(learner, _)| learners.contains(&learner.name));
         let refit =
             |learner, steps| Ok(offer(learner, self.fitter.fit(learner, &[Fit::All], Some(steps))?.classifiers));
         wanted.map(|(learner, outcome)| refit(learner, outcome.steps)).collect()
@@ -106,14 +111,17 @@ struct Fitter {
     shard: Arc<Shard>,
     holdout: Holdout,
     terms: Terms,
+    /// In a guarded job.
+    secret: Option<Secret>,
     stop: Arc<AtomicBool>,
 }
 
 impl Fitter {
     fn fit(&self, learner: &'static Learner, fits: &[Fit], steps: Option<u32>) -> Result<Outcome, SiteError> {
         let Terms { name, spec, policy } = &self.terms;
-        let seed = derive_seed(spec.seed, &member_name(name, learner.name));
-        let context = Context { settings: &spec.settings, cohort: policy.cohort, seed, stop: &self.stop };
+        let secret = self.secret.map(|secret| secret.with(&(learner.name, fits)));
+        let seed = secret.map_or_else(|| derive_seed(spec.seed, &member_name(name, learner.name)), Secret::number);
+        let context = Context { settings: &spec.settings, cohort: policy.cohort, seed, secret, stop: &self.stop };
         let outcome = match learner.method {
             Method::Direct { .. } | Method::Ensemble(..) => {
                 let classifiers = fits.par_iter().map(|&fit| self.fit_directly(learner, fit, &context));
@@ -145,6 +153,7 @@ impl Fitter {
         let shares = class_aware_shares(&rows_before_sampling, most_rows);
         let mut rows = shard.sample(&shares, salt(context.seed, "sample"));
         rows.retain(|&row| !held_out.contains(&(row as usize)));
-        learner.fit(&Examples::from_shard(shard, &rows, rows_before_sampling), context)
+        let context = Context { secret: context.secret.map(|secret| secret.with(&fit)), ..*context };
+        learner.fit_at_site(shard, rows, rows_before_sampling, &context)
     }
 }

@@ -5,17 +5,20 @@ use std::collections::{HashMap, HashSet};
 use jam_model::{MAX_CLASSES, Unsound, require};
 use jam_table::bins::{Input, TimePart};
 use jam_table::{
-    Categories, Column, SideColumns, Table, Values, category_key, did_you_mean, is_among, name_key, other_cases,
-    suspect_columns,
+    Categories, Column, Identifiers, SideColumns, Table, Values, category_key, did_you_mean, is_among, name_key,
+    other_cases, suspect_columns,
 };
 use rayon::prelude::*;
 
+use super::binning::add_cell_hashes;
 use super::choice::{Dates, settle_side_columns};
 use super::{SiteError, Terms, tally};
-use crate::agreement::grid::{Counter, Numbers};
+use crate::agreement::grid::{Counter, Grid, Numbers};
 use crate::agreement::schema::Schema;
+use crate::gate::{Cohorts, person_of};
+use crate::hash::derive_seed;
 use crate::protocol::{ColumnDescription, Description};
-use crate::{Policy, RowSpec};
+use crate::{Policy, RowSpec, SumKind};
 
 pub struct RawRows {
     pub description: Description,
@@ -36,9 +39,14 @@ impl RawRows {
     pub fn new(mut table: Table, terms: &Terms) -> Result<Self, SiteError> {
         let Terms { spec, policy, .. } = terms;
         let label = position_of(&table, &spec.label)?;
-        let notices = settle_side_columns(&mut table, &spec.rows)?;
+        if policy.group.as_ref().is_some_and(|group| name_key(group) == name_key(&spec.label)) {
+            return Err(SiteError::new("the label is its owner's --group, whose values never leave"));
+        }
+        let notices = settle_side_columns(&mut table, terms)?;
         let dates = drop_unlabelled(&mut table, label, &spec.rows);
         let description = Description {
+            tag: derive_seed(0, &terms.name),
+            sums: policy.sums,
             share: policy.share,
             cohort: policy.cohort,
             min_peers: 0,
@@ -65,9 +73,25 @@ impl RawRows {
             raw.columns.extend(table.columns.into_iter().map(|column| (name_key(&column.name), column.values)));
             raw.side = table.side;
             raw.describe(names, policy);
-            raw.settle_weights(terms);
+            if !raw.side.weights.is_empty() {
+                raw.retain(|raw, row| raw.side.weights[row] > 0.0, terms);
+            }
         }
         Ok(raw)
+    }
+
+    /// Changes with any cell that a job can use.
+    pub fn digest(&self) -> ring::digest::Digest {
+        let mut cells = vec![0u32; self.labels.len()];
+        self.columns.iter().for_each(|(key, values)| add_cell_hashes(&mut cells, key, values));
+        let SideColumns { times, groups, weights, amounts, .. } = &self.side;
+        let mut digest = ring::digest::Context::new(&ring::digest::SHA256);
+        digest.update(bytemuck::cast_slice(&cells));
+        digest.update(&self.labels);
+        digest.update(bytemuck::cast_slice(groups));
+        let numbers = [times, weights, amounts].into_iter().chain(self.dates.unlabelled());
+        numbers.for_each(|numbers| digest.update(bytemuck::cast_slice(numbers)));
+        digest.finish()
     }
 
     /// Leaves out the other rows, and describes the rest. The classes must not have been agreed.
@@ -91,7 +115,7 @@ impl RawRows {
             let values = &self.columns[&name_key(&name)];
             match policy.pools_shares.then(|| values.categories()).flatten() {
                 Some(text) => tally::describe(&name, &text.names, text.counts(), is_among(&name, &policy.categorical)),
-                None => describe(name, values, policy.cohort),
+                None => describe(name, values, &self.side.groups, policy),
             }
         };
         self.description.columns = names.into_iter().map(describe).collect();
@@ -122,9 +146,8 @@ impl RawRows {
         self.columns.remove(&name_key(&input.name));
     }
 
-    /// The rows of each class; for each category column, its filled cells and the rows of each name; and then the
-    /// first level of each run of numbers.
-    pub fn count(&mut self, schema: &Schema) -> Result<Vec<i64>, Unsound> {
+    /// The [named counts](Schema::named_counts), and then the first level of each run of numbers.
+    pub fn count(&mut self, schema: &Schema, grid: Grid) -> Result<Vec<i64>, Unsound> {
         let (positions, mut sums) = (self.class_positions(&schema.classes)?, vec![0; schema.classes.len()]);
         for label in &mut self.labels {
             *label = positions[usize::from(*label)];
@@ -132,24 +155,44 @@ impl RawRows {
         }
         self.classes = Some(schema.classes.len());
         for column in &schema.columns {
-            let parts = column.number_parts();
-            if parts.is_empty() {
-                sums.extend(count_categories(self.column(&column.input), &column.categories));
-            }
-            self.counters.extend(parts.into_iter().map(|part| (column.input.clone(), part, Counter::default())));
+            let parts = column.number_parts().into_iter();
+            self.counters.extend(parts.map(|part| (column.input.clone(), part, Counter::default())));
         }
         let count = |(input, part, counter): &mut (_, _, Counter)| {
-            counter.count_root((column_for(&self.columns, input), *part))
+            counter.count_root(grid, (column_for(&self.columns, input), *part))
         };
         let roots: Vec<Vec<i64>> = self.counters.par_iter_mut().map(count).collect();
+        let mut first_run = 0;
+        for column in &schema.columns {
+            match column.number_parts().len() {
+                0 => sums.extend(count_categories(self.column(&column.input), &column.categories)),
+                runs => {
+                    sums.push(roots[first_run].iter().sum());
+                    first_run += runs;
+                }
+            }
+        }
         Ok(std::iter::once(sums).chain(roots).collect::<Vec<_>>().concat())
     }
 
-    pub fn refine(&mut self, crowded: &[Vec<u32>]) -> Result<Vec<i64>, Unsound> {
+    /// With a `cohort`, a cell that many rows fill, but fewer people than that, counts as empty. Noise hides one row,
+    /// and would not hide one person's postcode on each of their payments.
+    pub fn refine(&mut self, crowded: &[Vec<u32>], cohort: Option<u32>) -> Result<Vec<i64>, Unsound> {
         require(crowded.len() == self.counters.len(), "it refines the wrong number of columns")?;
-        let count = |((input, part, counter), crowded): (&mut (_, _, Counter), &Vec<u32>)| match crowded.is_empty() {
-            true => Some(Vec::new()),
-            false => counter.count_children(crowded, (column_for(&self.columns, input), *part)),
+        let (groups, cohort) = (&self.side.groups, cohort.filter(|_| !self.side.groups.is_empty()));
+        let count = |((input, part, counter), crowded): (&mut (_, _, Counter), &Vec<u32>)| {
+            let numbers = (column_for(&self.columns, input), *part);
+            let mut counts = counter.count_children(crowded, numbers)?;
+            if let Some(cohort) = cohort.filter(|_| !counts.is_empty()) {
+                let mut people = Cohorts::new(counts.len(), cohort);
+                counter.for_each_row(numbers, |row, cell| people.add(cell, person_of(groups, row)));
+                let few = counts
+                    .iter_mut()
+                    .enumerate()
+                    .filter(|(cell, rows)| **rows >= cohort.into() && !people.is_full(*cell));
+                few.for_each(|(_, rows)| *rows = 0);
+            }
+            Some(counts)
         };
         let counts: Option<Vec<Vec<i64>>> = self.counters.par_iter_mut().zip(crowded).map(count).collect();
         Ok(counts.ok_or(Unsound("it refines a cell that does not exist"))?.concat())
@@ -196,22 +239,27 @@ fn least_rows(policy: &Policy) -> usize {
 
 /// Empties the ignored columns and the identifiers, and returns notices of the latter.
 fn blank_unused_columns(table: &mut Table, label: usize, Terms { spec, policy, .. }: &Terms) -> Vec<String> {
-    let (ignored, mut notices) = (spec.ignore.iter().map(|name| name_key(name)).collect::<HashSet<_>>(), Vec::new());
-    for (_, Column { name, values }) in table.columns.iter_mut().enumerate().filter(|(position, _)| *position != label)
-    {
+    let (ignored, rows) = (spec.ignore.iter().map(|name| name_key(name)).collect::<HashSet<_>>(), table.rows);
+    let blank = |(_, Column { name, values }): (usize, &mut Column)| {
         if ignored.contains(&name_key(name)) {
             *values = Values::Empty;
-        } else if !policy.pools_shares
-            && !is_among(name, &policy.categorical)
-            && values.categories().is_some_and(|categories| categories.looks_like_identifier(name))
-        {
-            notices.push(format!(
-                "column `{name}` looks like an identifier, so it stays home; the site's owner can declare it --categorical"
-            ));
-            *values = Values::Empty;
         }
-    }
-    notices
+        let sign = signs_of_identifiers(values, rows, policy).filter(|_| !is_among(name, &policy.categorical))?;
+        *values = Values::Empty;
+        Some(format!(
+            "column `{name}` looks like an identifier, as {sign}, so it stays home; the site's owner can declare it --categorical"
+        ))
+    };
+    table.columns.par_iter_mut().enumerate().filter(|(position, _)| *position != label).filter_map(blank).collect()
+}
+
+fn signs_of_identifiers(values: &Values, rows: usize, policy: &Policy) -> Option<String> {
+    let Some(text) = values.categories() else { return Some(values.identifiers(rows)?.to_string()) };
+    // The coordinator judges the text of one owner's shares together.
+    let sign = (!policy.pools_shares).then(|| text.identifiers())?.map(|sign| sign.to_string());
+    let most = Policy::MOST_GUARDED_NAMES;
+    let is_long = || text.counts().into_iter().filter(|&rows| rows > 0).count() > most;
+    sign.or_else(|| (policy.sums == SumKind::Guarded && is_long()).then(|| format!("it has over {most} values")))
 }
 
 fn drop_unlabelled(table: &mut Table, label: usize, spec: &RowSpec) -> Dates {
@@ -249,7 +297,10 @@ fn classes_of(Column { name, values }: Column) -> Result<(Vec<String>, Vec<u8>),
     let mut seen = HashSet::new();
     spellings.retain(|&(rows, spelling)| rows > 0 && seen.insert(category_key(spelling)));
     // Class names leave the site whatever their counts, so an identifier must not pass for the label.
-    if spellings.len() > MAX_CLASSES || categories.looks_like_identifier(&name) {
+    let identifiers = categories.identifiers();
+    if let Some(sign) = identifiers.filter(|&sign| sign != Identifiers::ManyValues) {
+        return Err(SiteError(format!("the label `{name}` looks like an identifier, as {sign}; choose another")));
+    } else if spellings.len() > MAX_CLASSES || identifiers.is_some() {
         let problem = format!("has {} different values, too many for classes", spellings.len());
         return Err(SiteError(format!(
             "the label `{name}` {problem}; a label has at most {MAX_CLASSES}, which repeat"
@@ -262,11 +313,17 @@ fn classes_of(Column { name, values }: Column) -> Result<(Vec<String>, Vec<u8>),
     Ok((classes, labels))
 }
 
-fn describe(name: String, values: &Values, cohort: u32) -> ColumnDescription {
+fn describe(name: String, values: &Values, groups: &[u64], policy: &Policy) -> ColumnDescription {
     let mut categories = Vec::new();
     if let Some(all) = values.categories() {
-        let common = all.names.iter().zip(all.counts()).filter(|&(_, rows)| rows >= cohort.max(1).into());
-        categories.extend(common.map(|(name, _)| name.clone()));
+        let mut people = Cohorts::new(all.names.len(), policy.cohort);
+        let filled = all.codes.iter().enumerate().filter(|(_, code)| **code != Categories::MISSING);
+        filled.for_each(|(row, &code)| people.add(code as usize, person_of(groups, row)));
+        let is_declared = is_among(&name, &policy.categorical);
+        let may_leave = |&(code, text): &(usize, &String)| {
+            people.is_full(code) && (is_declared || Identifiers::of_text(text).is_none())
+        };
+        categories.extend(all.names.iter().enumerate().filter(may_leave).map(|(_, text)| text.clone()));
         // Their order in the table would tell which came first.
         categories.sort();
     }

@@ -1,12 +1,12 @@
 //! What a shard says of a text column when the coordinator judges all the shares together.
 
-use jam_table::{Categories, ColumnType};
+use jam_table::{ColumnType, Identifiers};
 
 use crate::protocol::{ColumnDescription, Tally};
 
-/// `names` have `rows` each. A column with more names than any number of rows would excuse is described without them.
+/// `names` have `rows` each. A column of identifiers that no number of rows would excuse is described without them.
 pub fn describe(name: &str, names: &[String], rows: Vec<u64>, is_declared: bool) -> ColumnDescription {
-    let is_used = is_declared || !Categories::are_identifiers(name, names.len(), || usize::MAX);
+    let is_used = is_declared || Identifiers::among(names.iter(), || usize::MAX).is_none();
     let mut counted: Vec<(&String, u64)> = names.iter().zip(rows).filter(|&(_, rows)| is_used && rows > 0).collect();
     counted.sort_unstable();
     let (categories, rows) = counted.into_iter().map(|(name, rows)| (name.clone(), rows)).unzip();

@@ -10,14 +10,14 @@ use super::{HeldOut, Rows, Seating};
 use crate::fitting::speak_for;
 use crate::protocol::Offer;
 use crate::shard::Shard;
-use crate::{Context, Examples, Learner};
+use crate::{Context, Learner};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Arbitration {
     /// The committee so far, as fitted on each of [`Rows::EACH`]. An offer has a classifier for each.
     pub committees: Box<[Seating; 3]>,
-    /// The ballots that need an arbiter, each with the site that is to fit it.
-    pub wanted: Vec<(u32, String)>,
+    /// The ballots that need an arbiter, each with the tag of the site that is to fit it.
+    pub wanted: Vec<(u32, u64)>,
 }
 
 impl Arbitration {
@@ -28,13 +28,13 @@ impl Arbitration {
     /// An arbiter with fewer disputed rows than the cohort has seen no class.
     pub(super) fn arbiters(
         &self,
-        site: &str,
+        tag: u64,
         shard: &Shard,
         held_out: &HeldOut,
         context: &Context<'_>,
     ) -> Result<Vec<Offer>, Unsound> {
         require(self.wanted.len() <= Committee::MOST_MEMBERS, "it asks for too many arbiters")?;
-        let own = self.wanted.iter().filter(|(_, fitter)| fitter == site);
+        let own = self.wanted.iter().filter(|(_, fitter)| *fitter == tag);
         let ballots: Vec<usize> = own.map(|&(ballot, _)| ballot as usize).collect();
         let mut offers = vec![Offer { learner: Self::learner().name.into(), classifiers: Vec::new() }; ballots.len()];
         for (seating, rows) in self.committees.iter().zip(Rows::EACH) {
@@ -72,6 +72,7 @@ fn fit(shard: &Shard, disputed: Vec<u32>, prior: &[f32], context: &Context<'_>) 
     }
     let step = disputed.len().div_ceil(learner.most_rows(shard.shape())).max(1);
     let rows: Vec<u32> = disputed.into_iter().step_by(step).collect();
-    let arbiter = learner.fit(&Examples::from_shard(shard, &rows, class_rows), context);
+    let context = Context { secret: context.secret.map(|secret| secret.with(&rows)), ..*context };
+    let arbiter = learner.fit_at_site(shard, rows, class_rows, &context);
     speak_for(arbiter, class_weights, prior)
 }

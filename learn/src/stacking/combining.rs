@@ -3,8 +3,8 @@
 //! Like the stack, each is fitted on either half of the held-out rows and on both. It then enters as one more
 //! candidate, which on each half is what was fitted on the other, so that its figures come as the stack's do.
 
-use jam_model::forms::{Chair, Procedure, favourites};
-use jam_model::{Classifier, Evidence, ScoreLane, Shape, Unsound, require};
+use jam_model::forms::{Chair, Pooling, Procedure, favourites};
+use jam_model::{Classifier, Evidence, Member, ScoreLane, Shape, Unsound, require};
 use jam_table::bins::{BLOCK_ROWS, Block, Lane};
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
@@ -13,11 +13,11 @@ use super::arbitration::Arbitration;
 use super::held_out::Piece;
 use super::slopes::Slopes;
 use super::{HeldOut, Weights};
+use crate::Context;
 use crate::fixed::to_fixed;
 use crate::kernels::sum;
 use crate::protocol::Answer;
 use crate::shard::Shard;
-use crate::{Context, Share};
 
 /// Those with no answer named here are answered by sums.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -55,30 +55,19 @@ impl Combining {
         (0..count).flat_map(|later| (0..later).map(move |earlier| (later, earlier)))
     }
 
-    /// What it asks for that `share` does not let out, if anything.
-    pub(crate) fn forbidden_by(&self, share: Share) -> Option<&'static str> {
-        match self {
-            Self::Arbitrate(_) if !share.allows_members() => Some("sending an arbiter"),
-            Self::Slopes(slopes) if slopes.view.width() > 0 && !share.allows_joint_sums() => {
-                Some("sums over its columns for a combiner")
-            }
-            _ => None,
-        }
-    }
-
     pub(crate) fn answer(
         &self,
-        site: &str,
+        tag: u64,
         shard: &Shard,
         held_out: &mut HeldOut,
         context: &Context<'_>,
     ) -> Result<Answer, Unsound> {
         Ok(match self {
-            Self::Mistakes { prior } => Answer::Sums(mistakes(held_out, prior)?),
-            Self::Slopes(slopes) => Answer::Sums(slopes.sums(shard, held_out)?),
-            Self::Arbitrate(arbitration) => Answer::Members(arbitration.arbiters(site, shard, held_out, context)?),
+            Self::Mistakes { prior } => Answer::sums(mistakes(held_out, prior)?),
+            Self::Slopes(slopes) => Answer::sums(slopes.sums(shard, held_out)?),
+            Self::Arbitrate(arbitration) => Answer::Members(arbitration.arbiters(tag, shard, held_out, context)?),
             Self::Enter(by_half) => enter(by_half, shard, held_out).map(|()| Answer::Notices(Vec::new()))?,
-            Self::Disagreements(models) => Answer::Sums(disagreements(held_out, models)?),
+            Self::Disagreements(models) => Answer::sums(disagreements(held_out, models)?),
         })
     }
 }
@@ -88,6 +77,15 @@ impl Seating {
         held_out.check_candidates(self.seats.iter().map(|seat| seat.0))?;
         let weights: Vec<f32> = self.seats.iter().map(|seat| seat.1).collect();
         self.procedure.check(&weights, shape).map(|()| Chair::new(&self.procedure, weights))
+    }
+
+    /// Without its arbiters' names and counts of rows.
+    pub fn for_sites(&self) -> Self {
+        let mut seating = self.clone();
+        if let Pooling::Ballots(ballots) = &mut seating.procedure.pooling {
+            ballots.iter_mut().for_each(|ballot| ballot.arbiter = ballot.arbiter.as_ref().map(Member::for_sites));
+        }
+        seating
     }
 
     /// As a member of a stack, the committee gives evidence against its own prior.

@@ -9,7 +9,8 @@ use rayon::prelude::*;
 
 use super::{Candidate, Rows, Weights};
 use crate::fixed::{add_into, to_fixed};
-use crate::kernels::{RUN_STEP, add_dots, sum};
+use crate::gate::{Layout, MOST_LOSS, Word};
+use crate::kernels::{RUN_STEP, add_dots, sum, within};
 use crate::shard::Shard;
 
 /// Up to a block of rows of one fold and half, padded with weightless ones.
@@ -78,31 +79,53 @@ impl HeldOut {
         self.pieces.par_iter().map(sum_piece).reduce(|| vec![0; length], added)
     }
 
-    /// For each half, the loss of each candidate [alone](Weights::alone).
-    pub fn losses_alone(&self, prior_bias: &[f32]) -> Result<Vec<i64>, Unsound> {
+    /// That of [`HeldOut::losses_alone`].
+    pub fn losses_layout(candidates: usize, reach: Option<f32>, most_weight: f64) -> Layout {
+        let word = |most: f32| Word::real_if(reach.map(|_| f64::from(most) * most_weight));
+        let half = || {
+            Layout::of([word(MOST_LOSS)], candidates.min(1))
+                .then([word(reach.unwrap_or(0.0))], candidates.saturating_sub(1))
+        };
+        [half(), half()].into_iter().collect()
+    }
+
+    /// For each half, the loss of each candidate [alone](Weights::alone). With a `reach`, those after the first are given
+    /// as differences from the first, which need less noise.
+    pub fn losses_alone(&self, prior_bias: &[f32], reach: Option<f32>) -> Result<Vec<i64>, Unsound> {
         self.check(&Weights { candidates: Vec::new(), bias: prior_bias.to_vec() })?;
         let mut sums = vec![0i64; 2 * self.candidates];
         let mut lanes = vec![[0.0; BLOCK_ROWS]; self.classes];
         for piece in &self.pieces {
+            let mut first = [0.0; BLOCK_ROWS];
             for (candidate, total) in
                 sums[usize::from(piece.half) * self.candidates..][..self.candidates].iter_mut().enumerate()
             {
                 piece.log_probabilities(&Weights::alone(candidate, prior_bias), &mut lanes);
-                *total = total.wrapping_add(to_fixed(piece.loss(&lanes).into()));
+                let loss = match reach {
+                    None => piece.loss(&lanes, f32::INFINITY),
+                    Some(_) if candidate == 0 => {
+                        first.iter_mut().zip(piece.losses(&lanes)).for_each(|(first, loss)| *first = loss);
+                        piece.loss(&lanes, MOST_LOSS)
+                    }
+                    Some(reach) => {
+                        piece.weighed(piece.losses(&lanes).zip(first).map(|(own, first)| within(own - first, reach)))
+                    }
+                };
+                *total = total.wrapping_add(to_fixed(loss.into()));
             }
         }
         Ok(sums)
     }
 
-    /// The sums that [`Weights::derivatives_length`] describes.
-    pub fn derivatives(&self, rows: Rows, weights: &Weights) -> Result<Vec<i64>, Unsound> {
+    /// The sums that [`Weights::derivatives_layout`] describes.
+    pub fn derivatives(&self, rows: Rows, weights: &Weights, reach: Option<f32>) -> Result<Vec<i64>, Unsound> {
         self.check(weights)?;
-        let length = weights.derivatives_length();
+        let length = weights.derivatives_layout(reach, 1.0).length();
         // Groups of a fixed size keep the rounding the same with any number of threads.
         let sum_group = |pieces: &[Piece]| {
             let mut totals = vec![0.0; length];
             for piece in pieces.iter().filter(|piece| rows.include(piece.half)) {
-                add_derivatives(piece, weights, &mut totals);
+                add_derivatives(piece, weights, reach, &mut totals);
             }
             totals.into_iter().map(to_fixed).collect()
         };
@@ -188,10 +211,16 @@ impl Piece {
         self.labels.iter().enumerate().map(|(row, &label)| -log_probabilities[usize::from(label)][row])
     }
 
-    pub fn loss(&self, log_probabilities: &[ScoreLane]) -> f32 {
+    /// With no row's counting for more than `most`.
+    pub fn loss(&self, log_probabilities: &[ScoreLane], most: f32) -> f32 {
+        self.weighed(self.losses(log_probabilities).map(|loss| if loss > most { most } else { loss }))
+    }
+
+    /// The weighted sum of one number for each row.
+    fn weighed(&self, numbers: impl Iterator<Item = f32>) -> f32 {
         let mut weighted = [0.0; BLOCK_ROWS];
-        for ((slot, loss), weight) in weighted.iter_mut().zip(self.losses(log_probabilities)).zip(&self.weights) {
-            *slot = loss * weight;
+        for ((slot, number), weight) in weighted.iter_mut().zip(numbers).zip(&self.weights) {
+            *slot = number * weight;
         }
         sum(&weighted)
     }
@@ -200,12 +229,13 @@ impl Piece {
 vectorised! {
     /// With x a parameter's input to class c, and x̄ its mean under p, the gradient is Σ (p − y) x, and the Hessian of
     /// parameters j and k is Σ p (xⱼ − x̄ⱼ) xₖ, both summed over rows and classes. A bias's input is 1 for its class.
-    fn add_derivatives(piece: &Piece, weights: &Weights, totals: &mut [f64]) {
-        let (length, outputs, members) = (piece.labels.len(), weights.bias.len(), weights.candidates.len());
+    fn add_derivatives(piece: &Piece, weights: &Weights, reach: Option<f32>, totals: &mut [f64]) {
+        let (length, outputs) = (piece.labels.len(), weights.bias.len());
+        let members = weights.candidates.len() + usize::from(reach.is_some());
         let mut lanes = vec![[0.0; BLOCK_ROWS]; outputs + 1];
         piece.log_probabilities(weights, &mut lanes);
         let mut sums = vec![0.0; totals.len()];
-        sums[0] = piece.loss(&lanes);
+        sums[0] = piece.loss(&lanes, reach.map_or(f32::INFINITY, |_| MOST_LOSS));
         math::exp_lanes(&mut lanes, length);
 
         // Each member's runs for all classes lie together, so one dot product sums over rows and classes.
@@ -213,6 +243,9 @@ vectorised! {
         let mut inputs = Vec::with_capacity(members * span);
         for &(candidate, _) in &weights.candidates {
             inputs.extend_from_slice(&piece.evidence[candidate as usize * span..][..span]);
+        }
+        if let Some(reach) = reach {
+            weights.centre(&mut inputs, length, reach);
         }
         let (mut chances, mut weighted, mut errors) = (vec![0.0; span], vec![0.0; span], vec![0.0; span]);
         for (output, lane) in lanes[1..].iter().enumerate() {
@@ -281,8 +314,8 @@ mod tests {
         let piece = Piece::random(&mut Xoshiro256PlusPlus::seed_from_u64(6));
         let derivatives = |[first, second, biases @ ..]: [f32; 4]| {
             let weights = Weights { candidates: vec![(0, first), (2, second)], bias: biases.to_vec() };
-            let mut totals = vec![0.0; weights.derivatives_length()];
-            add_derivatives(&piece, &weights, &mut totals);
+            let mut totals = vec![0.0; weights.derivatives_layout(None, 1.0).length()];
+            add_derivatives(&piece, &weights, None, &mut totals);
             totals
         };
         let point = [0.4, 0.7, -0.5, 0.2];

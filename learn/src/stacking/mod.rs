@@ -5,6 +5,7 @@
 
 mod arbitration;
 mod combining;
+mod derivatives;
 mod held_out;
 mod newton;
 mod pairing;
@@ -14,12 +15,13 @@ mod verdict;
 
 pub use arbitration::Arbitration;
 pub use combining::{Combining, Entrant, Seating};
+pub use derivatives::Derivatives;
 pub use held_out::HeldOut;
 use jam_model::Classifier;
 pub use newton::{Aim, Newton};
 pub use pairing::Pairing;
 use serde::{Deserialize, Serialize};
-pub use slopes::{Objective, Slopes};
+pub use slopes::{Objective, SlopeLimits, Slopes};
 pub use verdict::Verdict;
 
 /// One input of the stack: a member, or the weighted mean of one learner's members over the sites.
@@ -45,11 +47,6 @@ impl Weights {
 
     fn parameters(&self) -> usize {
         self.candidates.len() + self.bias.len()
-    }
-
-    /// The length of the loss, gradient and lower triangle of the Hessian at these weights.
-    pub fn derivatives_length(&self) -> usize {
-        1 + self.parameters() + self.parameters() * (self.parameters() + 1) / 2
     }
 }
 

@@ -8,7 +8,8 @@ use serde::{Deserialize, Serialize};
 use super::held_out::Piece;
 use super::{HeldOut, Rows};
 use crate::fixed::to_fixed;
-use crate::kernels::{add_dots, sum};
+use crate::gate::{Layout, MOST_LOSS, Word};
+use crate::kernels::{add_dots, squared_lengths, sum, within};
 use crate::shard::Shard;
 
 /// Answered, for each point, by the loss, its gradient, and the total of the gate's weights for each candidate.
@@ -19,6 +20,17 @@ pub struct Slopes {
     pub view: View,
     /// The parameters are a layer's weights, its biases, and any that the objective adds.
     pub points: Vec<(Rows, Vec<f32>)>,
+    /// `None` for exact sums.
+    pub limits: Option<SlopeLimits>,
+}
+
+/// How much of a row enters a gradient. Neither limit depends on the label, so they bias no fit.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct SlopeLimits {
+    /// A row's point in the view is shortened to this length.
+    pub length: f32,
+    /// A candidate's evidence is held within this.
+    pub reach: f32,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -46,6 +58,19 @@ impl Slopes {
     /// Of the answer for one point.
     pub fn length(&self, classes: usize) -> usize {
         1 + self.parameters(classes) + self.candidates.len()
+    }
+
+    pub(crate) fn layout(&self, classes: usize, most_weight: f64) -> Layout {
+        let ((outputs, further), word) = (self.sizes(classes), |most: fn(SlopeLimits) -> f32| {
+            Word::real_if(self.limits.map(|limits| f64::from(most(limits)) * most_weight))
+        });
+        // A row's errors are a difference of two distributions, whose length is at most √2.
+        let of_point = Layout::of([word(|_| MOST_LOSS)], 1)
+            .then([word(|limits| std::f32::consts::SQRT_2 * limits.length)], outputs * self.view.width())
+            .then([word(|_| 1.0)], outputs)
+            .then([word(|limits| 2.0 * limits.reach)], further)
+            .then([word(|_| 1.0)], self.candidates.len());
+        std::iter::repeat_n(of_point, self.points.len()).collect()
     }
 
     /// The layer and the further parameters.
@@ -97,10 +122,13 @@ impl Slopes {
         let mut lanes = vec![[0.0; BLOCK_ROWS]; layer.biases.len()];
         let logits = layer.apply(inputs, length);
         lanes.iter_mut().zip(logits.chunks(length)).for_each(|(lane, logits)| lane[..length].copy_from_slice(logits));
+        let (most_loss, reach) = self.limits.map_or((f32::INFINITY, f32::INFINITY), |limits| (MOST_LOSS, limits.reach));
         let (loss, tail) = match chances {
-            Some(chances) => expect(piece, chances, &mut lanes),
-            None => add_members(piece, &self.candidates, further, &mut lanes),
+            Some(chances) => expect(piece, chances, &mut lanes, most_loss),
+            None => add_members(piece, &self.candidates, further, &mut lanes, [most_loss, reach]),
         };
+        let shortened = self.limits.map(|limits| shortened(inputs, length, limits.length));
+        let inputs = shortened.as_deref().unwrap_or(inputs);
         let mut sums = vec![0.0; 1 + layer.weights.len()];
         sums[0] = loss;
         for (output, errors) in lanes.iter().enumerate() {
@@ -108,6 +136,13 @@ impl Slopes {
         }
         sums.into_iter().chain(lanes.iter().map(|errors| sum(&errors[..length]))).chain(tail).collect()
     }
+}
+
+/// The runs of `inputs`, with no row's point longer than `most`.
+fn shortened(inputs: &[f32], length: usize, most: f32) -> Vec<f32> {
+    let scales: Vec<f32> =
+        squared_lengths(inputs, length).iter().map(|square| (most / square.sqrt()).min(1.0)).collect();
+    inputs.iter().zip(scales.iter().cycle()).map(|(input, scale)| input * scale).collect()
 }
 
 /// For each candidate, the probability that it gives each row's own class.
@@ -123,7 +158,7 @@ fn chances_of_labels(piece: &Piece, candidates: &[u32], prior: &[f32]) -> Vec<Sc
 
 /// The E step. It turns the gate's logits into the loss's derivatives by them: an expert's gate less its
 /// responsibility, which is its share of the row's likelihood. Returns the loss, and each expert's total gate.
-fn expect(piece: &Piece, chances: &[ScoreLane], gates: &mut [ScoreLane]) -> (f32, Vec<f32>) {
+fn expect(piece: &Piece, chances: &[ScoreLane], gates: &mut [ScoreLane], most_loss: f32) -> (f32, Vec<f32>) {
     let length = piece.labels.len();
     math::softmax(gates, length);
     let (mut likelihoods, mut totals) = ([1e-12; BLOCK_ROWS], vec![0.0; gates.len()]);
@@ -143,13 +178,23 @@ fn expect(piece: &Piece, chances: &[ScoreLane], gates: &mut [ScoreLane]) -> (f32
         }
     }
     let mut loss = [0.0];
-    add_dots(&piece.weights, &likelihoods.map(|likelihood| -math::ln(likelihood))[..length], &mut loss);
+    add_dots(
+        &piece.weights,
+        &likelihoods.map(|likelihood| (-math::ln(likelihood)).min(most_loss))[..length],
+        &mut loss,
+    );
     (loss[0], totals)
 }
 
 /// Adds the candidates' evidence to the columns' logits, and turns those into the loss's derivatives by them. Returns
 /// the loss, and its derivative by each candidate's weight.
-fn add_members(piece: &Piece, candidates: &[u32], weights: &[f32], lanes: &mut [ScoreLane]) -> (f32, Vec<f32>) {
+fn add_members(
+    piece: &Piece,
+    candidates: &[u32],
+    weights: &[f32],
+    lanes: &mut [ScoreLane],
+    [most_loss, reach]: [f32; 2],
+) -> (f32, Vec<f32>) {
     let (length, outputs) = (piece.labels.len(), lanes.len() - 1);
     for (&candidate, weight) in candidates.iter().zip(weights) {
         for (output, lane) in lanes[1..].iter_mut().enumerate() {
@@ -159,7 +204,7 @@ fn add_members(piece: &Piece, candidates: &[u32], weights: &[f32], lanes: &mut [
         }
     }
     math::log_softmax(lanes, length);
-    let loss = piece.loss(lanes);
+    let loss = piece.loss(lanes, most_loss);
     math::exp_lanes(lanes, length);
     for (lane, class) in lanes.iter_mut().zip(0..=u8::MAX) {
         for ((chance, &label), weight) in lane.iter_mut().zip(&piece.labels).zip(&piece.weights) {
@@ -169,7 +214,8 @@ fn add_members(piece: &Piece, candidates: &[u32], weights: &[f32], lanes: &mut [
     let mut slopes = vec![0.0; candidates.len()];
     for (&candidate, slope) in candidates.iter().zip(slopes.chunks_mut(1)) {
         for (output, errors) in lanes[1..].iter().enumerate() {
-            add_dots(&errors[..length], piece.evidence(candidate, output, outputs), slope);
+            let evidence = piece.evidence(candidate, output, outputs).iter().map(|&evidence| within(evidence, reach));
+            add_dots(&errors[..length], &Vec::from_iter(evidence), slope);
         }
     }
     (loss, slopes)
@@ -191,7 +237,13 @@ mod tests {
         let chances = chances_of_labels(&piece, &candidates, &prior);
         for (objective, chances) in [(Objective::ClassAttribute, None), (Objective::Experts { prior }, Some(&*chances))]
         {
-            let slopes = Slopes { objective, candidates: candidates.clone(), view: view.clone(), points: Vec::new() };
+            let slopes = Slopes {
+                objective,
+                candidates: candidates.clone(),
+                view: view.clone(),
+                points: Vec::new(),
+                limits: None,
+            };
             let point: Vec<f32> = (0..slopes.parameters(3)).map(|_| random.random_range(-1.0..1.0)).collect();
             let sums = |nudged: usize, by: f32| {
                 let mut point = point.clone();

@@ -9,7 +9,10 @@ pub(crate) mod dense;
 use jam_model::{Classifier, Shape, Unsound};
 use serde::{Deserialize, Serialize};
 
+use crate::agreement::noisy::Noise;
+use crate::gate::{Layout, Secret};
 use crate::holdout::{Fit, Holdout};
+use crate::protocol::{Proposal, Sums};
 use crate::shard::Shard;
 use crate::{Learner, Settings};
 
@@ -34,6 +37,25 @@ pub struct Task<'a> {
     pub settings: &'a Settings,
     pub cohort: u32,
     pub seed: u64,
+    /// `None` for exact sums.
+    pub guard: Option<&'a Guard>,
+}
+
+/// What a stepper must know of a guarded job.
+pub struct Guard {
+    pub noise: Noise,
+    /// No row weighs more.
+    pub most_weight: f64,
+    /// The tag and the rows of each site that may propose trees.
+    pub proposers: Vec<(u64, u64)>,
+}
+
+/// What a site grows its proposals with.
+pub struct Proposer<'a> {
+    pub tag: u64,
+    pub settings: &'a Settings,
+    pub cohort: u32,
+    pub secret: Secret,
 }
 
 impl Task<'_> {
@@ -54,6 +76,17 @@ impl Task<'_> {
 pub enum Ask {
     Boost(booster::Ask),
     Dense(dense::Ask),
+    Leaves(booster::proposed::Ask),
+}
+
+impl Ask {
+    pub(crate) fn layout(&self, most_weight: f64) -> Layout {
+        match self {
+            Self::Boost(ask) => ask.layout(),
+            Self::Dense(ask) => ask.layout(),
+            Self::Leaves(ask) => ask.layout(most_weight),
+        }
+    }
 }
 
 #[derive(Clone, Copy, Debug, Default)]
@@ -72,11 +105,14 @@ pub struct Outcome {
 }
 
 pub trait Stepper {
-    /// The next question and the length of its answer, or `None` when fitting is over.
-    fn question(&mut self) -> Option<(Ask, usize)>;
+    /// The next question, or `None` when fitting is over.
+    fn question(&mut self) -> Option<Ask>;
 
     /// Takes the total of the answers to the last question. Nonsense from a broken site gives a poor member, no more.
     fn absorb(&mut self, sums: &[i64]);
+
+    /// Takes the trees that came with those answers, if it asked for any.
+    fn consider(&mut self, _proposals: Vec<Proposal>) {}
 
     fn status(&self) -> Status;
 
@@ -86,18 +122,20 @@ pub trait Stepper {
 /// Runs steppers to their end, with all their questions in one round trip. A stepper that is over asks `None`.
 pub fn drive<E>(
     mut steppers: Vec<Box<dyn Stepper + '_>>,
-    mut round_trip: impl FnMut(Vec<Option<Ask>>, usize, Status) -> Result<Vec<i64>, E>,
+    mut round_trip: impl FnMut(Vec<Option<Ask>>, Status) -> Result<Sums, E>,
 ) -> Result<Vec<Outcome>, E> {
     loop {
-        let (asks, lengths): (Vec<_>, Vec<_>) = steppers.iter_mut().map(|stepper| stepper.question().unzip()).unzip();
+        let asks: Vec<Option<Ask>> = steppers.iter_mut().map(|stepper| stepper.question()).collect();
         let Some(first_live) = asks.iter().position(Option::is_some) else {
             return Ok(steppers.into_iter().map(Stepper::finish).collect());
         };
-        let sums = round_trip(asks, lengths.iter().flatten().sum(), steppers[first_live].status())?;
-        let mut rest = sums.as_slice();
-        for (stepper, length) in steppers.iter_mut().zip(lengths) {
+        let lengths: Vec<_> = asks.iter().map(|ask| Some(ask.as_ref()?.layout(1.0).length())).collect();
+        let Sums { numbers, mut proposals } = round_trip(asks, steppers[first_live].status())?;
+        let mut rest = numbers.as_slice();
+        for ((stepper, length), member) in steppers.iter_mut().zip(lengths).zip(0..) {
             if let Some(own) = length.and_then(|length| rest.split_off(..length)) {
                 stepper.absorb(own);
+                stepper.consider(proposals.extract_if(.., |proposal| proposal.member == member).collect());
             }
         }
     }
@@ -108,23 +146,36 @@ pub fn drive<E>(
 struct Responder {
     booster: Option<booster::Responder>,
     dense: Option<dense::Responder>,
+    leaves: Option<booster::proposed::Responder>,
 }
 
 #[derive(Default)]
 pub struct Responders(Vec<Responder>);
 
 impl Responders {
-    pub fn answer(&mut self, shard: &Shard, asks: &[Option<Ask>]) -> Result<Vec<i64>, Unsound> {
+    /// A guarded job has a `proposer`.
+    pub fn answer(
+        &mut self,
+        shard: &Shard,
+        asks: &[Option<Ask>],
+        proposer: Option<&Proposer<'_>>,
+    ) -> Result<Sums, Unsound> {
         self.0.resize_with(asks.len(), Responder::default);
-        let mut sums = Vec::new();
-        for (responder, ask) in self.0.iter_mut().zip(asks) {
+        let Sums { mut numbers, mut proposals } = Sums::default();
+        for ((responder, ask), member) in self.0.iter_mut().zip(asks).zip(0..) {
             match ask {
                 None => *responder = Responder::default(),
-                Some(Ask::Boost(ask)) => booster::answer(&mut responder.booster, shard, ask, &mut sums)?,
-                Some(Ask::Dense(ask)) => dense::answer(&mut responder.dense, shard, ask, &mut sums)?,
+                Some(Ask::Boost(ask)) => booster::answer(&mut responder.booster, shard, ask, &mut numbers)?,
+                Some(Ask::Dense(ask)) => dense::answer(&mut responder.dense, shard, ask, &mut numbers)?,
+                Some(Ask::Leaves(ask)) => {
+                    let proposer =
+                        proposer.ok_or(Unsound("it asks for leaves' totals in a job that is not guarded"))?;
+                    let trees = booster::proposed::answer(&mut responder.leaves, shard, ask, proposer, &mut numbers)?;
+                    proposals.extend(trees.map(|trees| Proposal { by: proposer.tag, member, trees }));
+                }
             }
         }
-        Ok(sums)
+        Ok(Sums { numbers, proposals })
     }
 }
 

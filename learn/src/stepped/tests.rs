@@ -46,6 +46,7 @@ fn shard(rows: &[Row], classes: usize) -> Shard {
         bins,
         labels: rows.iter().map(|row| row.1).collect(),
         weights: rows.iter().map(|row| row.2).collect(),
+        groups: Vec::new(),
         side: Default::default(),
         keys: rows.iter().map(|row| row.3).collect(),
         parts: std::iter::once(0..rows.len()).collect(),
@@ -69,17 +70,18 @@ fn fit(learner: &str, settings: &[&str], shards: &[Shard]) -> (Classifier, usize
         settings: &Settings::parse(pairs.iter().map(String::as_str)).unwrap(),
         cohort: 5,
         seed: 1,
+        guard: None,
     };
     let (mut responders, mut trips): (Vec<Responders>, _) = (shards.iter().map(|_| Responders::default()).collect(), 0);
-    let outcomes = drive(vec![stepper(task)], |asks, length, _| {
-        let mut totals = vec![0; length];
+    let outcomes = drive(vec![stepper(task)], |asks, _| {
+        let mut numbers = vec![0; asks[0].as_ref().unwrap().layout(1.0).length()];
         for (responders, shard) in responders.iter_mut().zip(shards) {
-            let sums = responders.answer(shard, &asks)?;
-            assert_eq!(sums.len(), length);
-            add_into(&mut totals, &sums);
+            let sums = responders.answer(shard, &asks, None)?.numbers;
+            assert_eq!(sums.len(), numbers.len());
+            add_into(&mut numbers, &sums);
         }
         trips += 1;
-        Ok::<_, Unsound>(totals)
+        Ok::<_, Unsound>(Sums { numbers, proposals: Vec::new() })
     });
     let classifier = outcomes.unwrap().remove(0).classifiers.remove(0);
     classifier.check(shards[0].shape()).unwrap();

@@ -1,6 +1,6 @@
 //! Finds the leaf of one row, or of a whole block at once.
 
-use jam_table::bins::{BLOCK_ROWS, Lane};
+use jam_table::bins::{BLOCK_ROWS, Block, Lane};
 
 use super::Split;
 use crate::{BinSet, ScoreLane, vectorised};
@@ -82,6 +82,16 @@ impl Router {
     /// Whether [`Router::leaves_of_block`] works for this tree, and beats walking `rows` rows one by one.
     pub fn suits_blocks(&self, rows: usize) -> bool {
         self.nodes.len() < Self::MAX_BLOCK_LEAVES && 8 + self.steps.len() / 6 < rows
+    }
+
+    /// The leaf of each of a block's rows, by the quicker of the two ways. `leaves` has a place for each.
+    pub fn leaves(&self, block: Block<'_>, leaves: &mut [u32]) {
+        if !self.suits_blocks(block.rows) {
+            return self.walk(block.lanes, leaves);
+        }
+        let mut bytes = [0; BLOCK_ROWS];
+        self.leaves_of_block(block.lanes, &mut bytes);
+        leaves.iter_mut().zip(bytes).for_each(|(leaf, byte)| *leaf = byte.into());
     }
 
     #[inline]

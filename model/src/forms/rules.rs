@@ -31,6 +31,19 @@ pub struct RuleList {
 impl RuleList {
     /// A rule's number fits in a byte.
     pub const MAX_RULES: usize = 256;
+
+    /// Writes the number of the rule that decides each of a block's rows. The list must have been checked.
+    pub fn first_met(&self, block: Block<'_>, rules: &mut [u32]) {
+        let deciding = first_rules_met(&self.exclusions(), block.lanes);
+        rules.iter_mut().zip(deciding).for_each(|(rule, number)| *rule = number.into());
+    }
+
+    fn exclusions(&self) -> Vec<Vec<Exclusion>> {
+        let runs = |&Condition { feature, bins }| {
+            bins.complement().runs().map(move |(first, extent)| Exclusion { feature, first, extent })
+        };
+        self.rules.iter().map(|rule| rule.conditions.iter().flat_map(runs).collect()).collect()
+    }
 }
 
 impl Fitted for RuleList {
@@ -50,15 +63,9 @@ impl Fitted for RuleList {
     }
 
     fn compile(&self) -> Box<dyn Plan> {
-        let exclusions = |rule: &Rule| {
-            let runs = |&Condition { feature, bins }| {
-                bins.complement().runs().map(move |(first, extent)| Exclusion { feature, first, extent })
-            };
-            rule.conditions.iter().flat_map(runs).collect()
-        };
         let of_class = |class| std::array::from_fn(|rule| self.rules.get(rule).map_or(0.0, |rule| rule.logits[class]));
         Box::new(RulesPlan {
-            rules: self.rules.iter().map(exclusions).collect(),
+            rules: self.exclusions(),
             logits: (0..self.rules[0].logits.len()).map(of_class).collect(),
         })
     }

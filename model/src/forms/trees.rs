@@ -154,13 +154,7 @@ impl TreesPlan {
 
     /// `leaves` is room to work in, with a place for each row.
     fn add_one(&self, tree: &TreePlan, block: Block<'_>, leaves: &mut [u32], out: &mut [ScoreLane]) {
-        if tree.router.suits_blocks(block.rows) {
-            let mut bytes = [0; BLOCK_ROWS];
-            tree.router.leaves_of_block(block.lanes, &mut bytes);
-            leaves.iter_mut().zip(bytes).for_each(|(leaf, byte)| *leaf = byte.into());
-        } else {
-            tree.router.walk(block.lanes, leaves);
-        }
+        tree.router.leaves(block, leaves);
         for (class, lane) in out[tree.first_class..][..tree.width].iter_mut().enumerate() {
             let values = &self.values[tree.first_value + class..];
             lane.iter_mut().zip(&*leaves).for_each(|(sum, &leaf)| *sum += values[leaf as usize * tree.width]);

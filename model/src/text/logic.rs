@@ -101,7 +101,10 @@ impl Reader<'_> {
         let covers = if self.counts_rows { "rows are those" } else { "weights are those of the rows" };
         // A site's copy of a model has no totals.
         let mix = if self.model.summary.class_totals().is_empty() { "its own" } else { "all sites'" };
-        format!("Chances are for {mix} mix of classes; {covers} that it learned from.")
+        match self.model.summary.is_guarded() {
+            true => format!("Chances are for {mix} mix of classes; rows are counted over all sites, with noise."),
+            false => format!("Chances are for {mix} mix of classes; {covers} that it learned from."),
+        }
     }
 
     pub(super) fn class(&self, class: usize) -> String {

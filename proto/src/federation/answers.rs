@@ -1,8 +1,8 @@
 //! Questions and answers to and from their messages.
 
 use bytes::Bytes;
-use jam_learn::Share;
 use jam_learn::protocol::{Answer, ColumnDescription, Description, Means, Offer, Question, Tally};
+use jam_learn::{Share, SumKind};
 use jam_model::points::Points;
 use jam_table::ColumnType;
 
@@ -42,7 +42,7 @@ impl TryFrom<reply::Content> for Answer {
     fn try_from(content: reply::Content) -> Result<Self, Malformed> {
         use reply::Content;
         Ok(match content {
-            Content::Ready(_) => Self::Sums(Vec::new()),
+            Content::Ready(_) => Self::sums(Vec::new()),
             Content::Description(description) => Self::Description(description.try_into()?),
             Content::Means(wire::Means { width, coordinates, rows }) => {
                 Self::Means(Means { points: Points { width: width as usize, values: coordinates }, rows })
@@ -60,14 +60,18 @@ impl TryFrom<reply::Content> for Answer {
 }
 
 impl From<Description> for wire::Description {
-    fn from(Description { share, cohort, min_peers, rows, classes, columns, notices }: Description) -> Self {
+    fn from(Description { tag, sums, share, cohort, min_peers, rows, classes, columns, notices }: Description) -> Self {
         let share = match share {
             Share::All => description::Share::All,
             Share::Sums => description::Share::Sums,
             Share::Models => description::Share::Models,
         };
         let columns = columns.into_iter().map(Into::into).collect();
-        Self { share: share.into(), cohort, min_peers, rows, classes, columns, notices }
+        let sums = match sums {
+            SumKind::Guarded => description::SumKind::Guarded,
+            SumKind::Exact => description::SumKind::Exact,
+        };
+        Self { tag, sums: sums.into(), share: share.into(), cohort, min_peers, rows, classes, columns, notices }
     }
 }
 
@@ -81,13 +85,20 @@ impl TryFrom<wire::Description> for Description {
             description::Share::Models => Share::Models,
             description::Share::Unspecified => return Err(Malformed("it states no policy")),
         };
-        let wire::Description { cohort, min_peers, rows, classes, columns, notices, .. } = message;
+        let sums = match message.sums() {
+            description::SumKind::Guarded => SumKind::Guarded,
+            description::SumKind::Exact => SumKind::Exact,
+            description::SumKind::Unspecified => return Err(Malformed("it states no kind of sums")),
+        };
+        let wire::Description { tag, cohort, min_peers, rows, classes, columns, notices, .. } = message;
         // Far above any real site, and low enough that totals over sites cannot overflow.
         if rows > 1 << 40 {
             return Err(Malformed("it claims an impossible number of rows"));
         }
         let notices = notices.iter().map(|notice| one_line(notice)).collect();
         Ok(Self {
+            tag,
+            sums,
             share,
             cohort,
             min_peers,

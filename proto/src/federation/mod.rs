@@ -22,8 +22,8 @@ pub mod wire {
     tonic::include_proto!("jam.federation.v1");
 }
 
-/// Rises with every change to the `.proto` files, to `Question`, or to what a question means.
-pub const PROTOCOL_VERSION: u32 = 2;
+/// Rises with every change to the `.proto` files, to `Question`, or to what a question means. `tests/wire` holds it to that.
+pub const PROTOCOL_VERSION: u32 = 3;
 
 /// In the tickets of an evaluation, which like a dry run has no number in the queue.
 pub const EVALUATION_JOB: u64 = u64::MAX;

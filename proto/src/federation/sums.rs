@@ -1,6 +1,7 @@
 //! Sums on the wire: the numbers that are not 0, and a bitmap of where they go.
 
 use bytes::Bytes;
+use jam_learn::protocol::Proposal;
 use jam_model::vectorised;
 
 use super::Malformed;
@@ -58,12 +59,35 @@ impl Sums {
         }
         let present: Vec<u8> = present.into_iter().flat_map(u64::to_le_bytes).collect();
         numbers.truncate(kept);
-        Self { length: length as u64, present: present.into(), words: little_endian(numbers), masked: false }
+        Self {
+            length: length as u64,
+            present: present.into(),
+            words: little_endian(numbers),
+            masked: false,
+            proposals: Vec::new(),
+        }
     }
 
     /// For numbers that already carry their masks, and so have no zeros to leave out.
     pub fn masked(numbers: Vec<i64>) -> Self {
-        Self { length: numbers.len() as u64, present: Bytes::new(), words: little_endian(numbers), masked: true }
+        Self {
+            length: numbers.len() as u64,
+            present: Bytes::new(),
+            words: little_endian(numbers),
+            masked: true,
+            proposals: Vec::new(),
+        }
+    }
+
+    pub fn with_proposals(self, proposals: &[Proposal]) -> Self {
+        let encode = |proposal| postcard::to_stdvec(proposal).expect("a proposal is plain data").into();
+        Self { proposals: proposals.iter().map(encode).collect(), ..self }
+    }
+
+    /// Whether their trees fit the job's bins is for the job to check.
+    pub fn read_proposals(&self) -> Result<Vec<Proposal>, Malformed> {
+        let proposals = self.proposals.iter().map(|bytes| postcard::from_bytes(bytes)).collect::<Result<_, _>>();
+        proposals.map_err(|_| Malformed("one of its proposed trees cannot be read"))
     }
 
     /// After an error, `total` is of no use.

@@ -4,8 +4,8 @@
 
 use std::sync::LazyLock;
 
-use jam_learn::protocol::{Answer, Question};
-use jam_learn::{Federation, JobError, JobSpec, Policy, Settings, Site, run_job};
+use jam_learn::protocol::{self, Addends, Answer, Question};
+use jam_learn::{Federation, JobError, JobSpec, Policy, Secret, Settings, Site, SumKind, run_job};
 use jam_model::{Model, Scorer};
 use jam_proto::federation::wire::{FromSite, Reply, Request, Sums, ToSite, from_site, reply};
 use jam_proto::federation::{Assembler, Credentials, Invite};
@@ -36,8 +36,8 @@ fn spec() -> JobSpec {
     JobSpec { label: "fraud".into(), learners, settings, ..JobSpec::default() }
 }
 
-fn open_site() -> Site {
-    Site::open(SITE, table(), &spec(), &Policy::default()).unwrap()
+fn open_site(sums: SumKind) -> Site {
+    Site::open(SITE, table(), &spec(), &Policy { sums, ..Policy::default() }, Secret::of_seed(0, SITE)).unwrap()
 }
 
 /// One real site behind the wire's encodings. It can have one reply edited on the way.
@@ -52,14 +52,16 @@ fn refusal(problem: impl ToString) -> JobError {
 }
 
 impl Loopback<'_> {
-    fn run(edit: Option<(usize, &[u8])>) -> (Result<Model, JobError>, Vec<Vec<u8>>) {
-        let mut federation = Loopback { site: open_site(), questions: Vec::new(), edit };
+    fn run(sums: SumKind, edit: Option<(usize, &[u8])>) -> (Result<Model, JobError>, Vec<Vec<u8>>) {
+        let mut federation = Loopback { site: open_site(sums), questions: Vec::new(), edit };
         (run_job(&spec(), &[SITE.into()], &mut federation, &mut drop), federation.questions)
     }
 
     fn round_trip(&mut self, question: &Question, is_sum: bool) -> Result<reply::Content, JobError> {
-        let content = match self.site.answer(question).map_err(refusal)? {
-            Answer::Sums(sums) if is_sum => reply::Content::Sums(Sums::plain(sums)),
+        let content = match self.site.answer(question, Addends::ALONE).map_err(refusal)? {
+            Answer::Sums(sums) if is_sum => {
+                reply::Content::Sums(Sums::plain(sums.numbers).with_proposals(&sums.proposals))
+            }
             other => other.into(),
         };
         let mut bytes = Reply { ticket: None, content: Some(content) }.encode_to_vec();
@@ -72,15 +74,16 @@ impl Loopback<'_> {
 }
 
 impl Federation for Loopback<'_> {
-    fn ask(&mut self, sites: &[usize], question: &Question) -> Result<Vec<Answer>, JobError> {
-        sites.iter().map(|_| self.round_trip(question, false)?.try_into().map_err(refusal)).collect()
+    fn ask(&mut self, sites: &[usize], question: &Question) -> Result<Vec<Option<Answer>>, JobError> {
+        sites.iter().map(|_| self.round_trip(question, false)?.try_into().map(Some).map_err(refusal)).collect()
     }
 
-    fn sum(&mut self, sites: &[usize], question: &Question, length: usize) -> Result<Vec<i64>, JobError> {
-        let mut total = vec![0; length];
+    fn sum(&mut self, sites: &[usize], question: &Question, length: usize) -> Result<protocol::Sums, JobError> {
+        let mut total = protocol::Sums { numbers: vec![0; length], proposals: Vec::new() };
         for _ in sites {
             let reply::Content::Sums(sums) = self.round_trip(question, true)? else { return Err(refusal("no sums")) };
-            sums.add_to(&mut total).map_err(refusal)?;
+            sums.add_to(&mut total.numbers).map_err(refusal)?;
+            total.proposals.extend(sums.read_proposals().map_err(refusal)?);
         }
         Ok(total)
     }
@@ -90,11 +93,25 @@ impl Federation for Loopback<'_> {
     }
 }
 
-/// The model file and the questions of a job that nothing disturbed.
-pub static CLEAN: LazyLock<(Vec<u8>, Vec<Vec<u8>>)> = LazyLock::new(|| {
-    let (model, questions) = Loopback::run(None);
-    (model.unwrap().to_bytes(), questions)
+/// A job that nothing disturbed.
+pub struct Clean {
+    sums: SumKind,
+    pub model: Vec<u8>,
+    questions: Vec<Vec<u8>>,
+}
+
+pub static CLEAN: LazyLock<[Clean; 2]> = LazyLock::new(|| {
+    [SumKind::Exact, SumKind::Guarded].map(|sums| {
+        let (model, questions) = Loopback::run(sums, None);
+        Clean { sums, model: model.unwrap().to_bytes(), questions }
+    })
 });
+
+/// One of the jobs, and one of its steps.
+fn pick(step: usize) -> (&'static Clean, usize) {
+    let job = &CLEAN[step % 2];
+    (job, step / 2 % job.questions.len())
+}
 
 /// Each three bytes of `edits` are a position and the byte to put there. Two left over say where to cut it short.
 fn edited(message: &[u8], edits: &[u8]) -> Vec<u8> {
@@ -125,29 +142,31 @@ fn use_model(bytes: &[u8]) -> bool {
 
 /// Returns whether the edited file was accepted. Its checksum is repaired, as that of a crafted file would be.
 pub fn model_file(edits: &[u8]) -> bool {
-    let mut bytes = edited(&CLEAN.0[..CLEAN.0.len() - 4], edits);
+    let mut bytes = edited(&CLEAN[0].model[..CLEAN[0].model.len() - 4], edits);
     bytes.extend(crc32fast::hash(&bytes).to_le_bytes());
     use_model(&bytes)
 }
 
 /// Returns whether the site answered the edited question.
 pub fn question(step: usize, edits: &[u8]) -> bool {
-    let (before, after) = CLEAN.1.split_at(step % CLEAN.1.len());
+    let (job, step) = pick(step);
+    let (before, after) = job.questions.split_at(step);
     let Ok(question) = Request::decode_question(&edited(&after[0], edits)) else { return false };
-    let mut site = open_site();
+    let mut site = open_site(job.sums);
     for earlier in before {
-        site.answer(&Request::decode_question(earlier).unwrap()).unwrap();
+        site.answer(&Request::decode_question(earlier).unwrap(), Addends::ALONE).unwrap();
     }
-    let is_answered = site.answer(&question).is_ok();
+    let is_answered = site.answer(&question, Addends::ALONE).is_ok();
     // What the site accepted must not upset the steps that build on it.
     let mut later = after[1..].iter().map(|bytes| Request::decode_question(bytes).unwrap());
-    let _ = is_answered && later.all(|question| site.answer(&question).is_ok());
+    let _ = is_answered && later.all(|question| site.answer(&question, Addends::ALONE).is_ok());
     is_answered
 }
 
 /// Returns whether the job with the edited reply made a model.
 pub fn reply(step: usize, edits: &[u8]) -> bool {
-    let Ok(model) = Loopback::run(Some((step % CLEAN.1.len(), edits))).0 else { return false };
+    let (job, step) = pick(step);
+    let Ok(model) = Loopback::run(job.sums, Some((step, edits))).0 else { return false };
     assert!(use_model(&model.to_bytes()), "a job made a model that cannot be loaded");
     true
 }
@@ -163,7 +182,7 @@ pub fn raw(bytes: &[u8]) {
         let _ = Answer::try_from(content);
     }
     if let Ok(sums) = Sums::decode(bytes) {
-        let _ = sums.add_to(&mut vec![0; sums.length as usize % 4096]);
+        let _ = (sums.add_to(&mut vec![0; sums.length as usize % 4096]), sums.read_proposals());
     }
     let text = String::from_utf8_lossy(bytes);
     let _ = (format!("jam1.{text}").parse::<Invite>(), Credentials::parse(&text));

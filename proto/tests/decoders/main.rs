@@ -36,19 +36,19 @@ fn an_edited_model_file_is_refused_or_gives_probabilities() {
 
 #[test]
 fn a_weight_that_would_overflow_is_refused() {
-    let mut model = jam_model::Model::from_bytes(&damage::CLEAN.0).unwrap();
+    let mut model = jam_model::Model::from_bytes(&damage::CLEAN[0].model).unwrap();
     model.stack.members[0].weight = f32::MAX;
     assert!(jam_model::Model::from_bytes(&model.to_bytes()).is_err());
 }
 
 #[test]
 fn a_site_survives_any_edited_question() {
-    for_all_edits(300, damage::question);
+    for_all_edits(600, damage::question);
 }
 
 #[test]
 fn a_job_with_an_edited_reply_fails_or_makes_a_sound_model() {
-    for_all_edits(300, damage::reply);
+    for_all_edits(600, damage::reply);
 }
 
 #[test]
@@ -79,8 +79,12 @@ fn sums_add_up_however_sparse_and_fit_only_their_own_length() {
 
 #[test]
 fn a_bit_past_the_end_of_the_sums_is_refused() {
-    let sums =
-        Sums { length: 3, present: 0b1000u64.to_le_bytes().to_vec().into(), words: vec![1; 8].into(), masked: false };
+    let sums = Sums {
+        length: 3,
+        present: 0b1000u64.to_le_bytes().to_vec().into(),
+        words: vec![1; 8].into(),
+        ..Sums::default()
+    };
     assert!(sums.add_to(&mut [0; 3]).is_err());
 }
 

@@ -24,6 +24,7 @@ pub const LEARNER: Learner = Learner {
         most: Prototypes::MAX_NEIGHBOURS as f64,
         whole: true,
     }],
+    has_leaves: false,
     method: direct!(fit, |shape| rows_within(2_000_000, shape), |shape| rows_within(1_000_000, shape).min(4000)),
 };
 

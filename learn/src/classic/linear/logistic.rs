@@ -18,6 +18,7 @@ pub const LEARNER: Learner = Learner {
         most: 1e9,
         whole: false,
     }],
+    has_leaves: false,
     method: direct!(fit, most_rows),
 };
 

@@ -15,6 +15,7 @@ pub const LEARNER: Learner = Learner {
     name: "linear-machine",
     about: "a linear machine with thermal training, which shrugs off wrong labels",
     settings: &[],
+    has_leaves: false,
     method: direct!(fit, |shape| most_rows(shape).min(MOST_ROWS)),
 };
 

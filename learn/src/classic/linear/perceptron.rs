@@ -19,6 +19,7 @@ pub const LEARNER: Learner = Learner {
         most: 1_000.0,
         whole: true,
     }],
+    has_leaves: false,
     method: direct!(fit, |shape| most_rows(shape).min(MOST_ROWS)),
 };
 

@@ -33,6 +33,7 @@ pub const LEARNER: Learner = Learner {
             whole: true,
         },
     ],
+    has_leaves: false,
     method: direct!(fit, |shape| 480_000 / (shape.classes + 10)),
 };
 

@@ -16,6 +16,7 @@ pub const LEARNER: Learner = Learner {
     name: "svm",
     about: "a linear support vector machine",
     settings: &[COST],
+    has_leaves: false,
     method: direct!(fit, most_rows),
 };
 

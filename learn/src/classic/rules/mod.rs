@@ -21,6 +21,7 @@ pub const LEARNER: Learner = Learner {
     name: "rules",
     about: "an ordered list of rules, after RIPPER",
     settings: &[],
+    has_leaves: true,
     method: direct!(fit, |shape| rows_within(1_000_000, shape), |shape| rows_within(100_000, shape)),
 };
 

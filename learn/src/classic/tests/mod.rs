@@ -84,8 +84,10 @@ impl Rows {
     #[track_caller]
     fn classifier(&self, learner: &str, cohort: u32, settings: &[&str]) -> Classifier {
         let settings = Settings::parse(SMALL.iter().chain(settings).copied()).unwrap();
-        let (examples, context) =
-            (self.examples(), Context { settings: &settings, cohort, seed: 7, stop: &AtomicBool::new(false) });
+        let (examples, context) = (
+            self.examples(),
+            Context { settings: &settings, cohort, seed: 7, secret: None, stop: &AtomicBool::new(false) },
+        );
         let classifier = Learner::named(learner).unwrap().fit(&examples, &context);
         assert_eq!(classifier.check(examples.shape), Ok(()), "{learner}");
         classifier

@@ -53,7 +53,7 @@ fn bayes_agrees_with_smartcore_on_categories() {
     });
     let codes = matrix(rows.cells.iter().map(|cells| vec![u32::from(cells[2] - 2), u32::from(cells[3] - 2)]));
     let theirs = CategoricalNB::fit(&codes, &wide(&rows.labels), Default::default()).unwrap();
-    let form = Form::Additive(bayes::untempered(&rows.examples(), 1));
+    let form = Form::Additive(bayes::untempered(&rows.examples(), 1, None));
     // The two smooth a little differently, which moves a probability by under a point.
     for (cells, scores) in rows.cells.iter().zip(rows.scores(&form)) {
         let joint = |class: usize| {

@@ -26,6 +26,7 @@ pub const LEARNER: Learner = Learner {
             whole: false,
         },
     ],
+    has_leaves: true,
     method: direct!(fit, |shape| rows_within(10_000_000, shape)),
 };
 

@@ -26,6 +26,7 @@ pub const LEARNER: Learner = Learner {
         },
         DEPTH,
     ],
+    has_leaves: true,
     method: direct!(fit, |shape| rows_within(20_000_000, shape)),
 };
 

@@ -20,6 +20,7 @@ pub const LEARNER: Learner = Learner {
     name: "id3",
     about: "an unpruned tree with a branch for each value, after ID3",
     settings: &[DEPTH],
+    has_leaves: true,
     method: direct!(fit, |shape| rows_within(10_000_000, shape)),
 };
 

@@ -68,11 +68,11 @@ fn appoint(
     fitters.sort_unstable();
     fitters.dedup();
     let arbitration = Arbitration {
-        committees: Box::new(committees.clone()),
-        wanted: wanted.iter().map(|&(ballot, site)| (ballot, sites.names[site].clone())).collect(),
+        committees: Box::new(committees.each_ref().map(Seating::for_sites)),
+        wanted: wanted.iter().map(|&(ballot, site)| (ballot, panel.agreement.descriptions[site].tag)).collect(),
     };
     let answers = ask_members(sites, &fitters, Step::Combine(Combining::Arbitrate(arbitration)))?;
-    for (offers, site) in answers.into_iter().zip(fitters) {
+    for (site, offers) in answers {
         let ballots: Vec<u32> = wanted.iter().filter(|own| own.1 == site).map(|own| own.0).collect();
         let learners = vec![Arbitration::learner(); ballots.len()];
         let arbiters =

@@ -1,4 +1,4 @@
-//! The two combiners that read a row's columns. Both are fitted by L-BFGS on summed gradients.
+//! The two combiners that read a row's columns. Both are fitted on summed gradients.
 
 use jam_model::Classifier;
 use jam_model::forms::{Form, Network, Pooling, Procedure, View};
@@ -7,10 +7,10 @@ use super::{Combination, Panel};
 use crate::fixed::from_fixed;
 use crate::job::JobError;
 use crate::job::sites::Sites;
-use crate::numeric_view::{Scaling, numeric_view};
+use crate::numeric_view::{Scaling, numeric_view, typical_length};
 use crate::protocol::Step;
-use crate::stacking::{Combining, Entrant, Objective, Rows, Seating, Slopes, Weights};
-use crate::stepped::dense::{Lbfgs, as_table};
+use crate::stacking::{Combining, Entrant, Objective, Rows, Seating, SlopeLimits, Slopes, Weights};
+use crate::stepped::dense::{Optimiser, as_table};
 
 const MOST_STEPS: usize = 80;
 const TOLERANCE: f64 = 1e-5;
@@ -35,7 +35,7 @@ pub(super) fn class_attribute(panel: &mut Panel<'_>, sites: &mut Sites<'_>) -> R
     priors.extend(panel.prior.iter().map(|&logit| (logit, BIAS_SHRINKAGE)));
     priors.extend(panel.prior_weights().into_iter().map(|weight| (weight as f32, MEMBER_SHRINKAGE)));
     let candidates = (0..panel.stacked as u32).collect();
-    let slopes = Slopes { objective: Objective::ClassAttribute, candidates, view, points: Vec::new() };
+    let slopes = slopes(panel, Objective::ClassAttribute, candidates, view);
 
     // The biases go to the stack, so that the clip on a member's evidence leaves them alone.
     let [first, second, both] = minimise(panel, &slopes, priors, sites)?.map(|Minimum { point, .. }| {
@@ -71,7 +71,7 @@ pub(super) fn experts(panel: &Panel<'_>, sites: &mut Sites<'_>) -> Result<[Seati
     let mut priors = vec![(0.0, GATE_SHRINKAGE); candidates.len() * view.width()];
     priors.resize(priors.len() + candidates.len(), (0.0, BIAS_SHRINKAGE));
     let objective = Objective::Experts { prior: panel.prior.clone() };
-    let slopes = Slopes { objective, candidates, view, points: Vec::new() };
+    let slopes = slopes(panel, objective, candidates, view);
     Ok(minimise(panel, &slopes, priors, sites)?.map(|Minimum { point, gates }| {
         let total = gates.iter().sum::<f64>().max(1e-9);
         let shares = gates.iter().map(|gate| (gate / total).clamp(1e-6, 1.0) as f32);
@@ -79,6 +79,12 @@ pub(super) fn experts(panel: &Panel<'_>, sites: &mut Sites<'_>) -> Result<[Seati
         let procedure = Procedure::plain(panel.prior.clone(), Pooling::Gate(gate));
         Seating { seats: slopes.candidates.iter().copied().zip(shares).collect(), procedure }
     }))
+}
+
+fn slopes(panel: &Panel<'_>, objective: Objective, candidates: Vec<u32>, view: View) -> Slopes {
+    let length = typical_length(&view, &panel.agreement.encoding.features);
+    let limits = panel.reach.map(|reach| SlopeLimits { length, reach: 2.0 * reach });
+    Slopes { objective, candidates, view, points: Vec::new(), limits }
 }
 
 /// Sums over columns say as much as those for joint members, so only sites that give those give these.
@@ -100,7 +106,7 @@ struct Minimum {
 }
 
 struct Descent {
-    optimiser: Lbfgs,
+    optimiser: Optimiser,
     /// The first loss. Dividing by it gives steps of a sane size, however rare a class is.
     scale: Option<f64>,
     gates: Vec<f64>,
@@ -149,9 +155,8 @@ fn sums_at(
     sites: &mut Sites<'_>,
 ) -> Result<Vec<f64>, JobError> {
     let answering = if slopes.view.width() == 0 { &panel.agreement.active } else { &panel.plan.summing };
-    let total = points.len() * slopes.length(panel.prior.len());
     let ask = Combining::Slopes(Slopes { points, ..slopes.clone() });
-    Ok(sites.sum(answering, Step::Combine(ask), total)?.into_iter().map(from_fixed).collect())
+    Ok(sites.sum(answering, Step::Combine(ask))?.into_iter().map(from_fixed).collect())
 }
 
 /// Runs the three fits together.
@@ -162,24 +167,28 @@ fn descend(
     sites: &mut Sites<'_>,
 ) -> Result<[Minimum; 3], JobError> {
     let (length, start) = (slopes.length(panel.prior.len()), || priors.iter().map(|prior| prior.0).collect());
-    let mut descents = [(); 3].map(|()| Descent { optimiser: Lbfgs::new(start()), scale: None, gates: Vec::new() });
+    let mut descents = [(); 3].map(|()| Descent {
+        optimiser: Optimiser::new(start(), panel.reach.is_some()),
+        scale: None,
+        gates: Vec::new(),
+    });
     for _ in 0..MOST_STEPS {
         let proposals = Rows::EACH.into_iter().zip(&descents);
         let points: Vec<_> =
-            proposals.filter_map(|(rows, own)| Some((rows, own.optimiser.proposal.clone()?))).collect();
+            proposals.filter_map(|(rows, own)| Some((rows, own.optimiser.proposal()?.to_vec()))).collect();
         if points.is_empty() {
             break;
         }
         let sums = sums_at(panel, slopes, points, sites)?;
-        let live = descents.iter_mut().filter(|descent| descent.optimiser.proposal.is_some());
+        let live = descents.iter_mut().filter(|descent| descent.optimiser.proposal().is_some());
         live.zip(sums.chunks(length)).for_each(|(descent, sums)| descent.absorb(sums, priors));
     }
-    Ok(descents.map(|Descent { optimiser, gates, .. }| Minimum { point: optimiser.point, gates }))
+    Ok(descents.map(|Descent { optimiser, gates, .. }| Minimum { point: optimiser.point().to_vec(), gates }))
 }
 
 impl Descent {
     fn absorb(&mut self, sums: &[f64], priors: &[(f32, f32)]) {
-        let Some(point) = self.optimiser.proposal.clone() else { return };
+        let Some(point) = self.optimiser.proposal().map(<[f32]>::to_vec) else { return };
         let (mut loss, scale) = (sums[0], *self.scale.get_or_insert(sums[0].max(1.0)));
         let mut gradient = Vec::with_capacity(point.len());
         for ((slope, value), (start, shrinkage)) in sums[1..].iter().zip(&point).zip(priors) {
@@ -188,7 +197,7 @@ impl Descent {
             gradient.push(((slope + pull) / scale) as f32);
         }
         self.optimiser.absorb(loss / scale, gradient, TOLERANCE);
-        if self.optimiser.point == point {
+        if matches!(self.optimiser, Optimiser::Noisy { .. }) || self.optimiser.point() == point {
             self.gates = sums[1 + point.len()..].to_vec();
         }
     }

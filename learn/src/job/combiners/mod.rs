@@ -17,7 +17,7 @@ use crate::Meta;
 use crate::fixed::from_fixed;
 use crate::protocol::Step;
 use crate::shard::{log_prior, prior_logits};
-use crate::stacking::{Candidate, Combining, Entrant, Rows, Seating, Weights};
+use crate::stacking::{Candidate, Combining, Derivatives, Entrant, Rows, Seating, Weights};
 
 /// The member that holds what the class-attribute combiner makes of the columns.
 pub const ATTRIBUTES: &str = "attributes";
@@ -89,6 +89,8 @@ pub struct Panel<'a> {
     stacked: usize,
     prior: Vec<f32>,
     prior_bias: Vec<f32>,
+    /// In a guarded job.
+    reach: Option<f32>,
     /// For each of [`Rows::EACH`], each candidate's loss alone.
     losses: [Vec<f64>; 3],
     /// The groups, and then the combiners that have entered.
@@ -114,14 +116,33 @@ impl<'a> Panel<'a> {
             groups.extend((0..members.len()).map(|member| vec![(member, 1.0)]));
         }
         let (prior, prior_bias) = prior_and_bias(agreement);
+        let folds = |member: usize| members[member].folds.iter().map(Classifier::without_covers).collect();
         let candidate = |group: &Group| Candidate {
-            members: group.iter().map(|&(member, share)| (share, members[member].folds.clone())).collect(),
+            members: group.iter().map(|&(member, share)| (share, folds(member))).collect(),
         };
-        let score = Step::Score { candidates: groups.iter().map(candidate).collect(), prior_bias: prior_bias.clone() };
-        let losses: Vec<f64> =
-            sites.sum(&agreement.active, score, 2 * groups.len())?.into_iter().map(from_fixed).collect();
+        let reach = agreement.reach(sites);
+        let score =
+            Step::Score { candidates: groups.iter().map(candidate).collect(), prior_bias: prior_bias.clone(), reach };
+        let mut losses: Vec<f64> = sites.sum(&agreement.active, score)?.into_iter().map(from_fixed).collect();
+        for half in losses.chunks_mut(groups.len()).filter(|_| reach.is_some()) {
+            let first = half[0].max(1.0);
+            half[0] = 0.0;
+            half.iter_mut().for_each(|difference| *difference = (first + *difference).max(0.5));
+        }
         let (losses, candidates) = (each_of_halves(&losses), groups.len() as u32);
-        Ok(Self { agreement, plan, members, groups, stacked, prior, prior_bias, losses, candidates })
+        Ok(Self { agreement, plan, members, groups, stacked, prior, prior_bias, reach, losses, candidates })
+    }
+
+    /// The stack's derivatives at each of these points.
+    fn derive(&self, points: Vec<(Rows, Weights)>, sites: &mut Sites<'_>) -> Result<Vec<Derivatives>, JobError> {
+        let (reach, noise) = (self.reach, sites.weighted_noise());
+        let sums = sites.sum(&self.agreement.active, Step::Derive { points: points.clone(), reach })?;
+        let mut rest = sums.as_slice();
+        let read = |(_, weights): &(Rows, Weights)| {
+            let own = rest.split_off(..weights.derivatives_layout(reach, 1.0).length()).expect("the layout has them");
+            weights.read_derivatives(own, reach, noise)
+        };
+        Ok(points.iter().map(read).collect())
     }
 
     /// One of the combiners that it was scored for.
@@ -196,10 +217,33 @@ impl<'a> Panel<'a> {
         Ok(self.candidates - 1)
     }
 
+    /// The losses at these powers, up to a constant. Noise hides the differences between losses, but not their slopes.
+    fn losses_by_slopes(&self, powers: &[f32], found: &[Derivatives]) -> Vec<f64> {
+        let slope = |Derivatives { gradient, .. }: &Derivatives| {
+            gradient[0]
+                + gradient[1..].iter().zip(&self.prior_bias).map(|(slope, &bias)| slope * f64::from(bias)).sum::<f64>()
+        };
+        let rise_to = |&end: &f32| {
+            let steps = powers.iter().zip(found).map(|(&power, found)| (power, slope(found) * f64::from(power)));
+            steps
+                .map(|(power, rise)| {
+                    if power < end {
+                        rise
+                    } else if power == end {
+                        rise / 2.0
+                    } else {
+                        0.0
+                    }
+                })
+                .sum()
+        };
+        powers.iter().map(rise_to).collect()
+    }
+
     /// Raises a committee's probabilities to the power that gives the lowest loss, which changes no prediction.
     fn seated(&mut self, meta: Meta, committees: [Seating; 3], sites: &mut Sites<'_>) -> Result<Combination, JobError> {
         let [first, second, both] = committees;
-        let candidate = self.enter([first, second].map(Entrant::Committee), sites)?;
+        let candidate = self.enter([first, second].map(|seating| Entrant::Committee(seating.for_sites())), sites)?;
         let raised = |power: f32| Weights {
             candidates: vec![(candidate, power)],
             bias: self.prior_bias.iter().map(|bias| power * bias).collect(),
@@ -209,9 +253,11 @@ impl<'a> Panel<'a> {
         let powers: Vec<f32> = steps.map(|step| math::exp(0.12 * f32::from(step))).collect();
         let points: Vec<_> =
             (0..2).flat_map(|half| powers.iter().map(move |&power| (Rows::Half(half), raised(power)))).collect();
-        let (count, length) = (points.len(), points[0].1.derivatives_length());
-        let sums = sites.sum(&self.agreement.active, Step::Derive(points), count * length)?;
-        let losses: Vec<f64> = sums.into_iter().step_by(length).map(from_fixed).collect();
+        let found = self.derive(points, sites)?;
+        let losses: Vec<f64> = match self.reach {
+            None => found.iter().map(|found| found.loss).collect(),
+            Some(_) => found.chunks(powers.len()).flat_map(|half| self.losses_by_slopes(&powers, half)).collect(),
+        };
         let best =
             |losses: Vec<f64>| powers.iter().zip(losses).min_by(|a, b| a.1.total_cmp(&b.1)).map_or(1.0, |best| *best.0);
         let [on_first, on_second, power] = each_of_halves(&losses).map(best);

@@ -3,7 +3,6 @@
 use super::{Group, Panel};
 use crate::job::JobError;
 use crate::job::sites::Sites;
-use crate::protocol::Step;
 use crate::stacking::{Aim, Newton, Rows, Weights};
 
 /// The share of the loss that a member must save for each operation that it adds to scoring a row.
@@ -24,16 +23,10 @@ pub(super) fn fit(panel: &Panel<'_>, sites: &mut Sites<'_>) -> Result<[Weights; 
     loop {
         let proposals = Rows::EACH.into_iter().zip(&fits);
         let points: Vec<_> = proposals.filter_map(|(rows, fit)| Some((rows, fit.proposal()?.clone()))).collect();
-        let length = points.iter().map(|(_, weights)| weights.derivatives_length()).sum();
-        if length == 0 {
+        if points.is_empty() {
             return Ok(fits.map(Newton::finish));
         }
-        let sums = sites.sum(&panel.agreement.active, Step::Derive(points), length)?;
-        let mut rest = sums.as_slice();
-        for fit in &mut fits {
-            if let Some(own) = fit.proposal().and_then(|weights| rest.split_off(..weights.derivatives_length())) {
-                fit.absorb(own);
-            }
-        }
+        let live = fits.iter_mut().filter(|fit| fit.proposal().is_some());
+        live.zip(panel.derive(points, sites)?).for_each(|(fit, derivatives)| fit.absorb(&derivatives));
     }
 }

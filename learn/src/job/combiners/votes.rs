@@ -5,6 +5,7 @@ use jam_model::math;
 
 use super::{Panel, each_of_halves};
 use crate::fixed::from_fixed;
+use crate::gate::MOST_LOSS;
 use crate::job::JobError;
 use crate::job::sites::Sites;
 use crate::protocol::Step;
@@ -17,10 +18,9 @@ const BLANK_MARGIN: f64 = 0.002;
 /// same class on every row, and a few such sites would outvote all that know something.
 pub(super) fn voters(panel: &Panel<'_>, sites: &mut Sites<'_>) -> Result<Vec<usize>, JobError> {
     let guess = Weights { candidates: vec![(0, 0.0)], bias: panel.prior_bias.clone() };
-    let length = guess.derivatives_length();
-    let of_guess = from_fixed(sites.sum(&panel.agreement.active, Step::Derive(vec![(Rows::Both, guess)]), length)?[0]);
-    let has_learned =
-        |&member: &usize| (panel.losses[2][panel.single(member) as usize] - of_guess).abs() > BLANK_MARGIN * of_guess;
+    let of_guess = panel.derive(vec![(Rows::Both, guess)], sites)?[0].loss;
+    let margin = BLANK_MARGIN * of_guess + 2.0 * sites.weighted_noise().of_many(3).0 * f64::from(MOST_LOSS);
+    let has_learned = |&member: &usize| (panel.losses[2][panel.single(member) as usize] - of_guess).abs() > margin;
     let voters: Vec<usize> = (0..panel.members.len()).filter(has_learned).collect();
     Ok(if voters.is_empty() { (0..panel.members.len()).collect() } else { voters })
 }
@@ -32,7 +32,7 @@ pub(super) fn equal(panel: &Panel<'_>, voters: &[usize]) -> [Seating; 3] {
 pub(super) fn weighted(panel: &Panel<'_>, sites: &mut Sites<'_>) -> Result<[Seating; 3], JobError> {
     let voters = voters(panel, sites)?;
     let ask = Step::Combine(Combining::Mistakes { prior: panel.prior.clone() });
-    let sums = sites.sum(&panel.agreement.active, ask, 2 * (1 + panel.candidates as usize))?;
+    let sums = sites.sum(&panel.agreement.active, ask)?;
     let sums: Vec<f64> = sums.into_iter().map(from_fixed).collect();
     Ok(each_of_halves(&sums).map(|sums| {
         let mistaken: Vec<f64> = voters.iter().map(|&member| sums[1 + panel.single(member) as usize]).collect();

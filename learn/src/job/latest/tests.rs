@@ -23,7 +23,7 @@ struct Watched {
 impl Watched {
     fn note(&mut self, question: &Question) {
         match question {
-            Question::Step(Step::Bin { holdout, .. }) => self.cut = holdout.latest,
+            Question::Step(Step::Bin(binning)) => self.cut = binning.holdout.latest,
             Question::Step(Step::Score { candidates, .. }) => {
                 let members = candidates.iter().flat_map(|candidate| &candidate.members);
                 self.members = members.flat_map(|(_, folds)| folds.clone()).collect();
@@ -34,12 +34,12 @@ impl Watched {
 }
 
 impl Federation for Watched {
-    fn ask(&mut self, sites: &[usize], question: &Question) -> Result<Vec<Answer>, JobError> {
+    fn ask(&mut self, sites: &[usize], question: &Question) -> Result<Vec<Option<Answer>>, JobError> {
         self.note(question);
         Ok(self.sites.ask(sites, question).unwrap())
     }
 
-    fn sum(&mut self, sites: &[usize], question: &Question, length: usize) -> Result<Vec<i64>, JobError> {
+    fn sum(&mut self, sites: &[usize], question: &Question, length: usize) -> Result<crate::protocol::Sums, JobError> {
         self.note(question);
         Ok(self.sites.sum(sites, question, length).unwrap())
     }

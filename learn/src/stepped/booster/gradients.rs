@@ -46,25 +46,47 @@ vectorised! {
     }
 }
 
+#[inline(always)]
+fn losses(probabilities: &[ScoreLane], labels: &Lane) -> ScoreLane {
+    let mut losses: ScoreLane = match probabilities {
+        [second] => std::array::from_fn(|row| if labels[row] == 1 { second[row] } else { 1.0 - second[row] }),
+        _ => std::array::from_fn(|row| probabilities[usize::from(labels[row])][row]),
+    };
+    losses.iter_mut().for_each(|loss| *loss = -math::ln(loss.max(1e-7)));
+    losses
+}
+
 vectorised! {
     /// The weighted sum of the rows' log losses.
     pub fn loss(probabilities: &[ScoreLane], labels: &Lane, weights: &ScoreLane) -> f32 {
-        let mut losses: ScoreLane = match probabilities {
-            [second] => std::array::from_fn(|row| if labels[row] == 1 { second[row] } else { 1.0 - second[row] }),
-            _ => std::array::from_fn(|row| probabilities[usize::from(labels[row])][row]),
-        };
-        losses.iter_mut().zip(weights).for_each(|(loss, weight)| *loss = -weight * math::ln(loss.max(1e-7)));
+        let mut losses = losses(probabilities, labels);
+        losses.iter_mut().zip(weights).for_each(|(loss, weight)| *loss *= weight);
         kernels::sum(&losses)
     }
+}
+
+vectorised! {
+    /// The weighted sum of the changes in the rows' log losses, each held within `most`.
+    pub fn change_of_loss(before: &[ScoreLane], after: &[ScoreLane], labels: &Lane, weights: &ScoreLane, most: f32) -> f32 {
+        let (before, after) = (losses(before, labels), losses(after, labels));
+        let changes: ScoreLane = std::array::from_fn(|row| weights[row] * kernels::within(after[row] - before[row], most));
+        kernels::sum(&changes)
+    }
+}
+
+/// The nearest whole number to a `value` of at most 2²², in a way that vectorises.
+#[inline(always)]
+pub fn nearest(value: f32) -> i32 {
+    // Adding this leaves that number in the mantissa's low bits.
+    const ROUNDER: f32 = 12_582_912.0;
+    (value + ROUNDER).to_bits().wrapping_sub(ROUNDER.to_bits()) as i32
 }
 
 /// Rounds up with a chance equal to the fraction. Rounding to nearest would lose the many tiny gradients.
 #[inline(always)]
 fn round_at_random(value: f32, draw: f32) -> i32 {
-    // Adding this leaves the nearest whole number in the mantissa's low bits.
-    const ROUNDER: f32 = 12_582_912.0;
     let limit = GRADIENT_LIMIT as f32;
-    (value.clamp(-limit, limit) + (draw - 0.5) + ROUNDER).to_bits().wrapping_sub(ROUNDER.to_bits()) as i32
+    nearest(value.clamp(-limit, limit) + (draw - 0.5))
 }
 
 /// What one tree learns from in one block.

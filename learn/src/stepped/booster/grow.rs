@@ -10,7 +10,7 @@ use super::split::{Candidate, Rules, best_split, sum};
 use crate::hash::mix;
 
 /// The largest step of a leaf, before the rate. A leaf of a few frauds would otherwise leap.
-const LARGEST_STEP: f32 = 2.0;
+pub const LARGEST_STEP: f32 = 2.0;
 const CATEGORY_L2: f32 = 10.0;
 const LEAST_CATEGORY_ROWS: i32 = 30;
 
@@ -78,7 +78,7 @@ impl Grower {
 
     /// Splits the next wave of leaves. The tree is complete when it then [awaits](Grower::awaited) nothing and no
     /// leaf [can be split](Grower::has_candidates).
-    pub fn next_wave(&mut self, layout: &Layout) -> Vec<Division> {
+    pub(super) fn next_wave(&mut self, layout: &Layout) -> Vec<Division> {
         let room = self.params.leaves - self.leaves.len();
         let waves_left = self.params.waves.saturating_sub(self.waves).max(1) as usize;
         // When the depth alone limits the tree, every leaf will be split anyway.

@@ -2,7 +2,7 @@
 //!
 //! Each round grows one tree for each fit and output. Its first question applies the last round's trees, samples rows
 //! by their gradients and returns the roots' histograms. Each further question splits a wave of leaves, and returns
-//! the histograms of the smaller children.
+//! the histograms of the smaller children. Histograms show rows, so a guarded job boosts as [`proposed`] says.
 
 mod gradients;
 mod grow;
@@ -11,19 +11,43 @@ mod layout;
 mod lottery;
 mod packed;
 mod params;
+mod planter;
+pub mod proposed;
 mod responder;
 mod split;
 mod stepper;
+mod stopping;
 
 use jam_model::forms::Split;
 pub use params::LEARNERS;
 pub use responder::{Responder, answer};
 use serde::{Deserialize, Serialize};
 
+use crate::gate::{Layout, Word};
 use crate::holdout::Fit;
+use crate::shard::prior_logits;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub enum Ask {
+pub struct Ask {
+    /// Those of each histogram.
+    cells: u32,
+    stage: Stage,
+}
+
+impl Ask {
+    pub fn layout(&self) -> Layout {
+        let cells = self.cells as usize;
+        match &self.stage {
+            Stage::Round(round) => {
+                Layout::of([Word::Unbounded], 1 + round.scales.len() * (packed::Totals::LENGTH + cells))
+            }
+            Stage::Divide(wave) => Layout::of([Word::Unbounded], Division::histograms(wave) * cells),
+        }
+    }
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+enum Stage {
     /// Answered by the held-out loss, then each tree's [`Totals`](packed::Totals) and root histogram.
     Round(Round),
     /// For each tree. Answered by a histogram for each division.
@@ -31,9 +55,9 @@ pub enum Ask {
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Round {
-    /// In the first round: the fits, and the score at which each output starts.
-    start: Option<(Vec<Fit>, Vec<f32>)>,
+struct Round {
+    /// In the first round.
+    start: Option<Start>,
     /// The splits and leaf values of the last round's trees.
     finished: Vec<(Vec<Split>, Vec<f32>)>,
     columns: Vec<layout::Column>,
@@ -44,10 +68,38 @@ pub struct Round {
 
 /// A split whose feature is a position among the round's columns, and whose bins are that column's cells.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
-pub struct Division {
+struct Division {
     split: Split,
     /// Which child's histogram is wanted, if any: the rows that move, or those that stay.
     count_moved: Option<bool>,
+}
+
+impl Division {
+    fn histograms(wave: &[Vec<Self>]) -> usize {
+        wave.iter().flatten().filter(|division| division.count_moved.is_some()).count()
+    }
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+struct Start {
+    fits: Vec<Fit>,
+    /// Where each output starts.
+    scores: Vec<f32>,
+}
+
+impl Start {
+    fn new(fits: &[Fit], log_prior: &[Option<f32>]) -> Self {
+        let logits = prior_logits(log_prior);
+        Self {
+            fits: fits.to_vec(),
+            scores: if let [first, second] = logits[..] { vec![second - first] } else { logits },
+        }
+    }
+}
+
+/// The class of each tree of a round in turn.
+fn classes_of_trees(classes: usize) -> impl Iterator<Item = u8> {
+    (classes - outputs_for(classes)..classes).map(|class| class as u8).cycle()
 }
 
 /// Two classes need only one score, that of the second.

@@ -1,5 +1,6 @@
 //! The boosters, their settings and their defaults.
 
+use super::proposed::ProposedBooster;
 use super::stepper::Booster;
 use crate::learner::Method;
 use crate::stepped::{Stepper, Task};
@@ -39,34 +40,45 @@ pub const LEARNERS: &[Learner] = &[
         name: "booster",
         about: "gradient-boosted trees on one site's rows",
         settings: SETTINGS,
+        has_leaves: true,
         method: Method::Local(greedy),
     },
     Learner {
         name: "random-booster",
         about: "boosted trees with random thresholds, on one site's rows",
         settings: SETTINGS,
+        has_leaves: true,
         method: Method::Local(random),
     },
     Learner {
         name: "joint-booster",
         about: "gradient-boosted trees on all sites' rows",
         settings: SETTINGS,
+        has_leaves: true,
         method: Method::Joint(greedy),
     },
     Learner {
         name: "joint-random-booster",
         about: "boosted trees with random thresholds, on all sites' rows",
         settings: SETTINGS,
+        has_leaves: true,
         method: Method::Joint(random),
     },
 ];
 
 fn greedy(task: Task<'_>) -> Box<dyn Stepper + '_> {
-    Box::new(Booster::new(Params::new(&task, false), task))
+    stepper(Params::new(&task, false), task)
 }
 
 fn random(task: Task<'_>) -> Box<dyn Stepper + '_> {
-    Box::new(Booster::new(Params::new(&task, true), task))
+    stepper(Params::new(&task, true), task)
+}
+
+fn stepper(params: Params, task: Task<'_>) -> Box<dyn Stepper + '_> {
+    match task.guard {
+        Some(guard) => Box::new(ProposedBooster::new(params, task, guard)),
+        None => Box::new(Booster::new(params, task)),
+    }
 }
 
 #[derive(Clone, Copy)]
@@ -102,7 +114,7 @@ pub struct Params {
 }
 
 impl Params {
-    fn new(task: &Task<'_>, random_thresholds: bool) -> Self {
+    pub fn new(task: &Task<'_>, random_thresholds: bool) -> Self {
         // Random thresholds regularise by themselves, so everything else is bolder.
         let either = |greedy: f64, random: f64| if random_thresholds { random } else { greedy };
         let setting = |key: &str, greedy: f64, random: f64| task.setting(key).unwrap_or(either(greedy, random));

@@ -11,9 +11,9 @@ use super::gradients::{self, Draws, RowMask, Targets};
 use super::histogram::KeptRows;
 use super::layout::Layout;
 use super::packed::Totals;
-use super::{Ask, Division, Round, outputs_for};
+use super::{Ask, Division, Round, Stage, Start, outputs_for};
 use crate::fixed::{add_into, to_fixed};
-use crate::holdout::{Fit, Holdout};
+use crate::holdout::Holdout;
 use crate::kernels::prefetch;
 use crate::shard::Shard;
 use crate::stepped::extend_sums;
@@ -23,35 +23,50 @@ const LEAST_STRIPE_BLOCKS: usize = 256;
 
 pub struct Responder {
     /// For each fit, the rows that it must not learn from, and those of them that judge it.
-    held_out: Vec<[Range<usize>; 2]>,
+    pub(super) held_out: Vec<[Range<usize>; 2]>,
     layout: Layout,
     /// One for each thread. Sums are whole numbers, so their number changes nothing.
-    stripes: Vec<Stripe>,
+    pub(super) stripes: Vec<Stripe>,
 }
 
 pub fn answer(state: &mut Option<Responder>, shard: &Shard, ask: &Ask, sums: &mut Vec<i64>) -> Result<(), Unsound> {
-    if let Ask::Round(Round { start: Some((fits, base)), .. }) = ask {
-        *state = Some(Responder::new(shard, fits, base)?);
+    if let Stage::Round(Round { start: Some(start), .. }) = &ask.stage {
+        *state = Some(Responder::new(shard, start)?);
     }
-    let Responder { held_out, layout, stripes } = state.as_mut().ok_or(Unsound("boosting has not started"))?;
-    match ask {
-        Ask::Round(round) => {
+    histograms(state.as_mut().ok_or(Unsound("boosting has not started"))?, shard, ask, sums)
+}
+
+/// Checks a finished tree, and lays it out.
+pub(super) fn router_of(splits: &[Split], leaves: usize, shard: &Shard) -> Result<Router, Unsound> {
+    Split::check_all(splits, shard.shape())?;
+    require(leaves == splits.len() + 1, "a tree lacks leaves")?;
+    require(leaves <= Router::MAX_BLOCK_LEAVES, "a tree has too many leaves")?;
+    Ok(Router::new(splits))
+}
+
+pub(super) fn histograms(
+    responder: &mut Responder,
+    shard: &Shard,
+    ask: &Ask,
+    sums: &mut Vec<i64>,
+) -> Result<(), Unsound> {
+    let Responder { held_out, layout, stripes } = responder;
+    match &ask.stage {
+        Stage::Round(round) => {
             *layout = Layout::new(round.columns.clone(), shard.shape())?;
             let outputs = outputs_for(shard.classes);
             let trees = round.scales.len();
             require(trees % outputs == 0 && trees <= held_out.len() * outputs, "a round has a wrong number of trees")?;
-            let finished = round.finished.iter().map(|(splits, values)| {
-                Split::check_all(splits, shard.shape())?;
-                require(values.len() == splits.len() + 1, "a tree lacks leaves")?;
-                require(values.len() <= Router::MAX_BLOCK_LEAVES, "a tree has too many leaves")?;
-                Ok((Router::new(splits), values.as_slice()))
-            });
+            let finished = round
+                .finished
+                .iter()
+                .map(|(splits, values)| Ok((router_of(splits, values.len(), shard)?, values.as_slice())));
             let finished: Vec<_> = finished.collect::<Result<_, _>>()?;
             let out = extend_sums(sums, 1 + trees * (Totals::LENGTH + layout.length()));
             let pass = Pass { shard, round, finished: &finished, held_out, layout };
             sum_stripes(stripes, out, |stripe, out| stripe.begin_round(&pass, out));
         }
-        Ask::Divide(wave) => {
+        Stage::Divide(wave) => {
             require(wave.len() == stripes[0].trees.len(), "a wave has a wrong number of trees")?;
             for (divisions, tree) in wave.iter().zip(&stripes[0].trees) {
                 for (Division { split, .. }, leaves) in divisions.iter().zip(tree.leaves.len()..) {
@@ -60,8 +75,7 @@ pub fn answer(state: &mut Option<Responder>, shard: &Shard, ask: &Ask, sums: &mu
                 }
                 require(tree.leaves.len() + divisions.len() <= Router::MAX_BLOCK_LEAVES, "a tree has too many leaves")?;
             }
-            let histograms = wave.iter().flatten().filter(|division| division.count_moved.is_some()).count();
-            let out = extend_sums(sums, histograms * layout.length());
+            let out = extend_sums(sums, Division::histograms(wave) * layout.length());
             sum_stripes(stripes, out, |stripe, out| stripe.divide(layout, wave, out));
         }
     }
@@ -69,7 +83,7 @@ pub fn answer(state: &mut Option<Responder>, shard: &Shard, ask: &Ask, sums: &mu
 }
 
 impl Responder {
-    fn new(shard: &Shard, fits: &[Fit], base: &[f32]) -> Result<Self, Unsound> {
+    pub(super) fn new(shard: &Shard, Start { fits, scores: base }: &Start) -> Result<Self, Unsound> {
         require(base.len() == outputs_for(shard.classes), "boosting starts with the wrong number of scores")?;
         require(fits.len() <= 1 + usize::from(Holdout::MOST_FOLDS), "boosting has too many fits")?;
         let blocks = shard.bins.block_count();
@@ -88,7 +102,7 @@ impl Responder {
     }
 }
 
-fn sum_stripes(stripes: &mut [Stripe], out: &mut [i64], answer: impl Fn(&mut Stripe, &mut [i64]) + Sync) {
+pub(super) fn sum_stripes(stripes: &mut [Stripe], out: &mut [i64], answer: impl Fn(&mut Stripe, &mut [i64]) + Sync) {
     if let [only] = stripes {
         return answer(only, out);
     }
@@ -121,10 +135,10 @@ struct TreeRows {
     totals: Totals,
 }
 
-struct Stripe {
-    blocks: Range<usize>,
+pub(super) struct Stripe {
+    pub blocks: Range<usize>,
     /// Block by block, one lane for each tree of a round.
-    scores: Vec<ScoreLane>,
+    pub scores: Vec<ScoreLane>,
     kept: KeptRows,
     trees: Vec<TreeRows>,
 }
@@ -218,7 +232,7 @@ impl Stripe {
     }
 }
 
-fn padded<T: Copy + Default>(values: &[T]) -> [T; BLOCK_ROWS] {
+pub(super) fn padded<T: Copy + Default>(values: &[T]) -> [T; BLOCK_ROWS] {
     values.try_into().unwrap_or_else(|_| std::array::from_fn(|row| values.get(row).copied().unwrap_or_default()))
 }
 

@@ -26,6 +26,10 @@ impl Adam {
             logits,
         ]
         .concat();
+        Self::starting_at(parameters)
+    }
+
+    pub fn starting_at(parameters: Vec<f32>) -> Self {
         let zeros = vec![0.0; parameters.len()];
         Self { average: parameters.clone(), momentum: zeros.clone(), spread: zeros, parameters }
     }

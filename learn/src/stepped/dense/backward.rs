@@ -6,8 +6,9 @@ use jam_model::forms::{Layer, Network, View, multiply};
 use jam_model::math;
 use jam_table::bins::{BLOCK_ROWS, BinMatrix, Block};
 
-use super::sums::BatchSums;
-use crate::kernels::{RUN_STEP, add_dots, sum};
+use super::sums::{BatchSums, MOST_WEIGHT};
+use crate::gate::MOST_LOSS;
+use crate::kernels::{RUN_STEP, add_dots, squared_lengths, sum};
 
 /// Up to a block of rows, padded with weightless ones.
 pub struct Piece {
@@ -35,7 +36,14 @@ impl Piece {
     }
 
     /// Adds the rows outside the places `held` to the training sums, and those at `scored` to the held-out sums.
-    pub fn add_to(&self, sums: &mut BatchSums, layers: &[Layer], held: Range<usize>, scored: Range<usize>) {
+    /// With `most_gradient`, what one row adds to each is limited as [`BatchSums::layout`] says.
+    pub fn add_to(
+        &self,
+        sums: &mut BatchSums,
+        layers: &[Layer],
+        [held, scored]: [Range<usize>; 2],
+        most_gradient: Option<f32>,
+    ) {
         let (length, learns) = (self.labels.len(), held.len() < self.rows.len());
         let mut activations = Network::activations(layers, &self.inputs, length);
         let mut errors = activations.pop().unwrap_or_default();
@@ -46,6 +54,10 @@ impl Piece {
         let loss_of = |row: usize| -self.weights[row] * lanes[usize::from(self.labels[row])][row];
         let mut losses: Vec<f32> = (0..length).map(loss_of).collect();
         let mut weights = self.weights.clone();
+        if most_gradient.is_some() {
+            losses.iter_mut().for_each(|loss| *loss = loss.min(MOST_LOSS));
+            weights.iter_mut().for_each(|weight| *weight = weight.min(MOST_WEIGHT));
+        }
         sums.held_out_loss += f64::from(losses[scored.clone()].iter().sum::<f32>());
         sums.held_out_weight += f64::from(weights[scored].iter().sum::<f32>());
         if !learns {
@@ -60,8 +72,39 @@ impl Piece {
                 *error = weight * (chance - if label == class { 1.0 } else { 0.0 });
             }
         }
+        if let Some(most) = most_gradient {
+            shorten_gradients(layers, &self.inputs, &activations, &mut errors, most);
+        }
         add_gradient(layers, &self.inputs, &activations, errors, &mut sums.gradient);
     }
+}
+
+/// Scales each row's `errors` so that its gradient is no longer than `most`. In a layer that gradient is the outer
+/// product of its errors and inputs, so its length is the product of theirs (Goodfellow, 2015).
+fn shorten_gradients(layers: &[Layer], inputs: &[f32], hidden: &[Vec<f32>], errors: &mut [f32], most: f32) {
+    let length = errors.len() / layers[layers.len() - 1].biases.len();
+    let (mut squares, mut own) = (vec![0.0; length], errors.to_vec());
+    for (index, layer) in layers.iter().enumerate().rev() {
+        let inputs = index.checked_sub(1).map_or(inputs, |below| &hidden[below]);
+        let pairs = squared_lengths(&own, length).into_iter().zip(squared_lengths(inputs, length));
+        squares.iter_mut().zip(pairs).for_each(|(square, (errors, inputs))| *square += errors * (inputs + 1.0));
+        if index > 0 {
+            own = errors_below(layer, &own, inputs, length);
+        }
+    }
+    let scales: Vec<f32> =
+        squares.iter().map(|square| if square.is_finite() { (most / square.sqrt()).min(1.0) } else { 0.0 }).collect();
+    errors.iter_mut().zip(scales.iter().cycle()).for_each(|(error, scale)| *error *= scale);
+}
+
+/// The loss's derivatives by what went into the rectifiers that gave a layer its `inputs`.
+fn errors_below(layer: &Layer, errors: &[f32], inputs: &[f32], length: usize) -> Vec<f32> {
+    let width = inputs.len() / length;
+    let transposed = (0..width).flat_map(|input| layer.weights[input..].iter().step_by(width));
+    let mut below = vec![0.0; inputs.len()];
+    multiply(&transposed.copied().collect::<Vec<_>>(), errors, length, &mut below);
+    below.iter_mut().zip(inputs).for_each(|(error, &input)| *error = if input > 0.0 { *error } else { 0.0 });
+    below
 }
 
 /// Backpropagation, from the loss's derivatives by the logits.
@@ -83,11 +126,7 @@ pub(super) fn add_gradient(
             biases[output] += sum(errors);
         }
         if index > 0 {
-            let transposed = (0..width).flat_map(|input| layer.weights[input..].iter().step_by(width));
-            let mut below = vec![0.0; inputs.len()];
-            multiply(&transposed.copied().collect::<Vec<_>>(), &errors, length, &mut below);
-            below.iter_mut().zip(inputs).for_each(|(error, &input)| *error = if input > 0.0 { *error } else { 0.0 });
-            errors = below;
+            errors = errors_below(layer, &errors, inputs, length);
         }
         gradient = earlier;
     }

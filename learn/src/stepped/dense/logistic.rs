@@ -1,13 +1,12 @@
-//! Ridge-penalised softmax regression, by one L-BFGS step a round trip.
+//! Ridge-penalised softmax regression, by one step a round trip.
 
 use jam_model::forms::{AdditiveTable, Form, Layer, Term, View};
 use jam_model::{Classifier, Shape};
 
-use super::lbfgs::Lbfgs;
 use super::sums::BatchSums;
-use super::{Ask, Sample, layers_from};
+use super::{Batches, Optimiser, layers_from};
 use crate::shard::prior_logits;
-use crate::stepped::{self, Outcome, Status, Stepper, Task};
+use crate::stepped::{Ask, Outcome, Status, Stepper, Task};
 
 const MOST_WIDTH: usize = 1_500;
 const MOST_STEPS: u32 = 60;
@@ -15,40 +14,36 @@ const TOLERANCE: f64 = 1e-4;
 
 struct Logistic<'a> {
     task: Task<'a>,
-    sample: Sample,
-    log_prior: Vec<Option<f32>>,
+    batches: Batches,
     widths: [usize; 2],
     /// One for each fit.
-    optimisers: Vec<Lbfgs>,
+    optimisers: Vec<Optimiser>,
     steps: u32,
 }
 
 pub fn stepper(task: Task<'_>) -> Box<dyn Stepper + '_> {
-    let (sample, log_prior) = Sample::plan(&task, MOST_WIDTH, f64::INFINITY);
-    let widths = [sample.view.width(), task.shape.classes];
-    let start = [vec![0.0; widths[0] * widths[1]], prior_logits(&log_prior)].concat();
-    let optimisers = task.fits.iter().map(|_| Lbfgs::new(start.clone())).collect();
-    Box::new(Logistic { task, sample, log_prior, widths, optimisers, steps: 0 })
+    let batches = Batches::plan(&task, MOST_WIDTH, f64::INFINITY, crate::knob("LCLIP", 1.0) as f32);
+    let widths = [batches.sample.view.width(), task.shape.classes];
+    let start = [vec![0.0; widths[0] * widths[1]], prior_logits(&batches.log_prior)].concat();
+    let optimisers = task.fits.iter().map(|_| Optimiser::new(start.clone(), task.guard.is_some())).collect();
+    Box::new(Logistic { task, batches, widths, optimisers, steps: 0 })
 }
 
 impl Stepper for Logistic<'_> {
-    fn question(&mut self) -> Option<(stepped::Ask, usize)> {
-        let model =
-            |(&fit, optimiser): (_, &Lbfgs)| Some((fit, layers_from(optimiser.proposal.as_ref()?, &self.widths)));
+    fn question(&mut self) -> Option<Ask> {
+        let model = |(&fit, optimiser): (_, &Optimiser)| Some((fit, layers_from(optimiser.proposal()?, &self.widths)));
         let models: Vec<_> = self.task.fits.iter().zip(&self.optimisers).filter_map(model).collect();
-        let length = models.len() * BatchSums::length(self.optimisers.first()?.point.len());
-        let ask = Ask { start: (self.steps == 0).then(|| self.sample.clone()), batch: 0, models };
-        (length > 0 && self.steps < MOST_STEPS).then_some((stepped::Ask::Dense(ask), length))
+        (!models.is_empty() && self.steps < MOST_STEPS).then(|| self.batches.ask(self.steps, models))
     }
 
     fn absorb(&mut self, sums: &[i64]) {
         let (weights, parameters) = (self.widths[0] * self.widths[1], (self.widths[0] + 1) * self.widths[1]);
-        let l2 = self.task.setting("l2").unwrap_or(10.0) as f32 / self.sample.batch_rows;
-        let live = self.optimisers.iter_mut().filter(|optimiser| optimiser.proposal.is_some());
+        let l2 = self.task.setting("l2").unwrap_or(10.0) as f32 / self.batches.rows;
+        let live = self.optimisers.iter_mut().filter(|optimiser| optimiser.proposal().is_some());
         for (optimiser, sums) in live.zip(sums.chunks(BatchSums::length(parameters))) {
             let BatchSums { mut training_loss, mut gradient, .. } =
-                BatchSums::read(sums, parameters, self.sample.batch_rows);
-            for (slope, weight) in gradient[..weights].iter_mut().zip(optimiser.proposal.iter().flatten()) {
+                BatchSums::read(sums, parameters, self.batches.rows);
+            for (slope, weight) in gradient[..weights].iter_mut().zip(optimiser.proposal().into_iter().flatten()) {
                 *slope += l2 * weight;
                 training_loss += f64::from(l2 * weight * weight) / 2.0;
             }
@@ -62,9 +57,10 @@ impl Stepper for Logistic<'_> {
     }
 
     fn finish(self: Box<Self>) -> Outcome {
-        let classifier = |optimiser: &Lbfgs| {
-            let table = as_table(&layers_from(&optimiser.point, &self.widths)[0], &self.sample.view, self.task.shape);
-            Classifier { form: Form::Additive(table), log_prior: self.log_prior.clone() }
+        let classifier = |optimiser: &Optimiser| {
+            let table =
+                as_table(&layers_from(optimiser.point(), &self.widths)[0], &self.batches.sample.view, self.task.shape);
+            Classifier { form: Form::Additive(table), log_prior: self.batches.log_prior.clone() }
         };
         Outcome { classifiers: self.optimisers.iter().map(classifier).collect(), steps: self.steps }
     }

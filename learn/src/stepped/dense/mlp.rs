@@ -7,9 +7,9 @@ use jam_model::Classifier;
 use jam_model::forms::{Form, Network};
 
 use super::sums::BatchSums;
-use super::{Adam, Ask, Sample, layers_from};
+use super::{Adam, Batches, layers_from};
 use crate::shard::prior_logits;
-use crate::stepped::{self, Outcome, Status, Stepper, Task};
+use crate::stepped::{Ask, Outcome, Status, Stepper, Task};
 
 const MOST_WIDTH: usize = 160;
 const BATCH_ROWS: f64 = 512.0;
@@ -18,8 +18,7 @@ const PATIENCE: u32 = 30;
 
 struct Mlp<'a> {
     task: Task<'a>,
-    sample: Sample,
-    log_prior: Vec<Option<f32>>,
+    batches: Batches,
     widths: [usize; 3],
     /// One for each fit.
     optimisers: Vec<Adam>,
@@ -32,18 +31,21 @@ struct Mlp<'a> {
 }
 
 pub fn stepper(task: Task<'_>) -> Box<dyn Stepper + '_> {
-    let (sample, log_prior) = Sample::plan(&task, MOST_WIDTH, BATCH_ROWS);
-    let widths = [sample.view.width(), task.setting("hidden").unwrap_or(48.0) as usize, task.shape.classes];
-    let start = Adam::new(widths, prior_logits(&log_prior), task.seed);
+    use crate::knob;
+    let either = |exact: f64, guarded: f64| if task.guard.is_some() { guarded } else { exact };
+    let batches =
+        Batches::plan(&task, MOST_WIDTH, either(BATCH_ROWS, knob("BATCH", 2048.0)), knob("MCLIP", 1.0) as f32);
+    let hidden = task.setting("hidden").unwrap_or(either(48.0, knob("HIDDEN", 32.0)));
+    let widths = [batches.sample.view.width(), hidden as usize, task.shape.classes];
+    let start = Adam::new(widths, prior_logits(&batches.log_prior), task.seed);
     Box::new(Mlp {
         optimisers: vec![start; task.fits.len()],
-        most_steps: task.steps.unwrap_or(task.setting("steps").unwrap_or(300.0) as u32),
+        most_steps: task.steps.unwrap_or(task.setting("steps").unwrap_or(either(300.0, knob("MSTEPS", 120.0))) as u32),
         steps: 0,
         held_out: (0.0, 0.0),
         best: (0, f64::INFINITY, Vec::new()),
         task,
-        sample,
-        log_prior,
+        batches,
         widths,
     })
 }
@@ -55,7 +57,11 @@ impl Mlp<'_> {
 
     /// Losses compare only over the same rows, so over whole passes through the batches.
     fn check_held_out(&mut self) {
-        if !self.steps.is_multiple_of(self.sample.batches) || !self.task.validates() {
+        // Noise hides the differences between losses, and itself keeps the network from fitting single rows.
+        if !self.steps.is_multiple_of(self.batches.sample.batches)
+            || !self.task.validates()
+            || self.task.guard.is_some()
+        {
             return;
         }
         let (loss, weight) = std::mem::take(&mut self.held_out);
@@ -68,26 +74,19 @@ impl Mlp<'_> {
 }
 
 impl Stepper for Mlp<'_> {
-    fn question(&mut self) -> Option<(stepped::Ask, usize)> {
-        if self.steps >= self.most_steps {
-            return None;
-        }
+    fn question(&mut self) -> Option<Ask> {
         let layers = self.optimisers.iter().map(|optimiser| layers_from(&optimiser.parameters, &self.widths));
-        let ask = Ask {
-            start: (self.steps == 0).then(|| self.sample.clone()),
-            batch: self.steps % self.sample.batches,
-            models: self.task.fits.iter().copied().zip(layers).collect(),
-        };
-        let length = self.optimisers.iter().map(|optimiser| BatchSums::length(optimiser.parameters.len())).sum();
-        Some((stepped::Ask::Dense(ask), length))
+        let models = || self.task.fits.iter().copied().zip(layers).collect();
+        (self.steps < self.most_steps).then(|| self.batches.ask(self.steps, models()))
     }
 
     fn absorb(&mut self, sums: &[i64]) {
         self.steps += 1;
-        let rate = Adam::rate_for(self.widths[0]);
+        let rate = Adam::rate_for(self.widths[0])
+            * if self.task.guard.is_some() { crate::knob("MRATE", 1.0) as f32 } else { 1.0 };
         let length = sums.len() / self.optimisers.len();
         for (optimiser, sums) in self.optimisers.iter_mut().zip(sums.chunks(length)) {
-            let sums = BatchSums::read(sums, optimiser.parameters.len(), self.sample.batch_rows);
+            let sums = BatchSums::read(sums, optimiser.parameters.len(), self.batches.rows);
             optimiser.step(&sums.gradient, self.steps, rate);
             self.held_out = (self.held_out.0 + sums.held_out_loss, self.held_out.1 + sums.held_out_weight);
         }
@@ -99,12 +98,13 @@ impl Stepper for Mlp<'_> {
     }
 
     fn finish(self: Box<Self>) -> Outcome {
-        let was_still_improving = self.best.2.is_empty() || self.steps < self.best.0 + self.sample.batches;
+        let was_still_improving = self.best.2.is_empty() || self.steps < self.best.0 + self.batches.sample.batches;
         let (steps, chosen) =
             if was_still_improving { (self.steps, self.averages()) } else { (self.best.0, self.best.2) };
         let classifier = |parameters: &Vec<f32>| {
-            let network = Network { view: self.sample.view.clone(), layers: layers_from(parameters, &self.widths) };
-            Classifier { form: Form::Network(network), log_prior: self.log_prior.clone() }
+            let network =
+                Network { view: self.batches.sample.view.clone(), layers: layers_from(parameters, &self.widths) };
+            Classifier { form: Form::Network(network), log_prior: self.batches.log_prior.clone() }
         };
         Outcome { classifiers: chosen.iter().map(classifier).collect(), steps }
     }

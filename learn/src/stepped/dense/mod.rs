@@ -5,6 +5,7 @@ mod backward;
 mod lbfgs;
 mod logistic;
 mod mlp;
+mod optimiser;
 mod regression;
 mod responder;
 mod sums;
@@ -15,6 +16,7 @@ use jam_model::forms::{Layer, View};
 use jam_table::bins::Feature;
 pub(crate) use lbfgs::Lbfgs;
 pub(crate) use logistic::as_table;
+pub(crate) use optimiser::Optimiser;
 pub use regression::fit_regression;
 pub use responder::{Responder, answer};
 use serde::{Deserialize, Serialize};
@@ -22,10 +24,11 @@ pub(crate) use sums::BatchSums;
 
 use super::Task;
 use crate::fixed::rounded;
+use crate::gate::Layout;
 use crate::hash::salt;
 use crate::holdout::Fit;
 use crate::learner::Method;
-use crate::numeric_view::{Scaling, twofold_view};
+use crate::numeric_view::{Scaling, twofold_view, typical_length};
 use crate::shard::{class_aware_shares, log_prior};
 use crate::{Learner, Setting};
 
@@ -47,12 +50,14 @@ pub const LEARNERS: &[Learner] = &[
         name: "joint-logistic",
         about: "logistic regression on all sites' rows",
         settings: LOGISTIC_SETTINGS,
+        has_leaves: false,
         method: Method::Joint(logistic::stepper),
     },
     Learner {
         name: "joint-mlp",
         about: "a network with one hidden layer, on all sites' rows",
         settings: MLP_SETTINGS,
+        has_leaves: false,
         method: Method::Joint(mlp::stepper),
     },
 ];
@@ -63,7 +68,24 @@ pub struct Ask {
     /// In the first question.
     start: Option<Sample>,
     batch: u32,
+    /// The rows that a batch is expected to have at all sites together. Gradients are divided by it.
+    batch_rows: f32,
+    /// Each row's gradient is shortened to this length. `None` for exact sums.
+    most_gradient: Option<f32>,
     models: Vec<(Fit, Vec<Layer>)>,
+}
+
+impl Ask {
+    pub fn layout(&self) -> Layout {
+        let of_model = |(_, layers): &(Fit, Vec<Layer>)| {
+            BatchSums::layout(parameters_of(layers), self.batch_rows, self.most_gradient)
+        };
+        self.models.iter().map(of_model).collect()
+    }
+}
+
+fn parameters_of(layers: &[Layer]) -> usize {
+    layers.iter().map(|layer| layer.weights.len() + layer.biases.len()).sum()
 }
 
 /// Which rows take part, and as what numbers.
@@ -75,17 +97,25 @@ struct Sample {
     /// Brings each class's mean weight to 1, so that the sample's prior follows from its rows.
     weight_scales: Vec<f32>,
     batches: u32,
-    /// The rows that a batch is expected to have at all sites together. Gradients are divided by it.
-    batch_rows: f32,
     salt: u32,
 }
 
-impl Sample {
+/// A sample, with what only the coordinator needs to know of it.
+struct Batches {
+    sample: Sample,
+    /// That of the sample's rows.
+    log_prior: Vec<Option<f32>>,
+    /// About how many each batch has.
+    rows: f32,
+    most_gradient: Option<f32>,
+}
+
+impl Batches {
     /// At most this many numbers are kept for all sites together.
     const MOST_NUMBERS: usize = 3_000_000;
 
-    /// The sample, and the log prior of its rows.
-    fn plan(task: &Task<'_>, most_width: usize, batch_rows: f64) -> (Self, Vec<Option<f32>>) {
+    /// In a guarded job, a row's gradient is limited to `reach` times the typical length of its point.
+    fn plan(task: &Task<'_>, most_width: usize, batch_rows: f64, reach: f32) -> Self {
         let view = view_of(task.shape.features, most_width);
         let most_rows = (Self::MOST_NUMBERS / view.width().max(1)).clamp(10_000, 50_000);
         let shares = class_aware_shares(task.class_rows, most_rows);
@@ -95,17 +125,18 @@ impl Sample {
         let (log_prior, salt) = (log_prior(kept()), salt(task.seed, "sample"));
         let scale = |(&rows, weight): (&u64, &f64)| rounded((rows as f64 / weight.max(1e-9)) as f32);
         let weight_scales = task.class_rows.iter().zip(task.class_weights).map(scale).collect();
-        (
-            Self {
-                view,
-                shares,
-                weight_scales,
-                batches: batches as u32,
-                batch_rows: rounded((rows / batches).max(1.0) as f32),
-                salt,
-            },
+        Self {
+            most_gradient: task.guard.map(|_| reach * typical_length(&view, task.shape.features)),
+            sample: Sample { view, shares, weight_scales, batches: batches as u32, salt },
             log_prior,
-        )
+            rows: rounded((rows / batches).max(1.0) as f32),
+        }
+    }
+
+    /// The question for step number `step`, from 0.
+    fn ask(&self, step: u32, models: Vec<(Fit, Vec<Layer>)>) -> super::Ask {
+        let (start, batch) = ((step == 0).then(|| self.sample.clone()), step % self.sample.batches);
+        super::Ask::Dense(Ask { start, batch, batch_rows: self.rows, most_gradient: self.most_gradient, models })
     }
 }
 

@@ -6,14 +6,13 @@ use jam_table::bins::BLOCK_ROWS;
 use rayon::prelude::*;
 
 use super::sums::BatchSums;
-use super::{Ask, Piece, Sample};
+use super::{Ask, Piece, Sample, parameters_of};
 use crate::hash::mix;
 use crate::holdout::Fit;
 use crate::shard::Shard;
 
 pub struct Responder {
     width: usize,
-    batch_rows: f32,
     batches: Vec<Vec<Piece>>,
 }
 
@@ -26,12 +25,12 @@ pub fn answer(state: &mut Option<Responder>, shard: &Shard, ask: &Ask, sums: &mu
     for (_, layers) in &ask.models {
         Network::check_layers(layers, responder.width, shard.classes)?;
     }
-    let sum_model = |(fit, layers): &(Fit, Vec<Layer>)| sum_batch(shard, pieces, *fit, layers);
+    let sum_model = |(fit, layers): &(Fit, Vec<Layer>)| sum_batch(shard, pieces, *fit, layers, ask.most_gradient);
     let answers: Vec<BatchSums> = match rayon::current_num_threads() {
         1 => ask.models.iter().map(sum_model).collect(),
         _ => ask.models.par_iter().map(sum_model).collect(),
     };
-    answers.iter().for_each(|answer| answer.write(responder.batch_rows, sums));
+    answers.iter().for_each(|answer| answer.write(ask.batch_rows, sums));
     Ok(())
 }
 
@@ -47,21 +46,22 @@ impl Responder {
         for row in shard.sample(&sample.shares, sample.salt) {
             batches[(mix(shard.keys[row as usize] ^ !sample.salt) % sample.batches) as usize].push(row);
         }
+        let are_scales = sample.weight_scales.iter().all(|scale| (0.0..=1e12).contains(scale));
+        require(are_scales, "a sample's weights are unsound")?;
         let weight = |row: usize| shard.weight(row) * sample.weight_scales[usize::from(shard.labels[row])];
         let piece = |rows: &[u32]| Piece::new(&sample.view, &shard.bins, &shard.labels, weight, rows);
         let batches = batches.iter().map(|rows| rows.chunks(BLOCK_ROWS).map(piece).collect()).collect();
-        Ok(Self { width: sample.view.width(), batch_rows: sample.batch_rows, batches })
+        Ok(Self { width: sample.view.width(), batches })
     }
 }
 
-fn sum_batch(shard: &Shard, pieces: &[Piece], fit: Fit, layers: &[Layer]) -> BatchSums {
-    let parameters = layers.iter().map(|layer| layer.weights.len() + layer.biases.len()).sum();
-    let mut sums = BatchSums { gradient: vec![0.0; parameters], ..BatchSums::default() };
+fn sum_batch(shard: &Shard, pieces: &[Piece], fit: Fit, layers: &[Layer], most_gradient: Option<f32>) -> BatchSums {
+    let mut sums = BatchSums { gradient: vec![0.0; parameters_of(layers)], ..BatchSums::default() };
     let held_out = [shard.held_out(fit), shard.scored(fit)];
     for piece in pieces {
         let before = |row: usize| piece.rows.partition_point(|&own| (own as usize) < row);
         let [held, scored] = held_out.clone().map(|rows| before(rows.start)..before(rows.end));
-        piece.add_to(&mut sums, layers, held, scored);
+        piece.add_to(&mut sums, layers, [held, scored], most_gradient);
     }
     sums
 }

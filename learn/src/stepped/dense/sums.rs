@@ -1,7 +1,10 @@
 //! One model's losses and gradient on one batch, as sums. Gradients travel two to a word.
 
 use crate::fixed::{from_fixed, to_fixed};
+use crate::gate::{Layout, MOST_LOSS, Word};
 
+/// In a guarded job, the most that a row counts for, where the rows of its class average 1.
+pub const MOST_WEIGHT: f32 = 4.0;
 /// A mean gradient may reach ±128 before it overflows its half of a word.
 const ONE: f32 = (1 << 24) as f32;
 
@@ -17,6 +20,13 @@ pub struct BatchSums {
 impl BatchSums {
     pub fn length(parameters: usize) -> usize {
         3 + parameters.div_ceil(2)
+    }
+
+    /// `most_gradient` is the length to which each row's gradient is shortened, if it is.
+    pub fn layout(parameters: usize, batch_rows: f32, most_gradient: Option<f32>) -> Layout {
+        let Some(most_gradient) = most_gradient else { return Layout::of([Word::Unbounded], Self::length(parameters)) };
+        let losses = [MOST_LOSS, MOST_LOSS, MOST_WEIGHT].map(|most| Word::Real(most.into()));
+        Layout::of(losses, 1).then([Word::Halves((most_gradient * ONE / batch_rows).into())], parameters.div_ceil(2))
     }
 
     pub fn write(&self, batch_rows: f32, sums: &mut Vec<i64>) {

@@ -1,7 +1,7 @@
-//! Keeps a job's periods, weights and sampling from singling out fewer rows than the cohort.
+//! Keeps a job's periods from singling out fewer rows than the cohort at a guarded site.
 //!
-//! Two jobs whose rows or weights differ in one row would show that row in the difference of their sums. So a site ties
-//! its rows into runs of at least a cohort, which no choice of the analyst's can part.
+//! The site tells its number of rows exactly, so two periods that differ in one row would show that row's time. It ties
+//! its rows into runs of at least a cohort, which no bound can part.
 
 use jam_table::Period;
 use rayon::prelude::*;
@@ -71,30 +71,6 @@ impl TimeRuns {
     }
 }
 
-/// Gives each run of a class's weights its mean, and says whether that changed any. Each class keeps its total, and
-/// weights that many rows share, as those from sampling do, stay as they are.
-pub fn pool_weights(weights: &mut [f64], labels: &[u8], cohort: usize) -> bool {
-    let mut sorted: Vec<(u8, f64, u32)> =
-        (0..).zip(&*weights).map(|(row, &weight)| (labels[row as usize], weight, row)).collect();
-    sorted.par_sort_unstable_by(|a, b| a.0.cmp(&b.0).then(a.1.total_cmp(&b.1)));
-    let mut changed = false;
-    for class in sorted.chunk_by(|a, b| a.0 == b.0) {
-        for run in runs(class, cohort, |a, b| a.1 == b.1).into_iter().filter(|run| run[0].1 != run[run.len() - 1].1) {
-            let mean = run.iter().map(|(_, weight, _)| weight).sum::<f64>() / run.len() as f64;
-            run.iter().for_each(|&(_, _, row)| weights[row as usize] = mean);
-            changed = true;
-        }
-    }
-    changed
-}
-
-/// The bound nearest to `bound` that parts no run of `draws`.
-pub fn between_runs(mut draws: Vec<u32>, bound: f64, cohort: usize) -> f64 {
-    draws.par_sort_unstable();
-    let first_beyond = runs(&draws, cohort, u32::eq).into_iter().find(|run| f64::from(run[run.len() / 2]) >= bound);
-    first_beyond.map_or(f64::INFINITY, |run| run[0].into())
-}
-
 #[cfg(test)]
 mod tests {
     use proptest::collection::vec;
@@ -125,24 +101,5 @@ mod tests {
         let runs = TimeRuns::new(&(0..70).map(|row| f64::from(row) * 86_400.0 / 7.0 + 9.0).collect::<Vec<_>>(), 5);
         let period = Period { since: Some(86_400.0), until: Some(3.0 * 86_400.0) };
         assert_eq!(runs.within(period), period);
-    }
-
-    #[test]
-    fn a_sample_grows_by_whole_cohorts() {
-        let kept = |bound: u32| {
-            let bound = between_runs((0..17).rev().collect(), bound.into(), 5);
-            (0..17).filter(|&draw| f64::from(draw) < bound).count()
-        };
-        assert_eq!([0, 2, 3, 7, 8, 13, 14, 16, 17].map(kept), [0, 0, 5, 5, 10, 10, 17, 17, 17]);
-    }
-
-    #[test]
-    fn a_lone_weight_is_shared_out_and_sampling_weights_stay() {
-        let labels = [0, 0, 0, 0, 0, 0, 1];
-        let mut sampled = [50.0, 50.0, 50.0, 9.0, 9.0, 9.0, 1.0];
-        assert!(!pool_weights(&mut sampled, &labels, 3));
-        let mut lone = [0.0, 0.0, 600.0, 0.0, 0.0, 0.0, 1.0];
-        assert!(pool_weights(&mut lone, &labels, 3));
-        assert_eq!(lone, [100.0, 100.0, 100.0, 100.0, 100.0, 100.0, 1.0]);
     }
 }

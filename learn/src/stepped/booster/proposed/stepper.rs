@@ -1,0 +1,131 @@
+//! The coordinator's side of guarded boosting.
+
+use jam_model::forms::{Router, Split};
+use rand::{SeedableRng, rngs::Xoshiro256PlusPlus};
+
+use super::Ask;
+use super::choice::{Judge, Judged};
+use super::random::{by_weight, random_tree};
+use crate::fixed::from_fixed;
+use crate::knob;
+use crate::protocol::Proposal;
+use crate::stepped::booster::lottery::Lottery;
+use crate::stepped::booster::params::Params;
+use crate::stepped::booster::stopping::Rounds;
+use crate::stepped::booster::{Start, classes_of_trees};
+use crate::stepped::{self, Guard, Outcome, Status, Stepper, Task};
+
+pub struct ProposedBooster<'a> {
+    params: Params,
+    judge: Judge,
+    rounds: Rounds<'a>,
+    random: Xoshiro256PlusPlus,
+    lottery: Lottery,
+    /// The tag and rows of each site that may propose, and has not been lost.
+    proposers: Vec<(u64, u64)>,
+    /// The last question. `None` before the first.
+    asked: Option<Ask>,
+    /// The next question's.
+    candidates: Vec<(u32, Vec<Split>)>,
+    /// The held-out loss, as far as its noisy changes tell.
+    loss: f64,
+}
+
+impl<'a> ProposedBooster<'a> {
+    pub fn new(mut params: Params, task: Task<'a>, guard: &Guard) -> Self {
+        params.rate *= knob("RATE", 1.0) as f32;
+        let judge = Judge {
+            l2: knob("L2", params.l2.into()) as f32,
+            noise: (guard.noise.0 * guard.most_weight).powi(2) as f32,
+        };
+        let (random, lottery) = (Xoshiro256PlusPlus::seed_from_u64(task.seed), Lottery::new(task.shape.features));
+        let rounds = Rounds::new(params, task);
+        let entropy: f32 =
+            rounds.log_prior.iter().flatten().map(|&log_share| -log_share * jam_model::math::exp(log_share)).sum();
+        let (proposers, loss) = (guard.proposers.clone(), f64::from(entropy) * rounds.held_out_weight());
+        Self { params, judge, rounds, random, lottery, proposers, asked: None, candidates: Vec::new(), loss }
+    }
+
+    /// Without replacement, and in proportion to their rows.
+    fn draw_proposers(&mut self) -> Vec<u64> {
+        let mut left = self.proposers.clone();
+        let draw = || Some(left.swap_remove(by_weight(left.iter().map(|&(_, rows)| rows as f32), &mut self.random)?).0);
+        std::iter::from_fn(draw).take(knob("K", 4.0) as usize).collect()
+    }
+}
+
+impl Stepper for ProposedBooster<'_> {
+    fn question(&mut self) -> Option<stepped::Ask> {
+        let slots @ 1.. = self.rounds.live_slots() as u32 else { return None };
+        let Rounds { task, log_prior, trees, .. } = &self.rounds;
+        let start = || (Start::new(&task.fits, log_prior), task.learner.to_owned(), self.params.random_thresholds);
+        let start = self.asked.is_none().then(start);
+        let last_round = trees.last().into_iter().flatten().filter(|(slot, _)| *slot < slots as usize);
+        let finished: Vec<_> =
+            last_round.map(|(slot, tree)| (*slot as u32, tree.splits.clone(), tree.values.clone())).collect();
+        let largest_step =
+            finished.iter().flat_map(|(_, _, values)| values).fold(1e-3, |most: f32, value| most.max(value.abs()));
+        let mut candidates = std::mem::take(&mut self.candidates);
+        candidates.retain(|(slot, _)| *slot < slots);
+        let most_change = largest_step * knob("CHANGE", 1.0) as f32;
+        let ask = Ask { start, slots, finished, most_change, candidates, proposers: self.draw_proposers() };
+        Some(stepped::Ask::Leaves(self.asked.insert(ask).clone()))
+    }
+
+    fn absorb(&mut self, sums: &[i64]) {
+        let (Some(asked), [change, totals @ ..]) = (&self.asked, sums) else { return };
+        self.loss += from_fixed(*change);
+        self.rounds.watch_loss(self.loss.max(f64::MIN_POSITIVE));
+        if asked.start.is_some() {
+            return;
+        }
+        let (mut totals, mut round) = (totals, Vec::new());
+        let classes = classes_of_trees(self.rounds.task.shape.classes);
+        for (candidates, class) in asked.candidates.chunk_by(|a, b| a.0 == b.0).zip(classes) {
+            let judge = |(_, splits): &(u32, Vec<Split>)| {
+                self.judge.judge(splits, totals.split_off(..2 * (splits.len() + 1)).expect("the ask's length"), class)
+            };
+            let mut judged: Vec<Judged> = candidates.iter().map(judge).collect();
+            judged.sort_by(|a, b| b.gain.total_cmp(&a.gain));
+            judged.truncate(knob("TOP", 1.0) as usize);
+            let share = (judged.len() as f32).powf(-knob("SPLIT", 0.5) as f32);
+            for Judged { mut tree, .. } in judged {
+                tree.values.iter_mut().for_each(|value| *value *= share * self.params.rate);
+                round.push((candidates[0].0 as usize, tree));
+            }
+        }
+        self.rounds.trees.push(round);
+    }
+
+    fn consider(&mut self, proposals: Vec<Proposal>) {
+        let Some(Ask { slots, proposers: asked, .. }) = &self.asked else { return };
+        self.proposers.retain(|(tag, _)| !asked.contains(tag) || proposals.iter().any(|proposal| proposal.by == *tag));
+        let shape = self.rounds.task.shape;
+        let is_sound = |splits: &&Vec<Split>| {
+            (1..Router::MAX_BLOCK_LEAVES).contains(&splits.len()) && Split::check_all(splits, shape).is_ok()
+        };
+        for slot in 0..*slots {
+            let proposed = proposals.iter().filter_map(|proposal| Some(&proposal.trees.get(slot as usize)?.1));
+            let mut trees: Vec<Vec<Split>> = proposed.filter(is_sound).cloned().collect();
+            let wanted = (trees.len() + knob("EXTRA", 0.0) as usize).max(if trees.is_empty() {
+                knob("RANDOM", 4.0) as usize
+            } else {
+                0
+            });
+            while trees.len() < wanted {
+                let columns =
+                    self.lottery.draw(self.params.columns.min(knob("RCOLS", 1000.0) as usize), &mut self.random);
+                trees.push(random_tree(shape.features, &columns, self.params.leaves, &mut self.random));
+            }
+            self.candidates.extend(trees.into_iter().map(|splits| (slot, splits)));
+        }
+    }
+
+    fn status(&self) -> Status {
+        self.rounds.status()
+    }
+
+    fn finish(self: Box<Self>) -> Outcome {
+        self.rounds.finish()
+    }
+}
