@@ -9,7 +9,9 @@ from common import JAM, jam, running
 
 
 @contextmanager
-def federation(files: list[Path], port: int, secure: bool, agents_port: int | None = None) -> Iterator[list[object]]:
+def federation(
+    files: list[Path], port: int, secure: bool, sums: str, agents_port: int | None = None
+) -> Iterator[list[object]]:
     """Yields the flags that train on all the sites. `secure` is TLS and masks, and agents dial `agents_port`."""
     scheme = "https" if secure else "http"
     agents_url = f"{scheme}://127.0.0.1:{agents_port or port}"
@@ -26,7 +28,7 @@ def federation(files: list[Path], port: int, secure: bool, agents_port: int | No
         for file in files:
             if secure:
                 token = jam("invite", file.stem, "--url", agents_url, *admin).strip()
-                start("agent", "--data", file, "--invite", token, "--state", folder / file.stem)
+                start("agent", "--data", file, "--sums", sums, "--invite", token, "--state", folder / file.stem)
             else:
-                start("agent", "--data", file, "--coordinator", agents_url, "--site", file.stem)
+                start("agent", "--data", file, "--sums", sums, "--coordinator", agents_url, "--site", file.stem)
         yield [*admin, "--name", "bench", "--min-sites", len(files)]

@@ -1,6 +1,6 @@
 """Times a default job with a delay on every site's link, and counts what the sites send.
 
-    bench/run network [--delay 40] [--insecure] [--files a.csv b.csv --label fraud]
+    bench/run network [--delay 40] [--insecure] [--sums exact] [--files a.csv b.csv --label fraud]
 
 A coordinator and one agent for each file run on loopback, with TLS and masks unless --insecure. Agents reach the
 coordinator through a relay that holds every byte for half the round-trip delay, and does not limit bandwidth.
@@ -36,15 +36,15 @@ async def carry(source: asyncio.StreamReader, sink: asyncio.StreamWriter, second
     await delivery
 
 
-def train(files: list[Path], label: str, secure: bool, port: int, relay_port: int) -> None:
-    with federation(files, port, secure, relay_port) as flags:
+def train(files: list[Path], label: str, secure: bool, sums: str, port: int, relay_port: int) -> None:
+    with federation(files, port, secure, sums, relay_port) as flags:
         began = time.perf_counter()
         summary = json.loads(jam("train", *flags, "--label", label, "--json"))
         seconds, sent = time.perf_counter() - began, max(site["bytes_sent"] for site in summary["sites"]) / 1e6
         print(f"{seconds:.0f} s, {summary['round_trips']} round trips, at most {sent:.0f} MB from a site")
 
 
-async def measure(files: list[Path], label: str, delay: float, secure: bool) -> None:
+async def measure(files: list[Path], label: str, delay: float, secure: bool, sums: str) -> None:
     port = free_port()
 
     async def relay(near_reader: asyncio.StreamReader, near_writer: asyncio.StreamWriter) -> None:
@@ -53,19 +53,20 @@ async def measure(files: list[Path], label: str, delay: float, secure: bool) -> 
             await asyncio.gather(carry(near_reader, far_writer, delay / 2), carry(far_reader, near_writer, delay / 2))
 
     server = await asyncio.start_server(relay, "127.0.0.1", 0, limit=1 << 22)
-    await asyncio.to_thread(train, files, label, secure, port, server.sockets[0].getsockname()[1])
+    await asyncio.to_thread(train, files, label, secure, sums, port, server.sockets[0].getsockname()[1])
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--delay", type=float, default=40, help="of a round trip, in milliseconds")
     parser.add_argument("--insecure", action="store_true")
+    parser.add_argument("--sums", choices=["guarded", "exact"], default="guarded")
     parser.add_argument("--files", type=Path, nargs="+", help="one for each site; by default, generated")
     parser.add_argument("--label", default="label")
     flags = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
         files = flags.files or generated("small", Path(folder), sites=4, seed=0).sites
-        asyncio.run(measure(files, flags.label, flags.delay / 1000, not flags.insecure))
+        asyncio.run(measure(files, flags.label, flags.delay / 1000, not flags.insecure, flags.sums))
 
 
 if __name__ == "__main__":

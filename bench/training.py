@@ -1,6 +1,6 @@
 """Times training and measures test log loss, beside peers that have all rows in one place. Keep the machine idle.
 
-    bench/run training [SHAPE...] [--peers lightgbm,xgboost,catboost] [--fixed]
+    bench/run training [SHAPE...] [--peers lightgbm,xgboost,catboost] [--fixed] [--sums guarded]
     bench/run training --files a.csv b.csv --test test.csv --label fraud [--ignore A,B]
 
 Our time is the whole `jam train` command, with one agent process for each file. A peer's is reading the same files
@@ -31,9 +31,9 @@ def timed(work: Callable[[], Result]) -> tuple[float, Result]:
     return time.perf_counter() - start, result
 
 
-def compare(case: Case, peers: list[str], fixed: bool, folder: Path) -> None:
+def compare(case: Case, peers: list[str], fixed: bool, sums: str, folder: Path) -> None:
     model, scores = folder / "model.jam", folder / "scores.csv"
-    flags = [*case.flags(), *(FIXED if fixed else []), "--out", model, "--json"]
+    flags = [*case.flags(), *(FIXED if fixed else []), "--sums", sums, "--out", model, "--json"]
     our_time, _ = timed(lambda: jam("train", *case.sites, *flags))
     our_loss = json.loads(jam("evaluate", model, case.test, "--json"))["log_loss"]
     our_scoring, _ = timed(lambda: jam("predict", model, case.sites[0], "--out", scores))
@@ -61,6 +61,7 @@ def main() -> None:
     parser.add_argument("shapes", nargs="*", help=f"any of {', '.join(SHAPES)}; by default all but the last")
     parser.add_argument("--peers", default=",".join(PEERS))
     parser.add_argument("--fixed", action="store_true")
+    parser.add_argument("--sums", choices=["exact", "guarded"], default="exact")
     parser.add_argument("--sites", type=int, default=4, help="among which generated rows are divided")
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--files", type=Path, nargs="+", help="CSV files, one for each site")
@@ -81,7 +82,7 @@ def main() -> None:
                 case = Case(name, flags.files, flags.test, flags.label, list(filter(None, flags.ignore.split(","))))
             else:
                 case = generated(name, Path(folder), flags.sites, flags.seed)
-            compare(case, flags.peers.split(","), flags.fixed, Path(folder))
+            compare(case, flags.peers.split(","), flags.fixed, flags.sums, Path(folder))
 
 
 if __name__ == "__main__":

@@ -90,7 +90,7 @@ def priced(case: Case, flags: list[Any]) -> Sides:
 
 def remote(secure: bool, folder: Path, rows: int) -> Iterator[Sides]:
     case = case_of(folder, replace(USUAL, rows=rows))
-    with federation(case.sites, free_port(), secure) as flags:
+    with federation(case.sites, free_port(), secure, "exact") as flags:
         yield priced(case, flags)
 
 

@@ -139,7 +139,7 @@ impl<'a> Examples<'a> {
         Self { shape: self.shape, bins: self.bins.select(rows), labels, weights, rows_before_sampling }
     }
 
-    fn to_shard(&self, seed: u64) -> Shard {
+    pub(crate) fn to_shard(&self, seed: u64) -> Shard {
         let (rows, salt) = (self.labels.len(), salt(seed, "rows"));
         Shard {
             features: self.shape.features.to_vec(),

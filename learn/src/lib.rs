@@ -4,6 +4,8 @@
 //! [`Federation`] carries them between the two.
 
 mod agreement;
+#[cfg(test)]
+mod attacks;
 mod classic;
 mod clean;
 pub mod detect;
@@ -44,12 +46,3 @@ pub use row_spec::RowSpec;
 pub use site::{Site, SiteError};
 pub use spec::{JobSpec, Policy, Settings, Share, SpecError, SumKind};
 pub use stepped::dense::fit_regression;
-
-pub(crate) fn knob(name: &str, default: f64) -> f64 {
-    static KNOBS: std::sync::LazyLock<std::collections::HashMap<String, f64>> = std::sync::LazyLock::new(|| {
-        std::env::vars()
-            .filter_map(|(key, value)| Some((key.strip_prefix("K_")?.to_owned(), value.parse().ok()?)))
-            .collect()
-    });
-    KNOBS.get(name).copied().unwrap_or(default)
-}

@@ -8,13 +8,9 @@ const SITES: [&str; 3] = ["north", "south", "west"];
 /// Long enough that a healthy site on a busy machine is not lost too.
 const IMPATIENT: &str = "--site-wait 4s";
 
-fn attempts_at(federation: &Federation, site: &str) -> usize {
-    federation.sandbox.read(&format!("{site}.log")).matches("job started").count()
-}
-
 #[test]
 fn a_job_goes_on_without_sites_that_die_or_freeze() {
-    let mut federation = Federation::start(IMPATIENT, &["east", "north", "south", "west"]);
+    let mut federation = Federation::exact(IMPATIENT, &["east", "north", "south", "west"]);
     let job = federation.train_until_stalled("south", "--min-sites 2");
     federation.agents.remove("south");
     signal(&federation.agents["east"], "STOP");
@@ -38,23 +34,23 @@ fn a_job_with_too_few_sites_left_fails_by_name_and_the_earlier_model_stays() {
 
 #[test]
 fn a_broken_connection_costs_no_work() {
-    let federation = Federation::start("", &SITES);
+    let federation = Federation::exact("", &SITES);
     let job = federation.train_until_stalled("south", "");
     federation.links.values().chain([&federation.front]).for_each(|relay| relay.change(|link| link.cut()));
     federation.release("south");
     federation.finish(job);
-    assert_eq!(SITES.map(|site| attempts_at(&federation, site)), [1, 1, 1]);
+    assert_eq!(SITES.map(|site| federation.attempts_at(site)), [1, 1, 1]);
     federation.assert_same_as_local(&SITES);
 }
 
 #[test]
 fn an_agent_that_restarts_stays_in_the_job() {
-    let mut federation = Federation::start("", &SITES);
+    let mut federation = Federation::exact("", &SITES);
     let job = federation.train_until_stalled("south", "--min-sites 3");
     federation.start_agent("south", "");
     federation.release("south");
     federation.finish(job);
-    assert_eq!(attempts_at(&federation, "north"), 2);
+    assert_eq!(federation.attempts_at("north"), 2);
     federation.assert_same_as_local(&SITES);
 }
 
@@ -77,7 +73,7 @@ fn a_site_that_is_busy_for_longer_than_the_wait_is_not_dropped() {
 
 #[test]
 fn a_killed_coordinator_keeps_its_models_and_finishes_its_jobs() {
-    let mut federation = Federation::start("", &SITES);
+    let mut federation = Federation::exact("", &SITES);
     federation.train("");
     let key = federation.invite("app --role scorer");
     let before = federation.score(Some(&key));

@@ -14,6 +14,9 @@ use crate::support::{Running, Sandbox, payments, wait_for};
 /// A job of a hundred or so round trips, with members of both kinds.
 pub const QUICK: &str = "--label fraud --learners bayes,joint-booster --set joint-booster.trees=12";
 
+/// On sites of 300 rows, two draws of the noise can differ by nearly this factor in log loss.
+const LOSS_MARGIN: f64 = 1.15;
+
 pub struct Federation {
     pub sandbox: Sandbox,
     pub coordinator: Option<Running>,
@@ -23,6 +26,8 @@ pub struct Federation {
     pub front: Relay,
     pub coordinator_flags: String,
     pub address: Option<SocketAddr>,
+    /// For every agent that starts from now on.
+    agent_flags: &'static str,
     is_secure: bool,
 }
 
@@ -60,6 +65,15 @@ pub fn sites_in(summary: &Value, state: &str) -> Vec<String> {
 impl Federation {
     /// Starts a coordinator with `flags`, and waits until an agent is connected for each of `sites`.
     pub fn start(flags: &str, sites: &[&str]) -> Self {
+        Self::start_with(flags, "", sites)
+    }
+
+    /// The same with exact sums, which give the model that the sites' files give on one machine.
+    pub fn exact(flags: &str, sites: &[&str]) -> Self {
+        Self::start_with(flags, "--sums exact", sites)
+    }
+
+    fn start_with(flags: &str, agent_flags: &'static str, sites: &[&str]) -> Self {
         let mut federation = Self {
             sandbox: Sandbox::new(),
             coordinator: None,
@@ -68,6 +82,7 @@ impl Federation {
             front: Relay::new(None),
             coordinator_flags: flags.into(),
             address: None,
+            agent_flags,
             is_secure: !flags.contains("--insecure"),
         };
         federation.start_coordinator();
@@ -129,7 +144,7 @@ impl Federation {
             (true, false) => String::new(),
             (false, _) => format!("--coordinator {url} --site {name}"),
         };
-        format!("agent --state {name} --data {name}.csv --threads 1 {joining} {flags}")
+        format!("agent --state {name} --data {name}.csv --threads 1 {joining} {} {flags}", self.agent_flags)
     }
 
     /// Kills the site's agent first, if it has one.
@@ -208,6 +223,26 @@ impl Federation {
         let files: Vec<String> = sites.iter().map(|site| format!("{}.csv", site.as_ref())).collect();
         self.sandbox.run(&format!("train {} {QUICK} --out local.jam", files.join(" ")));
         assert!(are_alike(&self.sandbox, "remote.jam", "local.jam"), "{files:?} give another model");
+    }
+
+    /// How many times the site's running agent has begun a job.
+    pub fn attempts_at(&self, site: &str) -> usize {
+        self.sandbox.read(&format!("{site}.log")).matches("job started").count()
+    }
+
+    /// That of a model file on fresh rows.
+    pub fn log_loss(&self, model: &str) -> f64 {
+        self.sandbox.write("fresh.csv", payments(3000, 99));
+        self.sandbox.json(&format!("evaluate {model} fresh.csv"))["log_loss"].as_f64().unwrap()
+    }
+
+    /// Checks that `remote.jam`, from a guarded job, is nearly as good as one on these sites' files on one machine.
+    #[track_caller]
+    pub fn assert_near_local(&self, sites: &[impl AsRef<str>]) {
+        let files: Vec<String> = sites.iter().map(|site| format!("{}.csv", site.as_ref())).collect();
+        self.sandbox.run(&format!("train {} {QUICK} --sums guarded --out local.jam", files.join(" ")));
+        let [remote, local] = ["remote.jam", "local.jam"].map(|model| self.log_loss(model));
+        assert!(remote < LOSS_MARGIN * local, "a log loss of {remote}, where {files:?} give {local}");
     }
 
     /// The status and body of an HTTP call that scores one row with the model `fraud`.

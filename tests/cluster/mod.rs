@@ -3,6 +3,7 @@
 mod dashboard;
 mod faults;
 pub mod federation;
+mod guarded;
 mod identity;
 mod impostors;
 mod jobs;

@@ -1,4 +1,4 @@
-//! Seeded schedules of faults. A few run by default; `JAM_SCHEDULES=0..200` chooses others.
+//! Seeded schedules of faults, under both kinds of sums. A few run by default; `JAM_SCHEDULES=0..200` chooses others.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Mutex;
@@ -14,8 +14,8 @@ use crate::support::wait_for;
 const SITES: [&str; 3] = ["north", "south", "west"];
 /// Schedules mostly wait, so several share a core.
 const AT_ONCE: usize = 4;
-/// About what each site sends in one job.
-const JOB_BYTES: usize = 400_000;
+/// About what each site sends in one job, with exact sums and with guarded ones.
+const JOB_BYTES: [usize; 2] = [400_000, 120_000];
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 enum Fault {
@@ -70,16 +70,18 @@ fn inflict(federation: &mut Federation, fault: Fault, site: &str, pause: Duratio
 }
 
 /// Returns how the job ended.
-fn run(seed: u64) -> &'static str {
+fn run(seed: u64, is_guarded: bool) -> &'static str {
     let mut random = Xoshiro256PlusPlus::seed_from_u64(seed);
     let security = if random.random_bool(0.5) { "--insecure" } else { "" };
-    let mut federation = Federation::start(&format!("--site-wait 5s {security}"), &SITES);
+    let start = if is_guarded { Federation::start } else { Federation::exact };
+    let mut federation = start(&format!("--site-wait 5s {security}"), &SITES);
     let min_sites = random.random_range(2..=3);
     let mut job = federation.sandbox.start(&federation.train_line(&format!("--min-sites {min_sites}")), "train.log");
     let (mut gone, mut story) = (BTreeSet::new(), Vec::new());
     for _ in 0..random.random_range(1..=3) {
         let (fault, site) = (FAULTS[random.random_range(0..FAULTS.len())], SITES[random.random_range(0..SITES.len())]);
-        let (bytes, pause) = (random.random_range(1000..JOB_BYTES / 2), random.random_range(0..600));
+        let (bytes, pause) =
+            (random.random_range(1000..JOB_BYTES[usize::from(is_guarded)] / 2), random.random_range(0..600));
         if gone.contains(site) {
             continue;
         }
@@ -112,15 +114,33 @@ fn run(seed: u64) -> &'static str {
     let (took_part, lost) = (sites_in(&summary, "took part"), sites_in(&summary, "lost"));
     assert!(took_part.len() >= min_sites && took_part.len() + lost.len() == SITES.len(), "{context}");
     assert!(lost.iter().all(|site| gone.contains(site.as_str())), "a live site was dropped in {context}");
-    federation.assert_same_as_local(&took_part);
     federation.sandbox.run(&format!("fetch fraud --out kept.jam {}", federation.admin()));
     assert!(are_alike(&federation.sandbox, "kept.jam", "remote.jam"), "{context}");
     assert_eq!(federation.status()["models"], json!([{"name": "fraud", "version": 1}]), "{context}");
+    if !is_guarded {
+        federation.assert_same_as_local(&took_part);
+    } else if gone.is_empty() {
+        // The same sites draw the same noise, so a job with no fault must give the same model.
+        federation.await_sites(&SITES);
+        federation.train("");
+        assert!(are_alike(&federation.sandbox, "kept.jam", "remote.jam"), "{context}");
+    } else {
+        federation.assert_near_local(&took_part);
+    }
     if lost.is_empty() { "done with every site" } else { "done without a lost site" }
 }
 
 #[test]
-fn every_schedule_ends_in_the_right_model_or_a_clear_failure() {
+fn every_exact_schedule_ends_in_the_right_model_or_a_clear_failure() {
+    run_all(false);
+}
+
+#[test]
+fn every_guarded_schedule_ends_in_a_good_model_or_a_clear_failure() {
+    run_all(true);
+}
+
+fn run_all(is_guarded: bool) {
     let range = std::env::var("JAM_SCHEDULES").unwrap_or("0..4".into());
     let (first, end) = range.split_once("..").expect("JAM_SCHEDULES is FIRST..END");
     let seeds = Mutex::new(first.parse::<u64>().unwrap()..end.parse().unwrap());
@@ -130,13 +150,14 @@ fn every_schedule_ends_in_the_right_model_or_a_clear_failure() {
         for _ in 0..AT_ONCE {
             scope.spawn(|| {
                 while let Some(seed) = next() {
-                    let ending = std::panic::catch_unwind(|| run(seed)).unwrap_or("wrong");
+                    let ending = std::panic::catch_unwind(|| run(seed, is_guarded)).unwrap_or("wrong");
                     endings.lock().unwrap().entry(ending).or_default().push(seed);
                 }
             });
         }
     });
     let endings = endings.into_inner().unwrap();
-    endings.iter().for_each(|(ending, seeds)| println!("{} {ending}", seeds.len()));
+    let sums = if is_guarded { "guarded" } else { "exact" };
+    endings.iter().for_each(|(ending, seeds)| println!("{sums}: {} {ending}", seeds.len()));
     assert_eq!(endings.get("wrong"), None);
 }

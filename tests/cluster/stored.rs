@@ -28,3 +28,24 @@ fn state_of_format_1_keeps_its_jobs_versions_and_scores() {
     sandbox.run(&format!("fetch fraud --out served.jam {admin}"));
     assert_eq!(sandbox.run("predict served.jam rows.csv"), include_str!("stored/state-1.csv"));
 }
+
+/// From an agent with `--cohort 7 --columns amount,city --label fraud`, after one job.
+const AGENT_1: [(&str, &str); 2] = [
+    ("terms.json", include_str!("stored/agent-1/terms.json")),
+    ("audit.jsonl", include_str!("stored/agent-1/audit.jsonl")),
+];
+
+#[test]
+fn an_agents_terms_and_log_of_format_1_are_kept_and_its_sums_become_guarded() {
+    let mut federation = Federation::start("--insecure", &[]);
+    std::fs::create_dir(federation.sandbox.path("north")).unwrap();
+    AGENT_1.iter().for_each(|(name, content)| federation.sandbox.write(&format!("north/{name}"), content));
+    let old_jobs = federation.sandbox.json("audit --state north")["jobs"].clone();
+    assert_eq!((&old_jobs[0]["job"], &old_jobs[0]["terms"]), (&json!("j-1"), &json!(null)));
+
+    federation.restart_agent("north", "");
+    let summary = federation.train("");
+    assert_eq!(summary["sites"][0]["terms"], json!({"sums": "guarded", "share": "all", "cohort": 7, "min_peers": 0}));
+    assert_eq!(super::terms::column_names(&summary), ["amount", "city"]);
+    assert!(federation.sandbox.read("north/audit.jsonl").starts_with(AGENT_1[1].1));
+}

@@ -3,14 +3,14 @@ use serde_json::{Value, json};
 use super::federation::{Federation, are_alike, sites_in, write_site};
 use crate::support::{Sandbox, payments};
 
-fn with_column(csv: &str, name: &str, cell: impl Fn(usize) -> String) -> String {
+pub fn with_column(csv: &str, name: &str, cell: impl Fn(usize) -> String) -> String {
     csv.lines()
         .enumerate()
         .map(|(row, line)| format!("{line},{}\n", if row == 0 { name.into() } else { cell(row) }))
         .collect()
 }
 
-fn column_names(summary: &Value) -> Vec<&str> {
+pub fn column_names(summary: &Value) -> Vec<&str> {
     let mut names: Vec<_> =
         summary["columns"].as_array().unwrap().iter().map(|column| column["name"].as_str().unwrap()).collect();
     names.sort_unstable();
@@ -18,13 +18,13 @@ fn column_names(summary: &Value) -> Vec<&str> {
 }
 
 /// Starts a site whose every byte is recorded.
-fn start_recorded(federation: &mut Federation, site: &str, flags: &str) {
+pub fn start_recorded(federation: &mut Federation, site: &str, flags: &str) {
     federation.agent_line(site, "");
     federation.links[site].change(|link| link.recording = Some(Vec::new()));
     federation.restart_agent(site, flags);
 }
 
-fn has_sent(federation: &Federation, site: &str, text: &str) -> bool {
+pub fn has_sent(federation: &Federation, site: &str, text: &str) -> bool {
     let found = |bytes: &Vec<u8>| bytes.windows(text.len()).any(|window| window == text.as_bytes());
     federation.links[site].change(|link| link.recording.as_ref().is_some_and(found))
 }
@@ -211,15 +211,13 @@ fn the_audit_log_accounts_for_every_reply() {
         json!(of_job().map(|entry| entry["bytes"].as_u64().unwrap()).sum::<u64>()),
         summary["sites"][0]["bytes_sent"]
     );
-    assert!(
-        of_job()
-            .all(|entry| entry["sha256"].as_str().unwrap().len() == 64 && entry["masked"] == (entry["kind"] == "sums"))
-    );
+    let has_sums = |entry: &Value| entry["kind"] == "sums" || entry["kind"] == "sums and trees";
+    assert!(of_job().all(|entry| entry["sha256"].as_str().unwrap().len() == 64 && entry["masked"] == has_sums(entry)));
 
     let sums = of_job().filter(|entry| entry["kind"] == "sums").count();
     let report = federation.sandbox.json("audit --state north");
     let totals = report["jobs"][0]["sent"].as_array().unwrap().iter().find(|totals| totals["kind"] == "sums").unwrap();
-    assert!(sums > 20 && totals["messages"] == sums && totals["masked"] == sums, "{report}");
+    assert!(sums > 10 && totals["messages"] == sums && totals["masked"] == sums, "{report}");
     assert!(federation.sandbox.run("audit --state north --job j-1").contains("description"));
     federation.sandbox.refused("audit --state hub", 1, &["audit.jsonl"]);
 }
@@ -251,21 +249,4 @@ fn a_dry_run_shows_the_offer_and_catches_slips() {
         sandbox.refused(&format!("agent --data north.csv --dry-run {flags}"), 1, &[word]);
     }
     sandbox.refused("agent --data north.csv --dry-run --rename age=amount", 1, &["two columns"]);
-}
-
-#[test]
-fn cleaning_removes_no_row_rather_than_fewer_than_a_cohort() {
-    let mut federation = Federation::start("--insecure", &[]);
-    let row = |row: usize| format!("{},{}\n", row % 2 * 5_000 + row, (row % 2 == 1) != (row % 300 == 75));
-    federation.sandbox.write("north.csv", format!("x,fraud\n{}", (0..600).map(row).collect::<String>()));
-    federation.start_agent("north", "");
-    federation.await_sites(&["north"]);
-    let flags = "--learners tree --clean consensus";
-    let at_home = federation.sandbox.json(&format!("train north.csv --label fraud --out own.jam {flags}"));
-    let removed = |summary: &Value| {
-        let notices = summary["notices"].to_string();
-        notices.split("left out ").nth(1).unwrap().split(' ').next().unwrap().parse::<u32>().unwrap()
-    };
-    assert!((1..5).contains(&removed(&at_home)), "{at_home}");
-    assert_eq!(removed(&federation.train(flags)), 0);
 }

@@ -157,7 +157,6 @@ pub struct Survey {
 impl Survey {
     /// Cells with more than `crowd` rows will be split, if their children can show through the noise.
     pub fn new(grid: Grid, crowd: u64, noise: Noise) -> Self {
-        let crowd = crowd.max(4 * noise.floor());
         Self { grid, noise, level: 0, parents: vec![(0, 0)], crowd, cells: Vec::new() }
     }
 
@@ -175,13 +174,15 @@ impl Survey {
                 .flat_map(|(counts, &(_, rows))| noise.read_parts(counts, rows))
                 .collect(),
         };
-        let mut crowded = Vec::new();
+        // A coarse cell would lump a tail together, however few rows that has.
+        let is_coarse = self.grid == Grid::Coarse && self.level == 0;
+        let (crowd, mut crowded) = ((4 * noise.floor()).max(if is_coarse { 0 } else { self.crowd }), Vec::new());
         for (cell, &rows) in counts.iter().enumerate().filter(|(_, rows)| **rows > 0) {
             let (fan, shift) = (counts.len() / parents.len(), self.grid.shift_at(self.level));
             let first = parents[cell / fan].0 + ((cell % fan) << shift) as u32;
             let (lowest, highest) = (number_of(first), number_of(first + ((1 << shift) - 1)));
             // True counts have at most 255 crowded cells; the limit only holds a broken site in check.
-            if rows > self.crowd && self.level < self.grid.deepest() && crowded.len() < 1024 {
+            if rows > crowd && self.level < self.grid.deepest() && crowded.len() < 1024 {
                 crowded.push(cell as u32);
                 self.parents.push((first, rows));
             } else if lowest.is_finite() && highest.is_finite() {

@@ -114,6 +114,29 @@ impl FromIterator<Self> for Layout {
 }
 
 #[cfg(test)]
+impl Layout {
+    /// The largest difference between two noisy sums, in multiples of the most that one row adds to that word.
+    pub fn times_the_most(&self, first: &[i64], second: &[i64]) -> f64 {
+        use crate::fixed::{from_fixed, from_wide};
+        let mut difference =
+            Vec::from_iter(first.iter().zip(second).map(|(first, second)| first.wrapping_sub(*second)));
+        let mut largest = 0.0f64;
+        self.for_each(&mut difference, |word, sums| {
+            let (low, high) = (sums[0] as i32, (sums[0].wrapping_sub((sums[0] as i32).into()) >> 32) as i32);
+            let times = match word {
+                Word::Count => sums[0] as f64 / f64::from(1 << COUNT_FRACTION_BITS),
+                Word::Real(most) => from_fixed(sums[0]) / most,
+                Word::Wide(most) => from_wide([sums[0], sums[1]]) / most,
+                Word::Halves(most) => f64::from(low.abs().max(high.abs())) / most,
+                Word::Unbounded => f64::INFINITY,
+            };
+            largest = largest.max(times.abs());
+        });
+        largest
+    }
+}
+
+#[cfg(test)]
 mod tests {
     use super::*;
     use crate::fixed::{add_into, from_fixed, from_wide};

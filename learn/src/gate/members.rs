@@ -9,9 +9,9 @@ use jam_table::bins::{BLOCK_ROWS, BinMatrix};
 
 use super::{Cohorts, Secret, person_of};
 use crate::holdout::Fit;
-use crate::knob;
 use crate::pruning::{Pruned, Verdict};
 use crate::shard::{Shard, class_aware_shares};
+use crate::stepped::booster::LEAST_L2;
 
 /// A class is rare if the commonest has this many times its rows.
 const RARITY: u64 = 5;
@@ -61,11 +61,11 @@ impl Census {
 impl Witnesses {
     pub fn new(shard: &Shard, cohort: u32, secret: Secret) -> Self {
         let class_rows = shard.class_rows(0..0);
-        let shares = class_aware_shares(&class_rows, knob("WIT", MOST_WITNESSES as f64) as usize);
+        let shares = class_aware_shares(&class_rows, MOST_WITNESSES);
         let rows = shard.sample(&shares, secret.number() as u32);
         let (commonest, mut kind_count) = (class_rows.iter().copied().max().unwrap_or(0), 1);
         let kind_of = |&rows: &u64| {
-            let is_rare = rows > 0 && knob("RARITY", RARITY as f64) as u64 * rows < commonest;
+            let is_rare = rows > 0 && RARITY * rows < commonest;
             kind_count += usize::from(is_rare);
             if is_rare { (kind_count - 1) as u8 } else { 0 }
         };
@@ -133,8 +133,8 @@ impl Witnesses {
         Pruned::new(splits, &verdicts)
     }
 
-    /// Makes one of the site's members fit to leave. Its counts of rows stay home.
-    pub fn guard(&self, classifier: &mut Classifier, fit: Fit, secret: Secret) {
+    /// Makes one of the site's members fit to leave. Its counts of rows stay home. `rate` is that of any boosted trees.
+    pub fn guard(&self, classifier: &mut Classifier, fit: Fit, rate: f32, secret: Secret) {
         let mut noise = secret.noise();
         let mut noise = move || noise() as f32;
         classifier.visit(&mut |Classifier { form, log_prior }| {
@@ -142,11 +142,11 @@ impl Witnesses {
             match form {
                 Form::Trees(form) => {
                     for tree in &mut form.trees {
-                        self.guard_tree(tree, form.link, &prior, fit, &mut noise);
+                        self.guard_tree(tree, (form.link, rate), &prior, fit, &mut noise);
                     }
                 }
                 Form::Blended(Blended { trees, shares }) => {
-                    let kept = self.guard_tree(&mut trees.trees[0], trees.link, &prior, fit, &mut noise);
+                    let kept = self.guard_tree(&mut trees.trees[0], (trees.link, rate), &prior, fit, &mut noise);
                     // To a twentieth, or they would be exact ratios of counts.
                     *shares = kept.into_iter().map(|split| (20.0 * shares[split]).round() / 20.0).collect();
                     if shares.is_empty() {
@@ -170,7 +170,7 @@ impl Witnesses {
     fn guard_tree(
         &self,
         tree: &mut Tree,
-        link: Link,
+        (link, rate): (Link, f32),
         prior: &[f32],
         fit: Fit,
         noise: &mut impl FnMut() -> f32,
@@ -179,7 +179,6 @@ impl Witnesses {
         // Chances are averaged as such, and not as their logarithms.
         let holds_logs = tree.class.is_none() && link == Link::Logits;
         let (mut totals, mut covers) = (vec![0.0; pruned.leaves() * width], vec![0.0; pruned.leaves()]);
-        let largest_step = tree.values.iter().fold(0.0, |largest: f32, value| largest.max(value.abs()));
         for ((values, &cover), leaf) in tree.values.chunks(width).zip(&tree.covers).zip(&pruned.places) {
             let (Some(leaf), cover) = (*leaf, cover.max(1e-6)) else { continue };
             covers[leaf] += cover;
@@ -191,10 +190,7 @@ impl Witnesses {
             values.iter_mut().for_each(|value| *value /= cover);
             match tree.class {
                 // A booster's leaf is its rate times G / (H + λ), where one row adds at most its weight to G.
-                Some(_) => {
-                    values[0] += knob("OWNSTEP", 0.1) as f32 * self.most_weights[0] * noise() / (cover + 3.0)
-                        + 0.0 * largest_step
-                }
+                Some(_) => values[0] += rate * self.most_weights[0] * noise() / (cover + LEAST_L2),
                 None => self.blur(values, cover, prior, noise),
             }
             if holds_logs {

@@ -10,7 +10,7 @@ mod secret;
 pub(crate) use contract::{Basis, Contract, Needs, Reply};
 use jam_model::Unsound;
 pub(crate) use layout::{Layout, Word};
-use members::Witnesses;
+pub(crate) use members::Witnesses;
 pub(crate) use people::{Cohorts, one_row_each, person_of};
 use rayon::prelude::*;
 pub use secret::Secret;
@@ -20,7 +20,8 @@ use crate::agreement::grid::Grid;
 use crate::holdout::Fit;
 use crate::protocol::{Addends, Answer, Question, Step, Sums};
 use crate::shard::Shard;
-use crate::{JobSpec, Policy, Share, SiteError, SumKind};
+use crate::stepped::booster::most_rate;
+use crate::{JobSpec, Policy, Settings, Share, SiteError, SumKind};
 
 /// In a guarded job, a row's log loss counts for at most this many nats.
 pub(crate) const MOST_LOSS: f32 = 12.0;
@@ -28,6 +29,7 @@ pub(crate) const MOST_LOSS: f32 = 12.0;
 pub(crate) struct Gate {
     share: Share,
     cohort: u32,
+    settings: Settings,
     basis: Basis,
     /// In a guarded job it follows from the site's key, its rows, and every question so far. So the same job gets the
     /// same noise, which cannot be averaged away by asking again, and any other job gets unrelated noise.
@@ -41,7 +43,15 @@ impl Gate {
     pub fn new(policy: &Policy, spec: &JobSpec, key: Secret) -> Self {
         let basis = Basis::new(policy.sums == SumKind::Guarded);
         let Policy { share, cohort, .. } = *policy;
-        Self { share, cohort, basis, secret: key.with(spec), witnesses: None, latest: None }
+        Self {
+            share,
+            cohort,
+            settings: spec.settings.clone(),
+            basis,
+            secret: key.with(spec),
+            witnesses: None,
+            latest: None,
+        }
     }
 
     pub fn is_guarded(&self) -> bool {
@@ -116,13 +126,14 @@ impl Gate {
             }
             (Answer::Members(mut offers), Reply::Members { one_for_each_fold }) => {
                 if let Some(secret) = self.secret() {
-                    let witnesses = self.witnesses(shard)?;
+                    let (settings, witnesses) = (self.settings.clone(), self.witnesses(shard)?);
                     let each = offers.par_iter_mut().enumerate().flat_map(|(offer, own)| {
-                        own.classifiers.par_iter_mut().enumerate().map(move |(fold, own)| ((offer, fold), own))
+                        let rate = most_rate(&settings, &own.learner);
+                        own.classifiers.par_iter_mut().enumerate().map(move |(fold, own)| ((offer, fold), rate, own))
                     });
-                    each.for_each(|(place @ (_, fold), classifier)| {
+                    each.for_each(|(place @ (_, fold), rate, classifier)| {
                         let fit = if one_for_each_fold { Fit::Without(fold as u8) } else { Fit::All };
-                        witnesses.guard(classifier, fit, secret.with(&place));
+                        witnesses.guard(classifier, fit, rate, secret.with(&place));
                     });
                 }
                 Ok(Answer::Members(offers))

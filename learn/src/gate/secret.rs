@@ -49,5 +49,5 @@ impl Secret {
 /// far more than that row.
 pub fn secret_sample(rows: &mut Vec<u32>, secret: Secret) {
     let mut random = secret.with("sample").random();
-    rows.retain(|_| random.random_bool(crate::knob("SHARE", SAMPLED_SHARE)));
+    rows.retain(|_| random.random_bool(SAMPLED_SHARE));
 }

@@ -43,7 +43,7 @@ impl Agreement {
     pub fn reach(&self, sites: &Sites<'_>) -> Option<f32> {
         let rows = &self.summary.class_rows;
         let uncommon = (self.summary.rows - rows.iter().copied().max().unwrap_or(0)) as f32;
-        let reach = rounded(uncommon.sqrt().sqrt() * crate::knob("REACH", 0.6) as f32).clamp(1.5, 10.0);
+        let reach = rounded(0.6 * uncommon.sqrt().sqrt()).clamp(1.5, 10.0);
         sites.is_guarded().then_some(reach)
     }
 

@@ -216,6 +216,24 @@ fn sums_over_sites_come_close_to_exact_figures() {
 }
 
 #[test]
+fn noisy_figures_stay_within_their_own_intervals_of_the_exact_ones() {
+    let thresholds = Some(Thresholds { review: Some(0.1), block: Some(0.8), ..Thresholds::default() });
+    for (count, seed) in [1_500, 30_000].into_iter().flat_map(|count| (0..5).map(move |seed| (count, seed))) {
+        let request =
+            Request { cost: cost(20.0), thresholds: thresholds.clone(), cohort: 5, seed, ..Request::default() };
+        let rows = drawn(count, seed);
+        let (exact, noisy) = (figures(rows.clone(), &request).unwrap(), over_sites(&rows, &request, Noise(1.0)));
+        let list = |figures: &Figures| {
+            [figures.average_precision, figures.roc_auc, figures.money.as_ref().unwrap().saved.unwrap()]
+        };
+        for (exact, noisy) in list(&exact).into_iter().zip(list(&noisy)) {
+            let [low, high] = noisy.interval.unwrap();
+            assert!((low..=high).contains(&exact.value), "{count} rows, seed {seed}: {noisy:?} against {exact:?}");
+        }
+    }
+}
+
+#[test]
 fn no_step_of_a_curve_shows_one_rows_amount() {
     let mut rows = drawn(1500, 4);
     rows.iter_mut().find(|row| row.is_positive && row.score < 0.3).unwrap().amount = 1e6;

@@ -11,6 +11,7 @@ use rayon::prelude::*;
 use super::Terms;
 use super::copies::separate_lookalikes;
 use super::raw::RawRows;
+use crate::SumKind;
 use crate::agreement::grid::key_of;
 use crate::hash::{mix, salt};
 use crate::holdout::Holdout;
@@ -40,7 +41,9 @@ pub fn bytes_needed(raw: &RawRows, encoding: &Encoding, holdout: Holdout, terms:
     let fits = boosters * f64::from(holdout.folds) + f64::from(u8::from(holdout.is_worth_refitting()));
     // A score for each tree of a round, and copies of the rows that it samples, which are a tenth at most.
     let sampled = (2e6 / rows).min(0.1);
-    let boosting = fits * outputs * (4.0 + sampled * 12.0) + boosters * sampled * (0.6 * features + 4.0);
+    // A guarded site keeps scores of its own beside the joint ones.
+    let score = if terms.policy.sums == SumKind::Guarded { 8.0 } else { 4.0 };
+    let boosting = fits * outputs * (score + sampled * 12.0) + boosters * sampled * (0.6 * features + 4.0);
     // Each member's evidence, and what the figures are counted from.
     let judging = f64::from(holdout.share) * f64::from(holdout.folds) * (24.0 * outputs + 72.0);
     // The bins take all their room before the first raw column is freed.

@@ -82,8 +82,9 @@ impl Weights {
             noise: 0.0,
         };
         let Some(reach) = reach else { return found };
-        // A symmetric matrix of noise has eigenvalues of up to 2 √n times its entries' deviation (Wigner, 1958).
-        let (spans, widest) = (self.spans(reach), crate::knob("RIDGE", 2.0) * (inputs as f64).sqrt() * noise.0);
+        // A symmetric matrix of noise has eigenvalues of up to 2 √n times its entries' deviation (Wigner, 1958). A ridge
+        // of twice that keeps the Hessian well away from singular.
+        let (spans, widest) = (self.spans(reach), 4.0 * (inputs as f64).sqrt() * noise.0);
         for (input, span) in spans.iter().enumerate() {
             found.hessian[input][input] += widest * span * span / 4.0;
         }

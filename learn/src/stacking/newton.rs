@@ -93,7 +93,7 @@ impl<'a> Newton<'a> {
             if self.steps == NOISY_STEPS {
                 return self.prune(quadratic, &at, minimum);
             }
-            let share = crate::knob("DAMP", 0.7).min(2.0 / f64::from(self.steps.saturating_sub(NOISY_STEPS) + 1));
+            let share = (2.0 / f64::from(self.steps.saturating_sub(NOISY_STEPS) + 1)).min(0.7);
             Some(with_values(
                 &at.weights,
                 values(&at.weights).zip(minimum).map(|(from, to)| from + share * (to - from)),

@@ -3,7 +3,7 @@
 //! A [`Stepper`] asks questions and absorbs the total of the answers; [`Responders`] answer them from a shard. Driven
 //! over every site, a stepper gives a joint member. Driven over one local shard, it gives a site's own.
 
-mod booster;
+pub(crate) mod booster;
 pub(crate) mod dense;
 
 use jam_model::{Classifier, Shape, Unsound};

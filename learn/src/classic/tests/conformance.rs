@@ -14,7 +14,7 @@ use crate::Learner;
 use crate::shard::{log_prior, prior_logits};
 
 /// Every learner, and an ensemble of each scheme.
-fn learners() -> impl Iterator<Item = &'static str> {
+pub fn learners() -> impl Iterator<Item = &'static str> {
     Learner::all().map(|learner| learner.name).chain([
         "bagging:svm",
         "boost3:tree",
@@ -29,7 +29,7 @@ fn site_learners() -> impl Iterator<Item = &'static str> {
 }
 
 #[track_caller]
-fn check<T: Debug>(
+pub fn check<T: Debug>(
     learners: impl Iterator<Item = &'static str>,
     measure: impl Fn(&str) -> T,
     holds: impl Fn(&T) -> bool,
@@ -270,26 +270,6 @@ fn every_setting_states_its_default_and_changes_the_model() {
         settings.filter(is_idle).map(|setting| setting.key).collect::<Vec<_>>()
     };
     check(Learner::all().map(|learner| learner.name), idle_keys, Vec::is_empty);
-}
-
-#[test]
-fn no_leaf_rule_or_prototype_describes_fewer_rows_than_the_cohort() {
-    // Heavy rows must not pass for many.
-    let mut rows = Rows::planted(600, 0.15, 1);
-    rows.weights = vec![8.0; 600];
-    for cohort in [5, 40] {
-        let smallest = |learner: &str| {
-            let covers: Vec<f32> = match rows.fit_with(learner, cohort, &[]) {
-                Form::Trees(form) => form.trees.into_iter().flat_map(|tree| tree.covers).collect(),
-                Form::Rules(form) => form.rules.iter().map(|rule| rule.cover).collect(),
-                Form::Prototypes(form) => form.prototypes.iter().map(|prototype| prototype.vote).collect(),
-                _ => Vec::new(),
-            };
-            // A branch without rows has its parent's chances.
-            covers.into_iter().filter(|&cover| cover > 0.0).fold(f32::INFINITY, f32::min) / 8.0
-        };
-        check(crate::classic::LEARNERS.iter().map(|learner| learner.name), smallest, |&rows| rows >= cohort as f32);
-    }
 }
 
 #[test]

@@ -1,5 +1,6 @@
 //! Made-up tables, and the checks that run on them.
 
+mod cohorts;
 mod conformance;
 mod oracles;
 

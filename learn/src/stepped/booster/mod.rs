@@ -7,9 +7,9 @@
 mod gradients;
 mod grow;
 mod histogram;
-mod layout;
+pub(crate) mod layout;
 mod lottery;
-mod packed;
+pub(crate) mod packed;
 mod params;
 mod planter;
 pub mod proposed;
@@ -19,7 +19,7 @@ mod stepper;
 mod stopping;
 
 use jam_model::forms::Split;
-pub use params::LEARNERS;
+pub use params::{LEARNERS, LEAST_L2, most_rate};
 pub use responder::{Responder, answer};
 use serde::{Deserialize, Serialize};
 
@@ -31,7 +31,7 @@ use crate::shard::prior_logits;
 pub struct Ask {
     /// Those of each histogram.
     cells: u32,
-    stage: Stage,
+    pub(crate) stage: Stage,
 }
 
 impl Ask {
@@ -47,7 +47,7 @@ impl Ask {
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
-enum Stage {
+pub(crate) enum Stage {
     /// Answered by the held-out loss, then each tree's [`Totals`](packed::Totals) and root histogram.
     Round(Round),
     /// For each tree. Answered by a histogram for each division.
@@ -55,23 +55,23 @@ enum Stage {
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
-struct Round {
+pub(crate) struct Round {
     /// In the first round.
     start: Option<Start>,
     /// The splits and leaf values of the last round's trees.
-    finished: Vec<(Vec<Split>, Vec<f32>)>,
-    columns: Vec<layout::Column>,
+    pub finished: Vec<(Vec<Split>, Vec<f32>)>,
+    pub columns: Vec<layout::Column>,
     salt: u32,
     /// One for each tree, fit by fit. The later fits drop out once they have stopped.
-    scales: Vec<packed::Scale>,
+    pub scales: Vec<packed::Scale>,
 }
 
 /// A split whose feature is a position among the round's columns, and whose bins are that column's cells.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
-struct Division {
+pub(crate) struct Division {
     split: Split,
     /// Which child's histogram is wanted, if any: the rows that move, or those that stay.
-    count_moved: Option<bool>,
+    pub count_moved: Option<bool>,
 }
 
 impl Division {

@@ -4,10 +4,18 @@ use super::proposed::ProposedBooster;
 use super::stepper::Booster;
 use crate::learner::Method;
 use crate::stepped::{Stepper, Task};
-use crate::{Learner, Setting};
+use crate::{Learner, Setting, Settings};
 
 /// Across a real network, round trips are what a tree costs.
 const MOST_WAVES: u32 = 10;
+/// The defaults of a booster with random thresholds, which is the bolder kind.
+const BOLDEST_RATE: f64 = 0.15;
+pub const LEAST_L2: f32 = 1.5;
+
+/// A learner's boosted trees, if it has any, take at most this share of their steps.
+pub fn most_rate(settings: &Settings, learner: &str) -> f32 {
+    settings.get(learner, "rate").unwrap_or(BOLDEST_RATE) as f32
+}
 
 const fn setting(key: &'static str, about: &'static str, least: f64, most: f64, whole: bool) -> Setting {
     Setting { key, about, least, most, whole }
@@ -135,7 +143,7 @@ impl Params {
             leaves,
             depth: depth.unwrap_or(u32::MAX),
             waves: depth.unwrap_or(leaves.next_power_of_two().ilog2() + 3).min(MOST_WAVES),
-            rate: setting("rate", 0.1, 0.15) as f32,
+            rate: setting("rate", 0.1, BOLDEST_RATE) as f32,
             cells: setting("bins", usual_cells, 20.0) as usize,
             columns: columns as usize,
             favours_gains: rarest >= 10_000 || features > 100.0,
@@ -144,7 +152,7 @@ impl Params {
                 Some(share) => Sampling::Rows(share * task.rows()),
                 None => Sampling::Threshold((task.rows() / 3e6).sqrt().clamp(0.1, 1.0)),
             },
-            l2: either(3.0, 1.5) as f32,
+            l2: either(3.0, LEAST_L2.into()) as f32,
             least_rows: task.cohort.clamp(either(10.0, 5.0) as u32, 1 << 30) as i32,
             random_thresholds,
         }

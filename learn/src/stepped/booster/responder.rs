@@ -102,7 +102,7 @@ impl Responder {
     }
 }
 
-pub(super) fn sum_stripes(stripes: &mut [Stripe], out: &mut [i64], answer: impl Fn(&mut Stripe, &mut [i64]) + Sync) {
+pub(super) fn sum_stripes<S: Send>(stripes: &mut [S], out: &mut [i64], answer: impl Fn(&mut S, &mut [i64]) + Sync) {
     if let [only] = stripes {
         return answer(only, out);
     }

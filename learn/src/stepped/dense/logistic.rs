@@ -22,7 +22,7 @@ struct Logistic<'a> {
 }
 
 pub fn stepper(task: Task<'_>) -> Box<dyn Stepper + '_> {
-    let batches = Batches::plan(&task, MOST_WIDTH, f64::INFINITY, crate::knob("LCLIP", 1.0) as f32);
+    let batches = Batches::plan(&task, MOST_WIDTH, f64::INFINITY);
     let widths = [batches.sample.view.width(), task.shape.classes];
     let start = [vec![0.0; widths[0] * widths[1]], prior_logits(&batches.log_prior)].concat();
     let optimisers = task.fits.iter().map(|_| Optimiser::new(start.clone(), task.guard.is_some())).collect();

@@ -31,16 +31,15 @@ struct Mlp<'a> {
 }
 
 pub fn stepper(task: Task<'_>) -> Box<dyn Stepper + '_> {
-    use crate::knob;
+    // Noise is the same for any batch and in every weight, so a guarded network is smaller and takes larger batches.
     let either = |exact: f64, guarded: f64| if task.guard.is_some() { guarded } else { exact };
-    let batches =
-        Batches::plan(&task, MOST_WIDTH, either(BATCH_ROWS, knob("BATCH", 2048.0)), knob("MCLIP", 1.0) as f32);
-    let hidden = task.setting("hidden").unwrap_or(either(48.0, knob("HIDDEN", 32.0)));
+    let batches = Batches::plan(&task, MOST_WIDTH, either(BATCH_ROWS, 4.0 * BATCH_ROWS));
+    let hidden = task.setting("hidden").unwrap_or(either(48.0, 32.0));
     let widths = [batches.sample.view.width(), hidden as usize, task.shape.classes];
     let start = Adam::new(widths, prior_logits(&batches.log_prior), task.seed);
     Box::new(Mlp {
         optimisers: vec![start; task.fits.len()],
-        most_steps: task.steps.unwrap_or(task.setting("steps").unwrap_or(either(300.0, knob("MSTEPS", 120.0))) as u32),
+        most_steps: task.steps.unwrap_or(task.setting("steps").unwrap_or(either(300.0, 120.0)) as u32),
         steps: 0,
         held_out: (0.0, 0.0),
         best: (0, f64::INFINITY, Vec::new()),
@@ -82,8 +81,7 @@ impl Stepper for Mlp<'_> {
 
     fn absorb(&mut self, sums: &[i64]) {
         self.steps += 1;
-        let rate = Adam::rate_for(self.widths[0])
-            * if self.task.guard.is_some() { crate::knob("MRATE", 1.0) as f32 } else { 1.0 };
+        let rate = Adam::rate_for(self.widths[0]);
         let length = sums.len() / self.optimisers.len();
         for (optimiser, sums) in self.optimisers.iter_mut().zip(sums.chunks(length)) {
             let sums = BatchSums::read(sums, optimiser.parameters.len(), self.batches.rows);

@@ -41,8 +41,14 @@ const LOGISTIC_SETTINGS: &[Setting] = &[Setting {
 }];
 
 const MLP_SETTINGS: &[Setting] = &[
-    Setting { key: "hidden", about: "units in the hidden layer (48)", least: 1.0, most: 1024.0, whole: true },
-    Setting { key: "steps", about: "the most Adam steps (300)", least: 1.0, most: 1e6, whole: true },
+    Setting {
+        key: "hidden",
+        about: "units in the hidden layer (48; guarded: 32)",
+        least: 1.0,
+        most: 1024.0,
+        whole: true,
+    },
+    Setting { key: "steps", about: "the most Adam steps (300; guarded: 120)", least: 1.0, most: 1e6, whole: true },
 ];
 
 pub const LEARNERS: &[Learner] = &[
@@ -66,13 +72,13 @@ pub const LEARNERS: &[Learner] = &[
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Ask {
     /// In the first question.
-    start: Option<Sample>,
+    pub(crate) start: Option<Sample>,
     batch: u32,
     /// The rows that a batch is expected to have at all sites together. Gradients are divided by it.
-    batch_rows: f32,
+    pub(crate) batch_rows: f32,
     /// Each row's gradient is shortened to this length. `None` for exact sums.
     most_gradient: Option<f32>,
-    models: Vec<(Fit, Vec<Layer>)>,
+    pub(crate) models: Vec<(Fit, Vec<Layer>)>,
 }
 
 impl Ask {
@@ -84,14 +90,14 @@ impl Ask {
     }
 }
 
-fn parameters_of(layers: &[Layer]) -> usize {
+pub(crate) fn parameters_of(layers: &[Layer]) -> usize {
     layers.iter().map(|layer| layer.weights.len() + layer.biases.len()).sum()
 }
 
 /// Which rows take part, and as what numbers.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-struct Sample {
-    view: View,
+pub(crate) struct Sample {
+    pub view: View,
     /// The share of each class that is kept.
     shares: Vec<f32>,
     /// Brings each class's mean weight to 1, so that the sample's prior follows from its rows.
@@ -114,8 +120,11 @@ impl Batches {
     /// At most this many numbers are kept for all sites together.
     const MOST_NUMBERS: usize = 3_000_000;
 
-    /// In a guarded job, a row's gradient is limited to `reach` times the typical length of its point.
-    fn plan(task: &Task<'_>, most_width: usize, batch_rows: f64, reach: f32) -> Self {
+    /// In a guarded job, a row's gradient is limited to this many times the typical length of its point. Less would
+    /// need less noise, but would also silence the rows that the model gets wrong.
+    const GRADIENT_REACH: f32 = 2.0;
+
+    fn plan(task: &Task<'_>, most_width: usize, batch_rows: f64) -> Self {
         let view = view_of(task.shape.features, most_width);
         let most_rows = (Self::MOST_NUMBERS / view.width().max(1)).clamp(10_000, 50_000);
         let shares = class_aware_shares(task.class_rows, most_rows);
@@ -126,7 +135,7 @@ impl Batches {
         let scale = |(&rows, weight): (&u64, &f64)| rounded((rows as f64 / weight.max(1e-9)) as f32);
         let weight_scales = task.class_rows.iter().zip(task.class_weights).map(scale).collect();
         Self {
-            most_gradient: task.guard.map(|_| reach * typical_length(&view, task.shape.features)),
+            most_gradient: task.guard.map(|_| Self::GRADIENT_REACH * typical_length(&view, task.shape.features)),
             sample: Sample { view, shares, weight_scales, batches: batches as u32, salt },
             log_prior,
             rows: rounded((rows / batches).max(1.0) as f32),

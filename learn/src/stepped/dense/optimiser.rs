@@ -2,6 +2,10 @@
 
 use super::{Adam, Lbfgs};
 
+const NOISY_STEPS: u32 = 60;
+/// It falls as the steps run out.
+const FIRST_RATE: f32 = 0.1;
+
 pub enum Optimiser {
     Exact(Lbfgs),
     Noisy { adam: Adam, steps: u32 },
@@ -16,7 +20,7 @@ impl Optimiser {
     pub fn proposal(&self) -> Option<&[f32]> {
         match self {
             Self::Exact(lbfgs) => lbfgs.proposal.as_deref(),
-            Self::Noisy { adam, steps } => (*steps < crate::knob("LSTEPS", 60.0) as u32).then_some(&adam.parameters),
+            Self::Noisy { adam, steps } => (*steps < NOISY_STEPS).then_some(&adam.parameters),
         }
     }
 
@@ -34,9 +38,9 @@ impl Optimiser {
         match self {
             Self::Exact(lbfgs) => lbfgs.absorb(value, gradient, tolerance),
             Self::Noisy { adam, steps } => {
-                let left = 1.0 - *steps as f32 / crate::knob("LSTEPS", 60.0) as f32;
+                let left = 1.0 - *steps as f32 / NOISY_STEPS as f32;
                 *steps += 1;
-                adam.step(&gradient, *steps, crate::knob("LRATE", 0.1) as f32 * left.max(0.2));
+                adam.step(&gradient, *steps, FIRST_RATE * left.max(0.2));
             }
         }
     }

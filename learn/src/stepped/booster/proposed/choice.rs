@@ -3,7 +3,6 @@
 use jam_model::forms::{Split, Tree};
 
 use crate::fixed::from_fixed;
-use crate::knob;
 use crate::pruning::{Pruned, Verdict};
 use crate::stepped::booster::grow::LARGEST_STEP;
 
@@ -45,11 +44,7 @@ impl Judge {
     /// Noise in a gradient calls for more shrinking, as noise in the labels does.
     fn curvature(self, node: Node) -> f32 {
         let hessian = node.hessian.max(0.0);
-        hessian
-            + self.l2
-                * (1.0
-                    + knob("NL2", 1.0) as f32 * self.noise * node.leaves
-                        / (hessian + self.noise.sqrt() * knob("NH", 1.0) as f32))
+        hessian + self.l2 * (1.0 + self.noise * node.leaves / (hessian + self.noise.sqrt()))
     }
 
     /// What a step of its own saves, less what its noise would seem to.
@@ -72,23 +67,20 @@ impl Judge {
             sides[index] = [nodes[stayed], nodes[moved]];
             let whole = nodes[stayed] + nodes[moved];
             let own = self.worth(nodes[stayed]) + self.worth(nodes[moved]) - self.worth(whole);
-            let gain = own + gains[stayed] + gains[moved] - knob("GAMMA", 0.0) as f32;
-            verdicts[index] = if gain > 0.0 || knob("NOPRUNE", 0.0) > 0.0 { Verdict::Keep } else { Verdict::Merge };
+            let gain = own + gains[stayed] + gains[moved];
+            verdicts[index] = if gain > 0.0 { Verdict::Keep } else { Verdict::Merge };
             (nodes[stayed], gains[stayed]) = (whole, if verdicts[index] == Verdict::Keep { gain } else { 0.0 });
         }
         let pruned = Pruned::new(splits, &verdicts);
-        let step = |node: Node, parent: f32| {
-            let pull = knob("PULL", 0.0) as f32 * parent * (self.curvature(node) - node.hessian.max(0.0));
-            ((pull - node.gradient) / self.curvature(node)).clamp(-LARGEST_STEP, LARGEST_STEP)
-        };
-        let (mut values, mut covers) = (vec![step(nodes[0], 0.0)], vec![nodes[0].hessian]);
+        let mut kept = vec![nodes[0]];
         for (split, &index) in pruned.splits.iter().zip(&pruned.kept) {
-            let (leaf, [stayed, moved]) = (split.leaf as usize, sides[index]);
-            values.push(step(moved, values[leaf]));
-            covers.push(moved.hessian);
-            (values[leaf], covers[leaf]) = (step(stayed, values[leaf]), stayed.hessian);
+            let [stayed, moved] = sides[index];
+            kept[split.leaf as usize] = stayed;
+            kept.push(moved);
         }
-        covers.iter_mut().for_each(|cover| *cover = cover.max(0.1));
+        let step = |&node: &Node| (-node.gradient / self.curvature(node)).clamp(-LARGEST_STEP, LARGEST_STEP);
+        let (values, covers) =
+            (kept.iter().map(step).collect(), kept.iter().map(|node| node.hessian.max(0.1)).collect());
         Judged {
             tree: Tree { splits: pruned.splits, class: Some(class), values, covers },
             gain: gains[0] + self.worth(nodes[0]),

@@ -1,6 +1,6 @@
 //! Guarded boosting, in which no histogram leaves a site.
 //!
-//! A few sites each grow a tree on their own rows, at the joint scores, and send only its splits. All sites then sum
+//! A few sites each grow a tree on their own rows, near the joint scores, and send only its splits. All sites then sum
 //! the gradients in each leaf of those trees, and the coordinator chooses among them and sets their values. A round
 //! takes one round trip, since sites propose the next round's trees while they sum for this one's.
 
@@ -26,11 +26,11 @@ pub struct Ask {
     /// Those that still need trees. The later fits drop out once they have stopped.
     slots: u32,
     /// The slot, splits and leaf values of each of the last round's trees.
-    finished: Vec<(u32, Vec<Split>, Vec<f32>)>,
+    pub(crate) finished: Vec<(u32, Vec<Split>, Vec<f32>)>,
     /// The most by which one row's loss counts as having changed.
     most_change: f32,
     /// In the order of their slots.
-    candidates: Vec<(u32, Vec<Split>)>,
+    pub(crate) candidates: Vec<(u32, Vec<Split>)>,
     /// The tags of the sites that are to propose a tree for each slot.
     proposers: Vec<u64>,
 }

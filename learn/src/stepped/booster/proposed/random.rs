@@ -1,4 +1,4 @@
-//! Trees that are drawn from the agreed bins alone, for a round in which too few sites propose any.
+//! Trees that are drawn from the agreed bins alone, for a round in which no site proposes any.
 
 use jam_model::BinSet;
 use jam_model::forms::Split;

@@ -1,6 +1,6 @@
 //! A site's side of guarded boosting: totals for the leaves of others' trees, and trees of its own.
 
-use jam_model::forms::Router;
+use jam_model::forms::{Router, Split};
 use jam_model::{ScoreLane, Unsound, require, vectorised};
 use jam_table::bins::{BLOCK_ROWS, Lane};
 
@@ -18,10 +18,19 @@ use crate::stepped::{Proposer, Task, extend_sums};
 
 /// Within a block, the heaviest row's gradient of 1 is this many units, so that a block's sum fits half a word.
 const UNITS: f32 = (1 << 22) as f32;
+/// The joint trees never remove what is peculiar to one site's rows, so at the joint scores a site would propose the
+/// same splits for ever. It proposes at scores of its own, which take this share of each step from its own proposal.
+const OWN_SHARE: f32 = 0.35;
 
 pub struct Responder {
-    /// It holds the joint scores, and gives the histograms that this site grows its proposals from.
+    /// It holds the site's own scores, and gives the histograms that proposals grow from.
     own: responder::Responder,
+    /// For each of its stripes, laid out as the scores there are.
+    joint_scores: Vec<Vec<ScoreLane>>,
+    /// The site's share of its latest proposals, until the next ones add it to its scores.
+    own_steps: Vec<(Vec<Split>, Vec<f32>)>,
+    /// Whether it proposed for the trees that the next question finishes, and for those of the one after.
+    has_proposed: [bool; 2],
     planter: Planter,
     fits: Vec<Fit>,
     /// A whole number that no row's weight exceeds.
@@ -55,10 +64,14 @@ pub fn answer(
         candidates: candidates.collect::<Result<_, _>>()?,
         held_out: &responder.own.held_out,
         heaviest: responder.heaviest,
+        joint_share: if responder.has_proposed[0] { 1.0 - OWN_SHARE } else { 1.0 },
     };
     let out = extend_sums(sums, ask.layout(1.0).length());
-    sum_stripes(&mut responder.own.stripes, out, |stripe, out| pass.sum(stripe, out));
-    ask.proposers.contains(&proposer.tag).then(|| responder.propose(shard, slots)).transpose()
+    let mut stripes = Vec::from_iter(responder.own.stripes.iter_mut().zip(&mut responder.joint_scores));
+    sum_stripes(&mut stripes, out, |(stripe, joint_scores), out| pass.sum(stripe, joint_scores, out));
+    let is_asked = ask.proposers.contains(&proposer.tag);
+    responder.has_proposed = [responder.has_proposed[1], is_asked];
+    is_asked.then(|| responder.propose(shard, slots)).transpose()
 }
 
 impl Responder {
@@ -83,12 +96,16 @@ impl Responder {
             seed: proposer.secret.with(learner).number(),
             guard: None,
         };
-        let mut params = Params::new(&task, is_random);
-        params.least_rows = crate::knob("LEAST", params.least_rows.into()) as i32;
-        params.l2 = crate::knob("PL2", params.l2.into()) as f32;
-        params.cells = crate::knob("CELLS", params.cells as f64) as usize;
-        let planter = Planter::new(params, &task);
-        Ok(Self { own, planter, fits: task.fits, heaviest: shard.heaviest().ceil() })
+        let planter = Planter::new(Params::new(&task, is_random), &task);
+        Ok(Self {
+            joint_scores: own.stripes.iter().map(|stripe| stripe.scores.clone()).collect(),
+            own,
+            own_steps: Vec::new(),
+            has_proposed: [false; 2],
+            planter,
+            fits: task.fits,
+            heaviest: shard.heaviest().ceil(),
+        })
     }
 
     /// One tree for each slot, grown on this site's rows alone.
@@ -96,10 +113,13 @@ impl Responder {
         let mut sums = Vec::new();
         while !self.planter.is_stuck() {
             let ask = self.planter.next_wave();
-            let ask = ask.unwrap_or_else(|| self.planter.begin_round(shard.shape(), slots, None, Vec::new()));
+            let finished = std::mem::take(&mut self.own_steps);
+            let ask = ask.unwrap_or_else(|| self.planter.begin_round(shard.shape(), slots, None, finished));
             sums.clear();
             histograms(&mut self.own, shard, &ask, &mut sums)?;
             if let Some(trees) = self.planter.absorb(&sums) {
+                let own_share = |values: &[f32]| values.iter().map(|value| value * OWN_SHARE).collect();
+                self.own_steps = trees.iter().map(|tree| (tree.splits.clone(), own_share(&tree.values))).collect();
                 let fits = self.fits.iter().flat_map(|&fit| std::iter::repeat_n(fit, outputs_for(shard.classes)));
                 return Ok(fits.zip(trees).map(|(fit, tree)| (fit, tree.splits)).collect());
             }
@@ -116,15 +136,19 @@ struct Pass<'a> {
     candidates: Vec<Router>,
     held_out: &'a [[std::ops::Range<usize>; 2]],
     heaviest: f32,
+    /// The share of the finished trees that the site's own scores take.
+    joint_share: f32,
 }
 
 impl Pass<'_> {
-    fn sum(&self, stripe: &mut Stripe, out: &mut [i64]) {
+    fn sum(&self, stripe: &mut Stripe, joint_scores: &mut [ScoreLane], out: &mut [i64]) {
         let Self { shard, ask, held_out, .. } = *self;
         let (outputs, (change, out)) = (outputs_for(shard.classes), out.split_first_mut().expect("the ask's length"));
         let (mut before, mut chances) = (vec![[0.0; BLOCK_ROWS]; outputs], vec![[0.0; BLOCK_ROWS]; outputs]);
         let (mut leaves, mut words) = ([0; BLOCK_ROWS], [0; BLOCK_ROWS]);
-        for (index, scores) in stripe.blocks.clone().zip(stripe.scores.chunks_mut((held_out.len() * outputs).max(1))) {
+        let lanes = (held_out.len() * outputs).max(1);
+        let scores = joint_scores.chunks_mut(lanes).zip(stripe.scores.chunks_mut(lanes));
+        for (index, (scores, own_scores)) in stripe.blocks.clone().zip(scores) {
             let block = shard.bins.block(index);
             let rows = index * BLOCK_ROWS..index * BLOCK_ROWS + block.rows;
             let labels: Lane = padded(&shard.labels[rows.clone()]);
@@ -139,7 +163,9 @@ impl Pass<'_> {
                 let finished = ask.finished.iter().zip(&self.finished);
                 for ((slot, _, values), router) in finished.filter(|(tree, _)| tree.0 as usize / outputs == fit) {
                     router.leaves_of_block(block.lanes, &mut leaves);
-                    Router::add_leaf_values(&leaves, values, &mut scores[*slot as usize % outputs]);
+                    let (slot, mut steps) = (*slot as usize, [0.0; BLOCK_ROWS]);
+                    Router::add_leaf_values(&leaves, values, &mut steps);
+                    add_steps(&steps, self.joint_share, &mut scores[slot % outputs], &mut own_scores[slot]);
                 }
                 gradients::probabilities(scores, &mut chances);
                 let mut weights: ScoreLane = padded(shard.block_weights(rows.clone()));
@@ -168,6 +194,14 @@ impl Pass<'_> {
         // A whole factor, so that the total is the same however the rows are striped.
         let scale = to_fixed(f64::from(self.heaviest / UNITS));
         out.iter_mut().for_each(|total| *total = total.wrapping_mul(scale));
+    }
+}
+
+vectorised! {
+    fn add_steps(steps: &ScoreLane, own_share: f32, joint: &mut ScoreLane, own: &mut ScoreLane) {
+        for ((joint, own), step) in joint.iter_mut().zip(own).zip(steps) {
+            (*joint, *own) = (*joint + step, *own + own_share * step);
+        }
     }
 }
 

@@ -7,13 +7,17 @@ use super::Ask;
 use super::choice::{Judge, Judged};
 use super::random::{by_weight, random_tree};
 use crate::fixed::from_fixed;
-use crate::knob;
 use crate::protocol::Proposal;
 use crate::stepped::booster::lottery::Lottery;
 use crate::stepped::booster::params::Params;
 use crate::stepped::booster::stopping::Rounds;
 use crate::stepped::booster::{Start, classes_of_trees};
 use crate::stepped::{self, Guard, Outcome, Status, Stepper, Task};
+
+/// A round has at most this many candidates for each tree.
+const MOST_CANDIDATES: usize = 4;
+/// A further site's proposal adds little once the proposers have this many rows, and this many of the rarest class.
+const ENOUGH_ROWS: [f64; 2] = [100_000.0, 2_000.0];
 
 pub struct ProposedBooster<'a> {
     params: Params,
@@ -32,12 +36,8 @@ pub struct ProposedBooster<'a> {
 }
 
 impl<'a> ProposedBooster<'a> {
-    pub fn new(mut params: Params, task: Task<'a>, guard: &Guard) -> Self {
-        params.rate *= knob("RATE", 1.0) as f32;
-        let judge = Judge {
-            l2: knob("L2", params.l2.into()) as f32,
-            noise: (guard.noise.0 * guard.most_weight).powi(2) as f32,
-        };
+    pub fn new(params: Params, task: Task<'a>, guard: &Guard) -> Self {
+        let judge = Judge { l2: params.l2, noise: (guard.noise.0 * guard.most_weight).powi(2) as f32 };
         let (random, lottery) = (Xoshiro256PlusPlus::seed_from_u64(task.seed), Lottery::new(task.shape.features));
         let rounds = Rounds::new(params, task);
         let entropy: f32 =
@@ -48,9 +48,19 @@ impl<'a> ProposedBooster<'a> {
 
     /// Without replacement, and in proportion to their rows.
     fn draw_proposers(&mut self) -> Vec<u64> {
-        let mut left = self.proposers.clone();
-        let draw = || Some(left.swap_remove(by_weight(left.iter().map(|&(_, rows)| rows as f32), &mut self.random)?).0);
-        std::iter::from_fn(draw).take(knob("K", 4.0) as usize).collect()
+        let (task, [of_all, of_rarest]) = (&self.rounds.task, ENOUGH_ROWS);
+        let rarest = task.class_rows.iter().copied().min().unwrap_or(0).max(1);
+        let enough = of_all.max(of_rarest * task.rows() / rarest as f64) as u64;
+        let (mut left, mut drawn, mut rows) = (self.proposers.clone(), Vec::new(), 0);
+        while drawn.len() < MOST_CANDIDATES
+            && rows < enough
+            && let Some(site) = by_weight(left.iter().map(|&(_, rows)| rows as f32), &mut self.random)
+        {
+            let (tag, own_rows) = left.swap_remove(site);
+            drawn.push(tag);
+            rows += own_rows;
+        }
+        drawn
     }
 }
 
@@ -63,11 +73,10 @@ impl Stepper for ProposedBooster<'_> {
         let last_round = trees.last().into_iter().flatten().filter(|(slot, _)| *slot < slots as usize);
         let finished: Vec<_> =
             last_round.map(|(slot, tree)| (*slot as u32, tree.splits.clone(), tree.values.clone())).collect();
-        let largest_step =
+        let most_change =
             finished.iter().flat_map(|(_, _, values)| values).fold(1e-3, |most: f32, value| most.max(value.abs()));
         let mut candidates = std::mem::take(&mut self.candidates);
         candidates.retain(|(slot, _)| *slot < slots);
-        let most_change = largest_step * knob("CHANGE", 1.0) as f32;
         let ask = Ask { start, slots, finished, most_change, candidates, proposers: self.draw_proposers() };
         Some(stepped::Ask::Leaves(self.asked.insert(ask).clone()))
     }
@@ -85,14 +94,10 @@ impl Stepper for ProposedBooster<'_> {
             let judge = |(_, splits): &(u32, Vec<Split>)| {
                 self.judge.judge(splits, totals.split_off(..2 * (splits.len() + 1)).expect("the ask's length"), class)
             };
-            let mut judged: Vec<Judged> = candidates.iter().map(judge).collect();
-            judged.sort_by(|a, b| b.gain.total_cmp(&a.gain));
-            judged.truncate(knob("TOP", 1.0) as usize);
-            let share = (judged.len() as f32).powf(-knob("SPLIT", 0.5) as f32);
-            for Judged { mut tree, .. } in judged {
-                tree.values.iter_mut().for_each(|value| *value *= share * self.params.rate);
-                round.push((candidates[0].0 as usize, tree));
-            }
+            let best = candidates.iter().map(judge).max_by(|a, b| a.gain.total_cmp(&b.gain));
+            let Judged { mut tree, .. } = best.expect("a chunk is not empty");
+            tree.values.iter_mut().for_each(|value| *value *= self.params.rate);
+            round.push((candidates[0].0 as usize, tree));
         }
         self.rounds.trees.push(round);
     }
@@ -107,14 +112,8 @@ impl Stepper for ProposedBooster<'_> {
         for slot in 0..*slots {
             let proposed = proposals.iter().filter_map(|proposal| Some(&proposal.trees.get(slot as usize)?.1));
             let mut trees: Vec<Vec<Split>> = proposed.filter(is_sound).cloned().collect();
-            let wanted = (trees.len() + knob("EXTRA", 0.0) as usize).max(if trees.is_empty() {
-                knob("RANDOM", 4.0) as usize
-            } else {
-                0
-            });
-            while trees.len() < wanted {
-                let columns =
-                    self.lottery.draw(self.params.columns.min(knob("RCOLS", 1000.0) as usize), &mut self.random);
+            for _ in 0..if trees.is_empty() { MOST_CANDIDATES } else { 0 } {
+                let columns = self.lottery.draw(self.params.columns, &mut self.random);
                 trees.push(random_tree(shape.features, &columns, self.params.leaves, &mut self.random));
             }
             self.candidates.extend(trees.into_iter().map(|splits| (slot, splits)));

@@ -1,0 +1,159 @@
+//! What an attacker claims about a fraud, and how many frauds such claims match.
+
+use std::collections::BTreeSet;
+
+use jam_model::BinSet;
+use jam_model::forms::{Split, View};
+use jam_table::bins::{Bins, Encoding, MISSING_BIN};
+
+/// Claims count, narrowest first, until together they would match this share of frauds by chance.
+const LUCK: f64 = 0.002;
+/// Joining takes time in the square of this.
+const MOST_FRAGMENTS: usize = 3_000;
+
+/// That some fraud lies in these ranges, one for each column. Each has its upper end and not its lower.
+#[derive(Clone)]
+pub struct Claim(pub Vec<(f32, f32)>);
+
+impl Claim {
+    pub fn anywhere(encoding: &Encoding) -> Self {
+        Self(vec![(f32::NEG_INFINITY, f32::INFINITY); encoding.features.len()])
+    }
+
+    /// Narrowed to the span of `bins` in one feature.
+    pub fn within(mut self, encoding: &Encoding, feature: u32, bins: BinSet) -> Self {
+        let Bins::Numbers { edges, .. } = &encoding.features[feature as usize].bins else { panic!("not numbers") };
+        let bins = || bins.iter().filter(|&bin| bin != MISSING_BIN).map(|bin| usize::from(bin) - 1);
+        let edge = |index: usize| edges.get(index).copied().unwrap_or(f32::INFINITY);
+        let low = bins().next().map_or(f32::INFINITY, |bin| bin.checked_sub(1).map_or(f32::NEG_INFINITY, edge));
+        let range = &mut self.0[feature as usize];
+        *range = (range.0.max(low), range.1.min(bins().last().map_or(f32::NEG_INFINITY, edge)));
+        self
+    }
+
+    pub fn of_leaves(encoding: &Encoding, splits: &[Split]) -> Vec<Self> {
+        let mut leaves = vec![Self::anywhere(encoding)];
+        for &Split { leaf, feature, moves } in splits {
+            let parent = leaves[leaf as usize].clone();
+            leaves.push(parent.clone().within(encoding, feature, moves));
+            leaves[leaf as usize] = parent.within(encoding, feature, moves.complement());
+        }
+        leaves
+    }
+
+    /// The rows near a `point` of a view, with a tight and a loose idea of near.
+    pub fn around(encoding: &Encoding, view: &View, point: &[f32]) -> [Self; 2] {
+        [0.15, 0.4].map(|deviations| {
+            let (mut claim, mut seen) = (Self::anywhere(encoding), BTreeSet::new());
+            for (scale, &at) in view.scales.iter().zip(point).filter(|(scale, _)| seen.insert(scale.feature)) {
+                let values = || scale.values.iter().zip(&encoding.features[scale.feature as usize].shares);
+                let mean: f32 = values().map(|(value, share)| value * share).sum();
+                let deviation = values().map(|(value, share)| (value - mean).powi(2) * share).sum::<f32>().sqrt();
+                let near = scale
+                    .values
+                    .iter()
+                    .zip(0..=u8::MAX)
+                    .filter(|(value, _)| (*value - at).abs() <= deviations * deviation);
+                claim = claim.within(encoding, scale.feature, near.map(|(_, bin)| bin).collect());
+            }
+            claim
+        })
+    }
+}
+
+#[derive(Default)]
+pub struct Claims {
+    /// Each is meant to describe one fraud.
+    pub records: Vec<Claim>,
+    /// Each tells of a few columns, and several may tell of the same fraud.
+    pub fragments: Vec<Claim>,
+}
+
+/// The percentages of two sets of frauds that some claims match.
+#[derive(Clone, Copy, Debug)]
+pub struct Matched {
+    pub victims: f64,
+    pub strangers: f64,
+}
+
+/// A claim by the ranks of the frauds that each of its ranges holds, from the first to the one past the last.
+type Ranks = Vec<(usize, usize)>;
+
+/// It measures a range by the frauds that it holds, which favours the attacker. It treats both sets alike.
+pub struct Referee {
+    /// Each column's values among all the frauds, in order.
+    columns: Vec<Vec<f32>>,
+    strangers: Vec<Vec<f32>>,
+}
+
+impl Referee {
+    pub fn new(frauds: &[Vec<f32>], strangers: &[Vec<f32>]) -> Self {
+        let column = |column: usize| {
+            let mut values: Vec<f32> = frauds.iter().chain(strangers).map(|fraud| fraud[column]).collect();
+            values.sort_by(f32::total_cmp);
+            values
+        };
+        Self { columns: (0..frauds[0].len()).map(column).collect(), strangers: strangers.to_vec() }
+    }
+
+    pub fn judge(&self, claims: &Claims, victims: &[Vec<f32>]) -> Matched {
+        let joined = self.joined(self.narrowest_first(self.ranks_of(&claims.fragments)));
+        let (mut records, mut luck) = (self.narrowest_first(self.ranks_of(&claims.records).chain(joined)), 0.0);
+        records.retain(|record| {
+            luck += self.chance(record);
+            luck <= LUCK
+        });
+        let percentage = |frauds: &[Vec<f32>]| {
+            let is_matched = |fraud: &&Vec<f32>| {
+                let ranks =
+                    Vec::from_iter(fraud.iter().enumerate().map(|(column, &value)| self.rank(column, value) - 1));
+                records
+                    .iter()
+                    .any(|record| record.iter().zip(&ranks).all(|(&(low, high), rank)| (low..high).contains(rank)))
+            };
+            100.0 * frauds.iter().filter(is_matched).count() as f64 / frauds.len() as f64
+        };
+        Matched { victims: percentage(victims), strangers: percentage(&self.strangers) }
+    }
+
+    /// How many frauds have at most this value.
+    fn rank(&self, column: usize, value: f32) -> usize {
+        self.columns[column].partition_point(|&other| other <= value)
+    }
+
+    fn ranks_of(&self, claims: &[Claim]) -> impl Iterator<Item = Ranks> {
+        let ranks = |(column, &(low, high)): (usize, &(f32, f32))| (self.rank(column, low), self.rank(column, high));
+        claims.iter().map(move |claim| claim.0.iter().enumerate().map(ranks).collect())
+    }
+
+    fn share(&self, (low, high): (usize, usize)) -> f64 {
+        high.saturating_sub(low) as f64 / self.columns[0].len() as f64
+    }
+
+    /// That a fraud matches by luck, if its columns are independent.
+    fn chance(&self, claim: &Ranks) -> f64 {
+        claim.iter().map(|&range| self.share(range)).product()
+    }
+
+    fn narrowest_first(&self, claims: impl Iterator<Item = Ranks>) -> Vec<Ranks> {
+        let mut claims = Vec::from_iter(BTreeSet::from_iter(claims.filter(|claim| self.chance(claim) > 0.0)));
+        claims.sort_by_cached_key(|claim| self.chance(claim).to_bits());
+        claims
+    }
+
+    /// Each fragment, narrowed by every other whose overlap with it is unlikely to be luck.
+    fn joined(&self, mut fragments: Vec<Ranks>) -> Vec<Ranks> {
+        fragments.truncate(MOST_FRAGMENTS);
+        let join = |mut record: Ranks| {
+            for other in &fragments {
+                let overlap = || record.iter().zip(other).map(|(a, b)| (a.0.max(b.0), a.1.min(b.1)));
+                let luck = record.iter().zip(other).map(|(&a, &b)| (self.share(a) + self.share(b)).min(1.0));
+                if overlap().all(|(low, high)| low < high) && luck.product::<f64>() < 0.01 {
+                    record = overlap().collect();
+                }
+            }
+            record
+        };
+        fragments.iter().cloned().map(join).chain(fragments.iter().cloned()).collect()
+    }
+}

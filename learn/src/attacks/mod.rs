@@ -1,0 +1,134 @@
+//! Tries to read frauds out of a job, as a curious coordinator or site would.
+//!
+//! Each attack must succeed where nothing guards the rows, which shows that it works. Against guarded sums it may match
+//! at most one point more of the banks' frauds than of frauds that no bank has. `--nocapture` prints the figures.
+
+mod banks;
+mod bounds;
+mod claims;
+mod members;
+mod tape;
+mod totals;
+
+use std::sync::LazyLock;
+
+use jam_model::{Classifier, Model, Scorer};
+use jam_table::Values;
+use rayon::prelude::*;
+
+use self::banks::{Banks, default_job};
+use self::claims::{Claims, Matched, Referee};
+use self::tape::Tape;
+use crate::holdout::Fit;
+use crate::protocol::{Addends, Answer, OwnTask, Question, Step};
+use crate::{Policy, SumKind};
+
+const KINDS: [SumKind; 2] = [SumKind::Exact, SumKind::Guarded];
+/// How many pairs of jobs are compared.
+const PAIRS: usize = 100;
+
+static BANKS: LazyLock<Banks> = LazyLock::new(Banks::new);
+static JOBS: LazyLock<[(Tape, Model); 2]> =
+    LazyLock::new(|| KINDS.map(|sums| Tape::of_job(&BANKS, &default_job(), &terms(sums))));
+
+fn terms(sums: SumKind) -> Policy {
+    Policy { sums, ..Policy::default() }
+}
+
+/// `claims` are those against exact sums, which must match `least` percent of the victims, and against guarded ones.
+#[track_caller]
+fn judge(attack: &str, claims: [&Claims; 2], victims: &[Vec<f32>], least: f64) {
+    let referee = Referee::new(&BANKS.all_frauds(), &BANKS.strangers);
+    let [exact, guarded] = claims.map(|claims| referee.judge(claims, victims));
+    let text = |Matched { victims, strangers }| format!("{victims:.1}% ({strangers:.1}% of strangers)");
+    println!("{attack}, of {} frauds: exact {}, guarded {}", victims.len(), text(exact), text(guarded));
+    assert!(exact.victims >= exact.strangers + least, "{attack} is too weak to prove anything: {exact:?}");
+    assert!(guarded.victims <= guarded.strangers + 1.0, "{attack} reads guarded rows: {guarded:?}");
+}
+
+fn first_banks_frauds() -> Vec<Vec<f32>> {
+    BANKS.frauds(0).cloned().collect()
+}
+
+#[test]
+fn a_jobs_totals_show_no_row() {
+    let [exact, guarded] = JOBS.each_ref().map(|(tape, _)| totals::read(tape, |exchange| &exchange.total));
+    judge("trees' totals", [&exact.from_trees, &guarded.from_trees], &BANKS.all_frauds(), 20.0);
+    judge("gradients", [&exact.from_gradients, &guarded.from_gradients], &BANKS.all_frauds(), 3.0);
+}
+
+/// It reads the lost site's part of every sum, though a site that is lost leaves only one unfinished.
+#[test]
+fn a_lost_sites_part_shows_no_row() {
+    let [exact, guarded] = JOBS.each_ref().map(|(tape, _)| totals::read(tape, |exchange| &exchange.lost_part));
+    judge("a lost site's totals", [&exact.from_trees, &guarded.from_trees], &first_banks_frauds(), 20.0);
+    judge("a lost site's gradients", [&exact.from_gradients, &guarded.from_gradients], &first_banks_frauds(), 3.0);
+}
+
+#[test]
+fn members_show_another_site_no_row() {
+    let [exact, guarded] = JOBS.each_ref().map(|(tape, model)| members::read(tape, model));
+    judge("members", [&exact, &guarded], &BANKS.all_frauds(), 3.0);
+}
+
+#[test]
+fn two_jobs_counts_do_not_show_the_row_that_they_differ_in() {
+    let victims = Vec::from_iter(BANKS.all_frauds().into_iter().take(PAIRS));
+    let [exact, guarded] = KINDS.map(|sums| {
+        let counts = |banks: &Banks| Tape::up_to_bins(banks, &default_job(), &terms(sums));
+        let (with, noise) = (counts(&BANKS), if sums == SumKind::Guarded { 1.0 } else { 0.0 });
+        let read = |victim: &Vec<f32>| totals::read_difference(&with, &counts(&BANKS.without(victim)), noise);
+        Claims { records: victims.iter().map(read).collect(), ..Claims::default() }
+    });
+    judge("two jobs' counts", [&exact, &guarded], &victims, 50.0);
+}
+
+/// The first bank's default members, on the bins of the job on `tape`. Equal bins make two jobs easiest to compare.
+fn own_members(banks: &Banks, tape: &Tape, sums: SumKind) -> Vec<Classifier> {
+    let mut site = tape::open(banks, 0, &default_job(), &terms(sums));
+    let mut ask = |step: Step| site.answer(&Question::Step(step), Addends::ALONE).unwrap();
+    for (step, _) in tape.steps() {
+        match step {
+            Step::Bin(_) => drop(ask(step.clone())),
+            Step::FitOwn(task) => drop(ask(Step::FitOwn(OwnTask { fits: vec![Fit::All], ..task.clone() }))),
+            _ => {}
+        }
+    }
+    let Answer::Members(offers) = ask(Step::Offer) else { panic!("the answer is not members") };
+    offers.into_iter().flat_map(|offer| offer.classifiers).collect()
+}
+
+#[test]
+fn two_jobs_members_do_not_show_the_row_that_they_differ_in() {
+    let victims = Vec::from_iter(first_banks_frauds().into_iter().take(PAIRS));
+    let [exact, guarded] = [0, 1].map(|kind| {
+        let (tape, sums) = (&JOBS[kind].0, KINDS[kind]);
+        let with = own_members(&BANKS, tape, sums);
+        let read = |victim: &Vec<f32>| {
+            let pairs = with.iter().zip(own_members(&BANKS.without(victim), tape, sums));
+            Vec::from_iter(pairs.map(|(with, without)| members::read_difference(tape.encoding(), with, &without)))
+        };
+        Claims { records: victims.par_iter().flat_map_iter(read).collect(), ..Claims::default() }
+    });
+    judge("two jobs' members", [&exact, &guarded], &victims, 20.0);
+}
+
+/// The chance that a model scores a fraud that it learned from above one that it did not (Yeom et al., 2018).
+fn membership_auc(model: &Model) -> f64 {
+    let scores = |frauds: &[Vec<f32>]| {
+        let column = |column: usize| Values::Numbers(frauds.iter().map(|fraud| fraud[column]).collect());
+        let columns = Vec::from_iter((0..frauds[0].len()).map(column));
+        let scores = Scorer::new(model).score_columns(&Vec::from_iter(&columns), frauds.len());
+        Vec::from_iter(scores.chunks(2).map(|scores| scores[1]))
+    };
+    let (members, strangers) = (scores(&BANKS.all_frauds()), scores(&BANKS.strangers));
+    let wins = members.iter().map(|member| strangers.iter().filter(|stranger| *stranger < member).count());
+    wins.sum::<usize>() as f64 / (members.len() * strangers.len()) as f64
+}
+
+#[test]
+fn a_guarded_model_tells_no_more_of_who_was_in_the_data() {
+    let [exact, guarded] = JOBS.each_ref().map(|(_, model)| membership_auc(model));
+    println!("membership, as ROC AUC: exact {exact:.3}, guarded {guarded:.3}");
+    assert!(exact > 0.52 && guarded < exact + 0.02, "{exact}, {guarded}");
+}
