@@ -1,7 +1,7 @@
 //! Guarded sums between real agents. The attempts to read rows from them are in `learn/src/attacks`.
 
 use jam_model::Model;
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use super::federation::{Federation, QUICK, are_alike, sites_in, write_site};
 use super::terms::{column_names, has_sent, start_recorded, with_column};
@@ -127,18 +127,31 @@ fn the_cohort_counts_the_people_that_the_owner_or_else_the_job_names() {
 }
 
 #[test]
-fn a_site_hears_no_other_sites_name_and_its_copy_has_no_counts() {
-    let mut federation = Federation::start("", &["north", "zanzibar"]);
-    federation.sandbox.run(&format!("train {} --label fraud --name fraud --learners tree,booster", federation.admin()));
-    let credentials = federation.holder("north/credentials.pem");
-    federation.sandbox.run(&format!("fetch fraud --out copy.jam {credentials}"));
-    assert!(
-        !String::from_utf8_lossy(&std::fs::read(federation.sandbox.path("copy.jam")).unwrap()).contains("zanzibar")
-    );
-    let copy = Model::load(&federation.sandbox.path("copy.jam")).unwrap();
+fn a_sites_copy_names_no_other_site_and_scores_as_the_model_does() {
+    let federation = Federation::start("", &["north", "zanzibar"]);
+    let (sandbox, admin) = (&federation.sandbox, federation.admin());
+    sandbox.run(&format!("train {admin} --label fraud --name fraud --learners tree,booster --out remote.jam"));
+    sandbox.run(&format!("fetch fraud --out copy.jam {}", federation.holder("north/site.pem")));
+    assert!(!String::from_utf8_lossy(&std::fs::read(sandbox.path("copy.jam")).unwrap()).contains("zanzibar"));
+    let [copy, whole] = ["copy.jam", "remote.jam"].map(|name| Model::load(&sandbox.path(name)).unwrap());
     assert!(copy.stack.members.iter().any(|member| member.name.starts_with("other-1/")));
-    assert_eq!(json!(copy.summary.sites.len()), json!(1));
-    federation.agents.clear();
+    assert_eq!(copy.fingerprint(), whole.fingerprint());
+    assert_eq!(sandbox.run("predict copy.jam north.csv"), sandbox.run("predict remote.jam north.csv"));
+}
+
+#[test]
+fn every_combiner_learns_from_guarded_sums() {
+    let sandbox = Sandbox::new();
+    SITES.iter().for_each(|site| write_site(&sandbox, site));
+    sandbox.write("fresh.csv", payments(3000, 99));
+    for meta in ["vote", "weighted-vote", "class-attribute", "arbiter", "arbiter-tree", "experts"] {
+        let [exact, guarded] = ["exact", "guarded"].map(|sums| {
+            let flags = format!("--label fraud --learners tree,bayes --meta {meta} --sums {sums}");
+            sandbox.run(&format!("train north.csv south.csv west.csv {flags} --out m.jam"));
+            sandbox.json("evaluate m.jam fresh.csv")["log_loss"].as_f64().unwrap()
+        });
+        assert!(guarded < 1.15 * exact, "{meta}: {guarded} against {exact}");
+    }
 }
 
 #[test]

@@ -86,7 +86,7 @@ async fn local_training_admits_only_its_own_agents() {
 
 #[tokio::test(flavor = "multi_thread")]
 async fn a_site_that_sends_nonsense_fails_the_job_by_name_and_harms_nothing() {
-    let federation = Federation::start("--insecure", &["north"]);
+    let federation = Federation::exact("--insecure", &["north"]);
     let mut impostor = Impostor::join(&federation, "odd", None).await.unwrap();
     let description =
         Description { share: 1, cohort: 5, rows: 100, classes: vec!["no".into(), "yes".into()], ..Default::default() };

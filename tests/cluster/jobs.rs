@@ -5,7 +5,7 @@ use crate::support::{payments, wait_for};
 
 #[test]
 fn a_federation_trains_what_the_same_files_train_locally_and_serves_it() {
-    let federation = Federation::start("--insecure", &["north", "south", "west"]);
+    let federation = Federation::exact("--insecure", &["north", "south", "west"]);
     let summary = federation.train("");
     assert_eq!((&summary["job"], &summary["version"], &summary["rows"]), (&json!("j-1"), &json!(1), &json!(900)));
     federation.assert_same_as_local(&["north", "south", "west"]);

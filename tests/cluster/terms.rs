@@ -102,7 +102,7 @@ fn a_new_column_is_withheld_and_terms_are_kept_until_the_owner_says_otherwise() 
 fn an_invited_site_sends_no_sums_without_a_peer_to_mask_with() {
     let mut federation = Federation::start("", &["north"]);
     federation.sandbox.refused(&federation.train_line(""), 1, &["site north", "--min-peers"]);
-    assert!(!federation.sandbox.read("north/audit.jsonl").contains("sums"));
+    assert!(!federation.sandbox.read("north/audit.jsonl").contains(r#""kind":"sums"#));
     federation.restart_agent("south", "");
     federation.train("");
     federation.restart_agent("south", "--min-peers 2");

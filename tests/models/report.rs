@@ -119,8 +119,12 @@ fn a_period_picks_the_rows_of_the_figures_and_of_drift() {
 
 #[test]
 fn it_owns_up_to_models_that_can_hold_rows() {
-    for (flags, expected) in [("", "No row left any site"), ("--cohort 1", "Single rows may have left north and south")]
-    {
+    let cases = [
+        ("", "the coordinator can rebuild rows"),
+        ("--sums guarded", "from which no row can be read"),
+        ("--sums guarded --cohort 1", "can show the coordinator single rows"),
+    ];
+    for (flags, expected) in cases {
         let page = trained(&format!("--learners knn {flags}")).run("report model.jam --out -");
         assert!(section(&page, "disclosure").contains(expected), "{page}");
     }

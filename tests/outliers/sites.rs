@@ -51,7 +51,7 @@ fn a_column_that_one_site_lacks_is_missing_there() {
 
 #[test]
 fn a_coordinators_sites_send_means_and_masked_counts_and_score_their_own_rows() {
-    let mut federation = Federation::start("", &[]);
+    let mut federation = Federation::exact("", &[]);
     write_sites(&federation.sandbox);
     ["north", "south"].iter().for_each(|site| federation.restart_agent(site, ""));
     let job = format!("outliers {} --name odd", federation.admin());
@@ -79,4 +79,16 @@ fn a_coordinators_sites_send_means_and_masked_counts_and_score_their_own_rows() 
     assert_eq!(federation.sandbox.read("south/audit.jsonl").matches("\"means\"").count(), 1);
     federation.restart_agent("south", "--label city");
     federation.sandbox.refused(&job, 1, &["site south", "only the label `city`"]);
+}
+
+#[test]
+fn a_guarded_detector_flags_the_odd_rows_and_about_as_many() {
+    let mut federation = Federation::start("", &[]);
+    write_sites(&federation.sandbox);
+    ["north", "south"].iter().for_each(|site| federation.restart_agent(site, ""));
+    let sandbox = &federation.sandbox;
+    sandbox.run(&format!("outliers {} --name odd --rate 0.05 --model remote.jam", federation.admin()));
+    let flags = cells(&sandbox.run("predict remote.jam north.csv"), "flagged");
+    let flagged = flags.iter().filter(|flag| *flag == "1").count();
+    assert!(flags[497] == "1" && (10..45).contains(&flagged), "{flagged} of 500");
 }

@@ -20,7 +20,16 @@ fn number(document: &Value, place: &str) -> f64 {
 
 #[test]
 fn stored_versions_are_scored_on_the_sites_newer_rows_as_a_file_of_them_would_be() {
-    let mut federation = Federation::start("", &[]);
+    evaluate_versions(Federation::exact("", &[]), 0.0);
+}
+
+#[test]
+fn guarded_sums_score_stored_versions_nearly_so() {
+    evaluate_versions(Federation::start("", &[]), 0.03);
+}
+
+/// `slack` is what noise may add to the difference from a file's figures.
+fn evaluate_versions(mut federation: Federation, slack: f64) {
     let write = |federation: &Federation, days| {
         federation.sandbox.write("north.csv", dated(days, 1));
         federation.sandbox.write("south.csv", dated(days, 2));
@@ -52,13 +61,13 @@ fn stored_versions_are_scored_on_the_sites_newer_rows_as_a_file_of_them_would_be
         ("/figures/log_loss/value", 1e-6),
         ("/figures/average_precision/value", 0.005),
         ("/figures/card_precision_at_k/precision/value", 0.03),
-        ("/figures/money/saved/value", 0.01 * number(&exact, "/figures/money/at_stake")),
+        ("/figures/money/saved/value", (0.01 + slack) * number(&exact, "/figures/money/at_stake")),
         ("/difference/log_loss/interval/0", 1e-6),
         ("/difference/log_loss/interval/1", 1e-6),
     ];
     for (place, tolerance) in places {
         let (summed, exact) = (number(&summed, place), number(&exact, place));
-        assert!((summed - exact).abs() <= tolerance, "{place}: {summed} is not {exact}");
+        assert!((summed - exact).abs() <= tolerance + slack, "{place}: {summed} is not {exact}");
     }
     assert!(number(&summed, "/difference/log_loss/interval/1") < 0.0);
     assert_eq!(summed["sites"].as_array().unwrap().len(), 2, "west took no part, and may not hold the model");

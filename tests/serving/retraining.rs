@@ -31,8 +31,21 @@ fn export(federation: &mut Federation, rows: impl Fn(&str) -> String) {
 }
 
 #[test]
-fn versions_are_compared_on_the_same_newer_rows() {
+fn guarded_sums_hold_back_a_spoilt_version_and_no_other() {
     let mut federation = Federation::start("--insecure", &[]);
+    export(&mut federation, |site| month(site, 1, 0.05, 1.0));
+    federation.train("");
+    export(&mut federation, |site| month(site, 1, 0.05, 1.0) + &month(site, 2, 0.05, 1.0));
+    let second = federation.train("");
+    assert!(second["held_back"].is_null() && second["against_serving"]["rows"].as_u64() > Some(100), "{second}");
+    let spoilt = |site: &str| (4..8).map(|number| month(site, number, 1.0, 1.0)).collect::<String>();
+    export(&mut federation, |site| spoilt(site) + &month(site, 8, 0.05, 1.0));
+    assert!(!federation.train("")["held_back"].is_null());
+}
+
+#[test]
+fn versions_are_compared_on_the_same_newer_rows() {
+    let mut federation = Federation::exact("--insecure", &[]);
     export(&mut federation, |site| month(site, 1, 0.05, 1.0));
     federation.train("");
     std::fs::copy(federation.sandbox.path("remote.jam"), federation.sandbox.path("first.jam")).unwrap();

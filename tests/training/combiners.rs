@@ -206,7 +206,7 @@ fn the_leaderboard_has_the_figures_that_training_gives_even_where_sites_are_aver
 
 #[test]
 fn masked_sites_give_the_combiners_of_local_files_and_each_keeps_to_its_terms() {
-    let mut federation = Federation::start("", &["north", "south", "west"]);
+    let mut federation = Federation::exact("", &["north", "south", "west"]);
     let (admin, job) = (federation.admin(), "--label fraud --learners tree,bayes");
     for meta in ["weighted-vote", "class-attribute", "arbiter-tree", "experts"] {
         let sandbox = &federation.sandbox;

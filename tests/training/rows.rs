@@ -263,25 +263,19 @@ fn a_remote_job_has_the_same_flags_but_cannot_single_out_rows_or_read_withheld_c
     let mut federation = Federation::start("--insecure", &[]);
     for (site, seed) in [("north", 1), ("south", 2)] {
         let dated = with_column(&payments(2_400, seed), "when", |row, _| half_hourly(row));
-        let marked = with_column(&dated, "mark", |row, cells| u8::from(row == 5 || cells[4] == "yes").to_string());
-        federation.sandbox.write(&format!("{site}.csv"), with_column(&marked, "secret", |row, _| row.to_string()));
-        federation.start_agent(site, "--columns amount,age,city,channel,fraud,when,mark");
+        federation.sandbox.write(&format!("{site}.csv"), with_column(&dated, "secret", |row, _| row.to_string()));
+        federation.start_agent(site, "--columns amount,age,city,channel,fraud,when");
     }
     federation.await_sites(&["north", "south"]);
     let train = format!("train {} --name fraud --label fraud {QUICKLY}", federation.admin());
     let sandbox = &federation.sandbox;
 
     let period = "--time when --since 2024-01-03 --until 2024-02-17 --group age";
-    sandbox.run(&format!("{train} {period} --out remote.jam"));
-    sandbox.run(&format!("{TRAIN} north.csv south.csv {QUICKLY} {period} --ignore secret"));
-    assert!(crate::cluster::federation::are_alike(sandbox, "remote.jam", "model.jam"));
-
-    // This cut-off falls within each site's run from 09:00 to 11:30.
-    let split = &sandbox.json(&format!("{train} --dry-run --since 2024-01-03 --until 2024-02-15"))["split"];
-    assert_eq!(
-        (&split["latest"]["cut_off"], &split["latest"]["gap_rows"]),
-        (&"2024-02-06 10:00:00".into(), &12.into())
-    );
+    let remote = sandbox.json(&format!("{train} {period}"));
+    let local = sandbox.json(&format!("{TRAIN} north.csv south.csv {QUICKLY} {period} --ignore secret"));
+    assert_eq!(remote["rows"], local["rows"]);
+    let [remote, local] = [remote, local].map(|summary| summary["validation"]["rows"].as_f64().unwrap());
+    assert!((remote / local - 1.0).abs() < 0.1, "{remote} rows are held out, and with exact sums {local}");
 
     let rows = |flags: &str| sandbox.json(&format!("{train} --dry-run {flags}"))["sites"][0]["rows"].as_u64().unwrap();
     assert_eq!(
@@ -289,7 +283,6 @@ fn a_remote_job_has_the_same_flags_but_cannot_single_out_rows_or_read_withheld_c
         [2_352, 2_346, 2_346]
     );
     sandbox.refused(&format!("{train} --since 2024-01-02 --until 2024-01-02T02:00"), 1, &["no site has enough rows"]);
-    assert!(rows("--weight mark") > 1_000, "the lone weight of a class is shared by all its rows");
     for flag in ["--time", "--group", "--weight", "--amount"] {
         sandbox.refused(&format!("{train} {flag} secret"), 1, &["`secret`", "column"]);
     }

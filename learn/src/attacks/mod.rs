@@ -68,7 +68,7 @@ fn a_lost_sites_part_shows_no_row() {
 #[test]
 fn members_show_another_site_no_row() {
     let [exact, guarded] = JOBS.each_ref().map(|(tape, model)| members::read(tape, model));
-    judge("members", [&exact, &guarded], &BANKS.all_frauds(), 3.0);
+    judge("members", [&exact, &guarded], &BANKS.all_frauds(), 1.0);
 }
 
 #[test]
@@ -89,7 +89,7 @@ fn own_members(banks: &Banks, tape: &Tape, sums: SumKind) -> Vec<Classifier> {
     let mut ask = |step: Step| site.answer(&Question::Step(step), Addends::ALONE).unwrap();
     for (step, _) in tape.steps() {
         match step {
-            Step::Bin(_) => drop(ask(step.clone())),
+            Step::Count(_) | Step::Bin(_) => drop(ask(step.clone())),
             Step::FitOwn(task) => drop(ask(Step::FitOwn(OwnTask { fits: vec![Fit::All], ..task.clone() }))),
             _ => {}
         }
@@ -131,4 +131,21 @@ fn a_guarded_model_tells_no_more_of_who_was_in_the_data() {
     let [exact, guarded] = JOBS.each_ref().map(|(_, model)| membership_auc(model));
     println!("membership, as ROC AUC: exact {exact:.3}, guarded {guarded:.3}");
     assert!(exact > 0.52 && guarded < exact + 0.02, "{exact}, {guarded}");
+}
+
+#[test]
+fn members_reach_other_sites_without_a_name_or_a_count() {
+    for (tape, _) in &*JOBS {
+        let questions = tape.exchanges.iter().map(|exchange| postcard::to_stdvec(&exchange.question).unwrap());
+        assert!(!questions.into_iter().any(|bytes| bytes.windows(5).any(|text| text == b"north")));
+        let mut covers = Vec::new();
+        for (step, _) in tape.steps() {
+            let Step::Score { candidates, .. } = step else { continue };
+            let members = candidates.iter().flat_map(|candidate| &candidate.members).flat_map(|(_, folds)| folds);
+            members.for_each(|member| {
+                covers.extend(member.clone().covers_mut().into_iter().flatten().map(|cover| *cover))
+            });
+        }
+        assert!(covers.len() > 1000 && covers.iter().all(|cover| *cover == covers[0]));
+    }
 }
