@@ -4,7 +4,7 @@ use std::collections::{HashMap, HashSet};
 use std::path::PathBuf;
 
 use jam_learn::protocol::{Addends, Answer, Description, Question};
-use jam_learn::{JobSpec, Secret, Site};
+use jam_learn::{Cohorts, JobSpec, Secret, Site, SumKind, person_of};
 use jam_table::{
     Categories, Column, Loaded, ReadOptions, Table, Values, category_key, column_names, did_you_mean, is_among,
     name_key, printable, read_large_table,
@@ -83,7 +83,17 @@ impl Rows {
         terms: &Terms,
         key: Secret,
     ) -> Result<(Site, Vec<String>), Refusal> {
-        let Loaded { table, notices } = self.load(spec, terms)?;
+        // An analyst who chooses what cannot be read could find a value's row by its line.
+        let hides_lines = terms.policy.sums == SumKind::Guarded
+            && self.has_outside_analyst(terms)
+            && (!spec.missing.is_empty() || spec.rows.side.weight.is_some());
+        let Loaded { table, notices } = self.load(spec, terms).map_err(|refusal| match refusal {
+            Refusal::Unreadable(error) if hides_lines => {
+                tracing::warn!("{error}");
+                Refusal::Terms("it cannot read its rows with this job's --weight or --missing; its log says why".into())
+            }
+            other => other,
+        })?;
         tracing::info!(rows = table.rows, label = spec.label, "rows read");
         Ok((Site::open(name, table, spec, &terms.renamed_policy(), key)?, notices))
     }
@@ -195,21 +205,27 @@ impl Rows {
 fn withhold_rare_classes(loaded: &mut Loaded, label: &str, cohort: u32) {
     let Some(position) = loaded.table.position(label) else { return };
     let Values::Categories(classes) = &mut loaded.table.columns[position].values else { return };
-    let mut rows = HashMap::<String, u64>::new();
-    classes
-        .names
-        .iter()
-        .zip(classes.counts())
-        .for_each(|(name, count)| *rows.entry(category_key(name)).or_default() += count);
-    let is_rare = |name: &str| rows[&category_key(name)] < cohort.into();
-    if rows.len() <= 2 || !classes.names.iter().any(|name| is_rare(name)) {
+    let mut people = Cohorts::new(classes.names.len(), cohort);
+    let mut first_spellings = HashMap::new();
+    let class_of: Vec<usize> = (0..)
+        .zip(&classes.names)
+        .map(|(code, name)| *first_spellings.entry(category_key(name)).or_insert(code))
+        .collect();
+    for (row, &code) in classes.codes.iter().enumerate() {
+        class_of
+            .get(code as usize)
+            .into_iter()
+            .for_each(|&class| people.add(class, person_of(&loaded.table.side.groups, row)));
+    }
+    let is_rare = |name: &str| !people.is_full(first_spellings[&category_key(name)]);
+    if first_spellings.len() <= 2 || !classes.names.iter().any(|name| is_rare(name)) {
         return;
     }
     let kept: Vec<Option<&str>> =
         classes.names.iter().map(String::as_str).map(|name| (!is_rare(name)).then_some(name)).collect();
     *classes = classes.codes.iter().map(|&code| kept.get(code as usize).copied().flatten()).collect();
     loaded.notices.push(format!(
-        "classes with fewer than {cohort} rows stay home, and their rows are not used; the site's owner can allow them with --label"
+        "classes of fewer than {cohort} rows or people stay home, and their rows are not used; the site's owner can allow them with --label"
     ));
 }
 

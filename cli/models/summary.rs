@@ -45,7 +45,7 @@ fn overview(summary: &Summary, most: usize) -> String {
         let notes = if notes.is_empty() { String::new() } else { format!(" ({})", notes.join(", ")) };
         format!("{}{notes}", printable(name))
     };
-    let took_part = summary.participants().count();
+    let took_part = summary.sites_learned_from();
     let mut lines = vec![
         format!(
             "Model of `{}` from {} and {} at {}",

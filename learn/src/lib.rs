@@ -36,7 +36,7 @@ mod stepped;
 pub use clean::{ClassCounts, Cleaned, Cleaning, Filter, clean_table};
 pub use ensembles::Scheme;
 pub use examples::{Context, Examples};
-pub use gate::Secret;
+pub use gate::{Cohorts, Secret, person_of};
 pub use job::evaluation::{Evaluation, EvaluationSpec, SiteEvaluation, Trained, evaluate};
 pub use job::leaderboard::{Entry, EntryKind, Leaderboard, compare};
 pub use job::{Federation, InProcess, JobError, Progress, Stage, run_job, run_job_against, survey};

@@ -102,6 +102,14 @@ impl Summary {
         self.sites.iter().filter(|site| site.state == SiteState::TookPart)
     }
 
+    /// The sites whose rows [`Summary::rows`] counts. A guarded job keeps what a site sent before it was lost.
+    pub fn sites_learned_from(&self) -> usize {
+        self.sites
+            .iter()
+            .filter(|site| site.state == SiteState::TookPart || site.state == SiteState::Lost && site.rows > 0)
+            .count()
+    }
+
     /// A slip in a site's name must not pass for a site without thresholds of its own.
     pub fn require_site(&self, site: &str) -> Result<(), String> {
         let own = self.thresholds.iter().flat_map(|decisions| decisions.sites.keys());

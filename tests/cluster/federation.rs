@@ -3,6 +3,7 @@
 
 use std::collections::BTreeMap;
 use std::net::SocketAddr;
+use std::os::unix::fs::DirBuilderExt;
 use std::process::ExitStatus;
 
 use jam_model::Model;
@@ -150,6 +151,11 @@ impl Federation {
     /// Kills the site's agent first, if it has one.
     pub fn start_agent(&mut self, name: &str, flags: &str) {
         self.agents.remove(name);
+        // So that a test meets the same noise each time.
+        if std::fs::DirBuilder::new().mode(0o700).create(self.sandbox.path(name)).is_ok() {
+            let key = serde_json::to_string(&Vec::from_iter(name.bytes().cycle().take(32))).unwrap();
+            jam_proto::federation::write_secret(&self.sandbox.path(name).join("noise.key"), &key).unwrap();
+        }
         let line = self.agent_line(name, flags);
         self.agents.insert(name.into(), self.sandbox.start(&line, &format!("{name}.log")));
     }

@@ -122,8 +122,41 @@ fn the_cohort_counts_the_people_that_the_owner_or_else_the_job_names() {
     assert!(has_sent(&federation, "north", "Street 1") && !has_sent(&federation, "north", "Lonely"));
     assert!(!has_sent(&federation, "north", "holder 1"));
 
+    let by_street =
+        federation.sandbox.json(&format!("train {} --label street --group holder --dry-run", federation.admin()));
+    assert!(by_street["classes"].as_array().unwrap().len() == 2 && !has_sent(&federation, "north", "Lonely"));
+
     federation.train("--ignore holder");
     assert!(has_sent(&federation, "north", "Lonely"), "ten rows are a cohort where nothing says whose they are");
+}
+
+#[test]
+fn a_chosen_weight_or_missing_value_finds_no_row_and_counts_none_exactly() {
+    let mut federation = Federation::start("--insecure", &[]);
+    let rows = payments(300, 1) + "98765.25,40,Oslo,web,yes\n";
+    federation.sandbox.write("north.csv", with_column(&rows, "flag", |row| (row % 2).to_string()));
+    federation.restart_agent("north", "");
+    let rows = |flags: &str| federation.train(&format!("--dry-run {flags}"))["sites"][0]["rows"].clone();
+    assert!(rows("--weight amount --missing 98765.25").is_u64());
+    let refusal =
+        federation.sandbox.refused(&federation.train_line("--amount city --missing Oslo"), 1, &["its log says why"]);
+    assert!(!refusal.contains("line") && federation.sandbox.read("north.log").contains("line "));
+    let counts = Vec::from_iter((0..16).map(|seed| rows(&format!("--weight flag --seed {seed}"))));
+    assert!(counts.iter().any(|count| *count != counts[0]), "{counts:?}");
+}
+
+#[test]
+fn two_evaluations_do_not_show_the_score_of_the_row_that_they_differ_in() {
+    let federation = Federation::start("--insecure", &["north"]);
+    federation.train("");
+    let sandbox = &federation.sandbox;
+    let errors = (0..4).map(|extra| {
+        sandbox.write("north.csv", payments(300 + extra, 1));
+        let sent = sandbox.json(&format!("evaluate {} --name fraud", federation.admin()));
+        let exact = sandbox.json("evaluate remote.jam north.csv")["log_loss"].as_f64().unwrap();
+        300.0 * (sent["sites"][0]["loss"]["log_loss"].as_f64().unwrap() - exact).abs()
+    });
+    assert!((0.1..6.0).contains(&errors.fold(0.0, f64::max)), "in nats");
 }
 
 #[test]
@@ -140,17 +173,20 @@ fn a_sites_copy_names_no_other_site_and_scores_as_the_model_does() {
 }
 
 #[test]
-fn every_combiner_learns_from_guarded_sums() {
+fn every_combiner_learns_a_rare_class_from_guarded_sums() {
     let sandbox = Sandbox::new();
-    SITES.iter().for_each(|site| write_site(&sandbox, site));
-    sandbox.write("fresh.csv", payments(3000, 99));
+    for (name, seed) in SITES.into_iter().chain(["fresh"]).zip(0..) {
+        let rows = payments(2000, seed);
+        let kept = rows.lines().enumerate().filter(|(row, line)| !line.ends_with("yes") || row % 5 == 0);
+        sandbox.write(&format!("{name}.csv"), kept.map(|(_, line)| format!("{line}\n")).collect::<String>());
+    }
     for meta in ["vote", "weighted-vote", "class-attribute", "arbiter", "arbiter-tree", "experts"] {
         let [exact, guarded] = ["exact", "guarded"].map(|sums| {
             let flags = format!("--label fraud --learners tree,bayes --meta {meta} --sums {sums}");
             sandbox.run(&format!("train north.csv south.csv west.csv {flags} --out m.jam"));
             sandbox.json("evaluate m.jam fresh.csv")["log_loss"].as_f64().unwrap()
         });
-        assert!(guarded < 1.15 * exact, "{meta}: {guarded} against {exact}");
+        assert!(guarded < 1.1 * exact, "{meta}: {guarded} against {exact}");
     }
 }
 

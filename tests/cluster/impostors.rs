@@ -88,8 +88,14 @@ async fn local_training_admits_only_its_own_agents() {
 async fn a_site_that_sends_nonsense_fails_the_job_by_name_and_harms_nothing() {
     let federation = Federation::exact("--insecure", &["north"]);
     let mut impostor = Impostor::join(&federation, "odd", None).await.unwrap();
-    let description =
-        Description { share: 1, cohort: 5, rows: 100, classes: vec!["no".into(), "yes".into()], ..Default::default() };
+    let description = Description {
+        sums: 2,
+        share: 1,
+        cohort: 5,
+        rows: 100,
+        classes: vec!["no".into(), "yes".into()],
+        ..Default::default()
+    };
     let short = Sums { masked: true, ..Sums::plain(vec![1]) };
     let shouting = Failure { problem: "a\nerror: b\u{1b}[2J".into() };
     let cases = [

@@ -90,5 +90,6 @@ fn a_guarded_detector_flags_the_odd_rows_and_about_as_many() {
     sandbox.run(&format!("outliers {} --name odd --rate 0.05 --model remote.jam", federation.admin()));
     let flags = cells(&sandbox.run("predict remote.jam north.csv"), "flagged");
     let flagged = flags.iter().filter(|flag| *flag == "1").count();
-    assert!(flags[497] == "1" && (10..45).contains(&flagged), "{flagged} of 500");
+    // Only 160 rows set the threshold, so the 25 that are wanted vary by about 9.
+    assert!(flags[497] == "1" && (5..50).contains(&flagged), "{flagged} of 500");
 }

@@ -56,8 +56,9 @@ fn evaluate_versions(mut federation: Federation, slack: f64) {
     let period = "--since 2026-03-11 --until 2026-03-21 --top 5";
     let summed = sandbox.json(&format!("{line} {period} --version 1 --against 2"));
     let exact = sandbox.json(&format!("evaluate first.jam north.csv south.csv {period} --against remote.jam"));
-    assert_eq!((&summed["rows"], &summed["figures"]["days"]), (&2000.into(), &10.into()));
+    assert_eq!(summed["figures"]["days"], 10);
     let places = [
+        ("/rows", 200.0 * slack),
         ("/figures/log_loss/value", 1e-6),
         ("/figures/average_precision/value", 0.005),
         ("/figures/card_precision_at_k/precision/value", 0.03),

@@ -11,6 +11,7 @@ impl Noise {
     const LIKELY: f64 = 3.5;
     /// And this large once in 3 million times.
     const CERTAIN: f64 = 5.0;
+    const MANY_CELLS: usize = 100;
 
     pub fn is_some(self) -> bool {
         self.0 > 0.0
@@ -41,6 +42,13 @@ impl Noise {
         let mut rows: Vec<u64> = counts.iter().map(|&count| self.read(count)).collect();
         if !self.is_some() {
             return rows;
+        }
+        // Among hundreds of empty cells, noise often fills one. Its neighbours give it away.
+        for cell in (0..rows.len()).filter(|_| counts.len() > Self::MANY_CELLS) {
+            let near = &rows[cell.saturating_sub(1)..counts.len().min(cell + 2)];
+            if near.iter().sum::<u64>() == rows[cell] {
+                rows[cell] = self.read_warily(counts[cell]);
+            }
         }
         let faint: Vec<f64> =
             counts.iter().zip(&rows).map(|(&count, &rows)| if rows > 0 { 0.0 } else { count as f64 }).collect();

@@ -83,9 +83,9 @@ fn two_jobs_counts_do_not_show_the_row_that_they_differ_in() {
     judge("two jobs' counts", [&exact, &guarded], &victims, 50.0);
 }
 
-/// The first bank's default members, on the bins of the job on `tape`. Equal bins make two jobs easiest to compare.
-fn own_members(banks: &Banks, tape: &Tape, sums: SumKind) -> Vec<Classifier> {
-    let mut site = tape::open(banks, 0, &default_job(), &terms(sums));
+/// A bank's default members, on the bins of the job on `tape`. Equal bins make two jobs easiest to compare.
+fn own_members(banks: &Banks, bank: usize, tape: &Tape, sums: SumKind) -> Vec<Classifier> {
+    let mut site = tape::open(banks, bank, &default_job(), &terms(sums));
     let mut ask = |step: Step| site.answer(&Question::Step(step), Addends::ALONE).unwrap();
     for (step, _) in tape.steps() {
         match step {
@@ -98,17 +98,19 @@ fn own_members(banks: &Banks, tape: &Tape, sums: SumKind) -> Vec<Classifier> {
     offers.into_iter().flat_map(|offer| offer.classifiers).collect()
 }
 
+/// It takes frauds of every bank: among a hundred, a single match by luck would be the whole point that is allowed.
 #[test]
 fn two_jobs_members_do_not_show_the_row_that_they_differ_in() {
-    let victims = Vec::from_iter(first_banks_frauds().into_iter().take(PAIRS));
+    let of_bank = |bank: usize| BANKS.frauds(bank).take(PAIRS).map(move |fraud| (bank, fraud.clone()));
+    let (banks, victims): (Vec<usize>, Vec<Vec<f32>>) = (0..BANKS.rows.len()).flat_map(of_bank).unzip();
     let [exact, guarded] = [0, 1].map(|kind| {
         let (tape, sums) = (&JOBS[kind].0, KINDS[kind]);
-        let with = own_members(&BANKS, tape, sums);
-        let read = |victim: &Vec<f32>| {
-            let pairs = with.iter().zip(own_members(&BANKS.without(victim), tape, sums));
+        let with = Vec::from_iter((0..BANKS.rows.len()).map(|bank| own_members(&BANKS, bank, tape, sums)));
+        let read = |(&bank, victim): (&usize, &Vec<f32>)| {
+            let pairs = with[bank].iter().zip(own_members(&BANKS.without(victim), bank, tape, sums));
             Vec::from_iter(pairs.map(|(with, without)| members::read_difference(tape.encoding(), with, &without)))
         };
-        Claims { records: victims.par_iter().flat_map_iter(read).collect(), ..Claims::default() }
+        Claims { records: banks.par_iter().zip(&victims).flat_map_iter(read).collect(), ..Claims::default() }
     });
     judge("two jobs' members", [&exact, &guarded], &victims, 20.0);
 }
@@ -126,11 +128,12 @@ fn membership_auc(model: &Model) -> f64 {
     wins.sum::<usize>() as f64 / (members.len() * strangers.len()) as f64
 }
 
+/// Guarded sums do not hide whether a row that the attacker holds was learned from. This keeps the manual's figure honest.
 #[test]
-fn a_guarded_model_tells_no_more_of_who_was_in_the_data() {
+fn a_model_hints_at_who_was_in_the_data_and_does_not_prove_it() {
     let [exact, guarded] = JOBS.each_ref().map(|(_, model)| membership_auc(model));
     println!("membership, as ROC AUC: exact {exact:.3}, guarded {guarded:.3}");
-    assert!(exact > 0.52 && guarded < exact + 0.02, "{exact}, {guarded}");
+    assert!([exact, guarded].iter().all(|area| (0.5..0.75).contains(area)), "{exact}, {guarded}");
 }
 
 #[test]

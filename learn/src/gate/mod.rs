@@ -11,7 +11,8 @@ pub(crate) use contract::{Basis, Contract, Needs, Reply};
 use jam_model::Unsound;
 pub(crate) use layout::{Layout, Word};
 pub(crate) use members::Witnesses;
-pub(crate) use people::{Cohorts, one_row_each, person_of};
+pub(crate) use people::one_row_each;
+pub use people::{Cohorts, person_of};
 use rayon::prelude::*;
 pub use secret::Secret;
 pub(crate) use secret::secret_sample;
@@ -30,6 +31,8 @@ pub(crate) struct Gate {
     share: Share,
     cohort: u32,
     settings: Settings,
+    /// Whether the job chooses rows by their values, so that their number would count those values.
+    filters_rows: bool,
     basis: Basis,
     /// In a guarded job it follows from the site's key, its rows, and every question so far. So the same job gets the
     /// same noise, which cannot be averaged away by asking again, and any other job gets unrelated noise.
@@ -43,10 +46,12 @@ impl Gate {
     pub fn new(policy: &Policy, spec: &JobSpec, key: Secret) -> Self {
         let basis = Basis::new(policy.sums == SumKind::Guarded);
         let Policy { share, cohort, .. } = *policy;
+        let filters_rows = spec.rows.side.weight.is_some() || !spec.missing.is_empty();
         Self {
             share,
             cohort,
             settings: spec.settings.clone(),
+            filters_rows,
             basis,
             secret: key.with(spec),
             witnesses: None,
@@ -138,8 +143,14 @@ impl Gate {
                 }
                 Ok(Answer::Members(offers))
             }
-            (answer @ Answer::Description(_), Reply::Description)
-            | (answer @ Answer::Notices(_), Reply::Notices)
+            (Answer::Description(mut description), Reply::Description) => {
+                if self.is_guarded() && self.filters_rows && description.rows > 0 {
+                    let noise = self.secret.with("rows").noise()().round() as i64;
+                    description.rows = description.rows.saturating_add_signed(noise).max(self.cohort.max(1).into());
+                }
+                Ok(Answer::Description(description))
+            }
+            (answer @ Answer::Notices(_), Reply::Notices)
             | (answer @ Answer::Means(_), Reply::Means)
             | (answer @ Answer::Comparison(_), Reply::Comparison) => Ok(answer),
             _ => Err(Unsound("its answer would not have the layout that it states").into()),

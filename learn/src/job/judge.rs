@@ -6,7 +6,8 @@ use super::JobError;
 use super::agree::Agreement;
 use super::sites::Sites;
 use crate::JobSpec;
-use crate::metrics::{Curve, NO_POSITIVE, Ranking, Request, Summed, adopt_rules, thresholds_at};
+use crate::gate::MOST_LOSS;
+use crate::metrics::{Curve, Measured, NO_POSITIVE, Ranking, Request, Summed, adopt_rules, thresholds_at};
 use crate::protocol::{Answer, Comparison, Question, Step};
 use crate::stacking::{Verdict, Weights};
 
@@ -84,13 +85,14 @@ pub fn judge(
     let rules = summary.thresholds.as_ref().map(|decisions| decisions.common.rules.clone());
     let (cost, by_card) = (rules.as_ref().and_then(|rules| rules.cost.clone()), spec.rows.side.group.is_some());
     let mut request = Request { seed: spec.seed, cost, by_card, cohort: *cohort, ..Request::default() };
-    let noise = sites.noise();
+    let (noise, most_weight) = (sites.noise(), sites.basis().most_weight);
     let mut source = Summed::new(|step| sites.sum(active, step), weight_unit, noise)?;
-    let mut weight = 0.0;
+    let (mut weight, mut doubt) = (0.0, None);
     if let Some(ranking) = Ranking::of(&mut source, positive.is_some(), &request)? {
         request.thresholds = rules.and_then(|rules| ranking.curve().choose(rules, summary).ok());
         let measured = ranking.measure(&mut source, &request)?;
         weight = measured.weight / weight_unit;
+        doubt = noise_notice(&measured, noise.0 * most_weight * weight_unit);
         summary.validation = Some(Validation {
             rows: measured.rows.min(summary.rows),
             folds: folds.into(),
@@ -101,10 +103,23 @@ pub fn judge(
             figures: measured.figures,
         });
     }
+    doubt.filter(|_| noise.is_some()).into_iter().for_each(|notice| sites.notices.add(notice));
     if let Some(decisions) = summary.thresholds.take() {
         adopt_rules(summary, decisions).into_iter().for_each(|notice| sites.notices.add(notice));
     }
     compare_sites(active, summary, sites).map(|()| weight)
+}
+
+/// Says so if the figures owe much to the `noise` in a total of weights.
+fn noise_notice(measured: &Measured, noise: f64) -> Option<String> {
+    let doubt = 2.0 * noise * f64::from(MOST_LOSS) / measured.weight;
+    let has_few_positives = measured.figures.as_ref().is_some_and(|figures| figures.positives < 50.0 * noise);
+    (has_few_positives || doubt > 0.05 * measured.log_loss.value).then(|| {
+        format!(
+            "with so few held-out rows, the noise of guarded sums makes the figures rough: log losses can be off by \
+             {doubt:.4}. `jam evaluate` on a file is exact"
+        )
+    })
 }
 
 /// A site that has rules of its own is asked by itself, as they are no business of the others.

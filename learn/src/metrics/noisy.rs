@@ -3,6 +3,8 @@
 //! Noise in each of 3,000 cells of scores would bury a few hundred positives. So rows are counted in a few stretches of
 //! cells, each chosen from the counts before it to hold enough rows, and are then spread over the cells again.
 
+use jam_model::Thresholds;
+
 use super::cells::{self, CELLS, MONEY_UNIT};
 use super::resample::{BUCKETS, Totals};
 use super::scored::{Ask, Limits};
@@ -98,9 +100,12 @@ impl NoisyReader {
                 }
                 totals
             }
-            Ask::Buckets { ref cuts, review_cost, .. } => {
-                let cuts = cuts.clone();
-                self.buckets(exchange.totals(ask)?, &cuts, review_cost)
+            Ask::Buckets { ref cuts, ref thresholds, review_cost, .. } => {
+                let (cuts, thresholds) = (cuts.clone(), thresholds.clone());
+                let mut totals = exchange.totals(ask)?;
+                let outcome = totals.last_chunk_mut::<{ Ask::AFTER_BUCKETS }>().expect("the ask's length");
+                self.settle_decisions(outcome, &thresholds.unwrap_or_default());
+                self.buckets(totals, &cuts, review_cost)
             }
         })
     }
@@ -109,7 +114,8 @@ impl NoisyReader {
         let (counts, noise) = (whole(totals), self.noise);
         self.rows = noise.read(counts[0]) as f64;
         self.weight = if self.rows > 0.0 { totals[1] } else { 0.0 };
-        self.loss = totals[2].max(0.0);
+        // A total that is lost in its noise must not pass for a flawless model's.
+        self.loss = totals[2].max(noise.0 * f64::from(MOST_LOSS) * self.limits.weight() / 2.0);
         self.rows_by_run = counts[5..].iter().map(|&rows| noise.read_warily(rows)).collect();
         let leading =
             [self.rows, self.weight, self.loss, totals[3].min(self.weight).max(0.0), noise.read(counts[4]) as f64];
@@ -205,15 +211,28 @@ impl NoisyReader {
         starts.into_iter().chain([0]).rev().collect()
     }
 
+    /// Makes each kind of row's counts by decision add up, with none for a decision that is never taken.
+    fn settle_decisions(&self, outcome: &mut [f64], thresholds: &Thresholds) {
+        let is_taken =
+            [true, thresholds.review.is_some() || thresholds.by_amount.is_some(), thresholds.block.is_some()];
+        let unit = self.unit_of_counts();
+        for kind in 0..2 {
+            let found = |decision: usize| if is_taken[decision] { outcome[2 * decision + kind].max(0.0) } else { 0.0 };
+            let total = self.cells.iter().map(|cell| cell[1 + kind]).sum::<f64>() / unit;
+            let counts = share_out(total.round() as u64, &[found(0) + 1e-9, found(1), found(2)]);
+            counts
+                .into_iter()
+                .enumerate()
+                .for_each(|(decision, count)| outcome[2 * decision + kind] = count as f64 * unit);
+        }
+    }
+
     /// Noise in each of 64 buckets would make every interval too wide. So the buckets are centred on the totals that are
     /// already known, and their spread is cut back to what sampling and those totals' own noise account for.
     fn buckets(&self, mut totals: Vec<f64>, cuts: &[f32], review_cost: Option<f64>) -> Vec<f64> {
         let width = Totals::LEADING + 2 * cuts.len();
         let (buckets, outcome) = totals.split_at_mut(BUCKETS * width);
-        let (saved, decisions) = outcome.split_last_mut().expect("the ask's length");
-        decisions
-            .iter_mut()
-            .for_each(|weight| *weight = (*weight / self.unit_of_counts()).round().max(0.0) * self.unit_of_counts());
+        let saved = outcome.last().expect("the ask's length");
         let Limits { positive_weight, negative_weight, .. } = self.limits;
         let (weight, saving) = (self.limits.weight(), self.limits.saving(review_cost) / MONEY_UNIT);
         // Each with its total, the most that a row adds, and about what a typical row adds.

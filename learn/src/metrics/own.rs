@@ -5,6 +5,7 @@ use jam_model::{Loss, Rules, SitePrecision};
 use super::figures::{Measured, Ranking, Request};
 use super::scored::Scored;
 use super::{Curve, Group, ScoredRow, average_precision, cells, curve};
+use crate::Secret;
 use crate::protocol::Comparison;
 
 /// Fewer rows say too little about a site, and too much about its rows.
@@ -14,13 +15,15 @@ const LEAST_OF_A_KIND: usize = 10;
 /// With fewer rows, those of all sites are a better guide to a site's thresholds.
 const LEAST_ROWS_FOR_THRESHOLDS: usize = 500;
 
-/// Two models on the same rows, and the thresholds of `together` under `rules`. `None` if the rows are too few.
+/// Two models on the same rows, and the thresholds of `together` under `rules`. `None` if the rows are too few. There
+/// is a `secret` in a guarded job.
 pub fn compare(
     together: Vec<ScoredRow>,
     alone: Option<Vec<ScoredRow>>,
     rules: Option<&Rules>,
     seed: u64,
     cohort: u32,
+    secret: Option<Secret>,
 ) -> Option<Comparison> {
     let counted = || together.iter().filter(|row| row.weight > 0.0);
     let (rows, positives) = (counted().count(), counted().filter(|row| row.is_positive).count());
@@ -46,12 +49,37 @@ pub fn compare(
     let choose = |(rules, groups): (&Rules, &Vec<Group>)| {
         Curve { points: curve::compact(groups, cohort), days: together.full_days }.cutoffs(rules).ok()
     };
-    Some(Comparison {
+    let mut comparison = Comparison {
         together: loss(&together)?,
         alone: alone.as_ref().and_then(loss),
         gain: alone.map(|alone| alone.minus(&together).log_loss),
         average_precision: (own_groups.as_ref().and_then(average_precision))
             .map(|together| SitePrecision { alone: precision_alone, together }),
         cutoffs: rules.filter(|_| rows >= LEAST_ROWS_FOR_THRESHOLDS).zip(own_groups.as_ref()).and_then(choose),
-    })
+    };
+    secret.into_iter().for_each(|secret| blur(&mut comparison, rows, positives, secret));
+    Some(comparison)
+}
+
+/// Two exact means that differ in one row would give that row's score. Each total of losses gets a nat of noise.
+fn blur(comparison: &mut Comparison, rows: usize, positives: usize, secret: Secret) {
+    let mut noise = secret.with("comparison").noise();
+    let mut shift = |value: &mut f64, interval: Option<&mut [f64; 2]>, to: Option<f64>| {
+        let shifted = to.unwrap_or_else(|| (*value + noise() / rows as f64).abs());
+        for (end, side) in interval.into_iter().flatten().zip([-1.0, 1.0]) {
+            *end = shifted + side * (*end - *value + noise() / rows as f64).abs();
+        }
+        *value = shifted;
+    };
+    let Comparison { alone, together, gain, average_precision, .. } = comparison;
+    for loss in alone.iter_mut().chain([&mut *together]) {
+        shift(&mut loss.log_loss, Some(&mut loss.interval), None);
+        loss.interval[0] = loss.interval[0].max(0.0);
+    }
+    if let (Some(gain), Some(alone)) = (gain, alone) {
+        shift(&mut gain.value, gain.interval.as_mut(), Some(alone.log_loss - together.log_loss));
+    }
+    for precision in average_precision.iter_mut().flat_map(|both| both.alone.iter_mut().chain([&mut both.together])) {
+        *precision = (*precision + noise() / (2 * positives) as f64).clamp(0.0, 1.0);
+    }
 }

@@ -6,6 +6,7 @@ use jam_table::category_key;
 use super::newer::probabilities;
 use super::raw::RawRows;
 use super::{OUT_OF_TURN, Terms};
+use crate::Secret;
 use crate::hash::derive_seed;
 use crate::metrics::{Scored, ScoredRow, own};
 use crate::protocol::{Answer, Step, Stored};
@@ -17,7 +18,13 @@ pub struct Current {
 }
 
 impl Current {
-    pub fn answer(&mut self, raw: &RawRows, step: &Step, terms: &Terms) -> Result<Answer, Unsound> {
+    pub fn answer(
+        &mut self,
+        raw: &RawRows,
+        step: &Step,
+        terms: &Terms,
+        secret: Option<Secret>,
+    ) -> Result<Answer, Unsound> {
         let cohort = terms.policy.cohort;
         Ok(match step {
             Step::ScoreStored(stored) => {
@@ -33,7 +40,14 @@ impl Current {
             Step::Compare(None) => {
                 let [latest, earlier] =
                     [&mut self.latest, &mut self.earlier].map(|own| own.take().map(Scored::into_rows));
-                Answer::Comparison(own::compare(latest.ok_or(OUT_OF_TURN)?, earlier, None, terms.spec.seed, cohort))
+                Answer::Comparison(own::compare(
+                    latest.ok_or(OUT_OF_TURN)?,
+                    earlier,
+                    None,
+                    terms.spec.seed,
+                    cohort,
+                    secret,
+                ))
             }
             _ => return Err(OUT_OF_TURN),
         })

@@ -98,6 +98,9 @@ impl Site {
         let mut gate = Gate::new(policy, spec, key.with(name));
         if gate.is_guarded() {
             raw.description.tag = gate.bind_to_rows(raw.digest().as_ref());
+        } else if !policy.pools_shares {
+            // Pooled shards keep a tag that follows from their names, so that one which restarts answers as before.
+            raw.description.tag = key.with(name).number();
         }
         Ok(Self { rows: Rows::Raw(raw), terms, gate, detecting: Default::default(), current: Default::default() })
     }
@@ -157,7 +160,9 @@ impl Site {
                 Answer::Notices(Vec::new())
             }
             Step::Detect(ask) => self.detecting.answer(ask, raw, terms, grid, secret)?,
-            Step::ScoreStored(_) | Step::Figures { .. } | Step::Compare(_) => self.current.answer(raw, step, terms)?,
+            Step::ScoreStored(_) | Step::Figures { .. } | Step::Compare(_) => {
+                self.current.answer(raw, step, terms, secret)?
+            }
             Step::Bin(binning) => {
                 let Rows::Raw(raw) = std::mem::replace(&mut self.rows, Rows::Spent) else { unreachable!() };
                 let tag = raw.description.tag;
@@ -238,7 +243,14 @@ impl Binned {
                 let own = self.own.as_mut().map(OwnMembers::alone).transpose()?.unwrap_or_default();
                 let (scored, verdict) = self.scored.take().ok_or(OUT_OF_TURN)?;
                 let (alone, seed) = (verdict.alone(&self.shard, &own), terms.spec.seed);
-                Answer::Comparison(metrics::own::compare(scored.into_rows(), alone, rules.as_ref(), seed, cohort))
+                Answer::Comparison(metrics::own::compare(
+                    scored.into_rows(),
+                    alone,
+                    rules.as_ref(),
+                    seed,
+                    cohort,
+                    secret,
+                ))
             }
             _ => return Err(OUT_OF_TURN.into()),
         })

@@ -27,6 +27,12 @@ impl Weights {
         weights().map(|weight| weight / total).collect()
     }
 
+    /// What makes the mean evidence a logit: the biases for a total weight of 1.
+    fn offsets(&self) -> impl Iterator<Item = f32> {
+        let total = self.candidates.iter().map(|&(_, weight)| weight.abs()).sum::<f32>().max(0.3);
+        self.bias.iter().map(move |bias| bias / total)
+    }
+
     /// Turns each candidate's runs of evidence into a guarded job's inputs, and adds the runs of the mean.
     #[inline(always)]
     pub(super) fn centre(&self, inputs: &mut Vec<f32>, length: usize, reach: f32) {
@@ -37,8 +43,8 @@ impl Weights {
         for runs in inputs.chunks_mut(mean.len()) {
             runs.iter_mut().zip(&mean).for_each(|(evidence, mean)| *evidence = within(*evidence - mean, reach));
         }
-        for (run, bias) in mean.chunks(length).zip(&self.bias) {
-            inputs.extend(run.iter().map(|mean| within(mean + bias, reach)));
+        for (run, offset) in mean.chunks(length).zip(self.offsets()) {
+            inputs.extend(run.iter().map(|mean| within(mean + offset, reach)));
         }
     }
 
@@ -98,12 +104,13 @@ impl Weights {
         }
     }
 
-    /// A candidate's evidence is its difference, plus the mean's logit, less the biases.
+    /// A candidate's evidence is its difference, plus the mean's logit, less the offsets.
     fn by_parameters(&self, by_inputs: &[f64]) -> Vec<f64> {
         let (differences, [logit, biases @ ..]) = by_inputs.split_at(self.candidates.len()) else {
             unreachable!("the mean's logit follows the differences")
         };
-        let mean = logit - biases.iter().zip(&self.bias).map(|(by_bias, &bias)| by_bias * f64::from(bias)).sum::<f64>();
+        let mean =
+            logit - biases.iter().zip(self.offsets()).map(|(by_bias, offset)| by_bias * f64::from(offset)).sum::<f64>();
         differences.iter().map(|difference| difference + mean).chain(biases.iter().copied()).collect()
     }
 }

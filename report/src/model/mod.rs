@@ -72,7 +72,7 @@ impl Report<'_> {
 
 fn origin(summary: &Summary) -> Markup {
     let (rows, columns) = (counted(summary.rows, "row"), counted(summary.columns.len() as u64, "column"));
-    let sites = summary.participants().count() as u64;
+    let sites = summary.sites_learned_from() as u64;
     html! {
         "A model of " (term(&summary.label))
         @if is_site_copy(summary) {

@@ -10,7 +10,7 @@ use super::survey::Survey;
 use super::{ReadError, ReadOptions, Scan};
 use crate::bins::Input;
 use crate::cell::trim;
-use crate::{ColumnType, SideColumns, SideNames, category_key, epoch_seconds, parse_category};
+use crate::{ColumnType, SideColumns, SideNames, category_key, epoch_seconds, parse_category, parse_number};
 
 /// How many rows of a block show whether its times are dates or numbers.
 const SAMPLE_ROWS: usize = 200;
@@ -20,6 +20,8 @@ const MOST_BLOCKS_AHEAD: usize = 256;
 pub(crate) struct SideReader<'a> {
     names: &'a SideNames,
     reader: CellReader,
+    /// It takes no sound weight for missing. The error would tell whoever chose `--missing` that a row has that weight.
+    weight_reader: CellReader,
     label: Option<usize>,
     group: Option<usize>,
     time: Option<(usize, Reading)>,
@@ -47,7 +49,18 @@ impl<'a> SideReader<'a> {
         };
         let time = reading(time, time_type.unwrap_or(ColumnType::Time))?;
         let (weight, amount) = (reading(weight, ColumnType::Number)?, reading(amount, ColumnType::Number)?);
-        Ok(Self { names, reader, label, group, time, weight, amount })
+        let mut for_weights = options.clone();
+        for_weights.missing.retain(|text| !parse_number(trim(text)).is_some_and(|number| number >= 0.0));
+        Ok(Self {
+            names,
+            reader,
+            weight_reader: CellReader::new(&for_weights, false),
+            label,
+            group,
+            time,
+            weight,
+            amount,
+        })
     }
 
     pub fn read(&self, layout: &Layout, block: &Block) -> Result<SideColumns, ReadError> {
@@ -68,7 +81,7 @@ impl<'a> SideReader<'a> {
             side.groups = spellings.cells.map(SideColumns::NO_GROUP, group_hash);
         }
         if let Some(weight) = self.weight {
-            side.weights = numbers(weight)?;
+            side.weights = self.weight_reader.precise(layout, block, weight.0, weight.1)?;
             self.check_weights(layout, block, weight.0, &mut side.weights)?;
         }
         if let Some(amount) = self.amount {

@@ -25,7 +25,13 @@ const SETTINGS: &[Setting] = &[
     setting("trees", "rounds to boost (until held-out loss stops falling)", 1.0, 100_000.0, true),
     setting("leaves", "the most leaves of a tree (31; random: 48)", 2.0, 256.0, true),
     setting("depth", "the most splits above a leaf (as round trips allow)", 1.0, 255.0, true),
-    setting("rate", "the share of each tree's step that is taken (0.1; random: 0.15)", 1e-4, 1.0, false),
+    setting(
+        "rate",
+        "the share of each tree's step that is taken (0.1; random: 0.15; less if guarded)",
+        1e-4,
+        1.0,
+        false,
+    ),
     setting(
         "bins",
         "the most thresholds that one tree tries on a column, plus one (85, or down to 24 with few rows or many columns; random: 20)",
@@ -134,6 +140,8 @@ impl Params {
         let columns = columns.unwrap_or(usual_columns.min(60.0 + features / 25.0)).round().max(1.0);
         // With few rows, or few for so many columns, histograms would cost more than the rows that fill them.
         let usual_cells = (task.rows().max(2e5) / 80.0 / columns).min(task.rows() / 200.0).clamp(24.0, 85.0);
+        // A tree that one site proposes from few rows is a rougher guess, so more and shorter steps pay.
+        let caution = if task.guard.is_some() && task.rows() < 100_000.0 { 2.0 / 3.0 } else { 1.0 };
         let rarest = task.class_rows.iter().copied().min().unwrap_or(0);
         Self {
             rounds: task
@@ -143,7 +151,7 @@ impl Params {
             leaves,
             depth: depth.unwrap_or(u32::MAX),
             waves: depth.unwrap_or(leaves.next_power_of_two().ilog2() + 3).min(MOST_WAVES),
-            rate: setting("rate", 0.1, BOLDEST_RATE) as f32,
+            rate: setting("rate", caution * 0.1, caution * BOLDEST_RATE) as f32,
             cells: setting("bins", usual_cells, 20.0) as usize,
             columns: columns as usize,
             favours_gains: rarest >= 10_000 || features > 100.0,

@@ -21,8 +21,8 @@ use crate::gate::{Layout, Word};
 /// each leaf of each candidate. A tree's slot is its place in a round: fit by fit, and output by output.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Ask {
-    /// In the first round: with the learner whose settings proposers follow, and whether its thresholds are random.
-    start: Option<(Start, String, bool)>,
+    /// In the first round.
+    opening: Option<Opening>,
     /// Those that still need trees. The later fits drop out once they have stopped.
     slots: u32,
     /// The slot, splits and leaf values of each of the last round's trees.
@@ -33,6 +33,15 @@ pub struct Ask {
     pub(crate) candidates: Vec<(u32, Vec<Split>)>,
     /// The tags of the sites that are to propose a tree for each slot.
     proposers: Vec<u64>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+struct Opening {
+    start: Start,
+    /// Proposers follow its settings.
+    learner: String,
+    random_thresholds: bool,
+    rate: f32,
 }
 
 impl Ask {

@@ -4,7 +4,7 @@ use jam_model::forms::{Router, Split};
 use jam_model::{ScoreLane, Unsound, require, vectorised};
 use jam_table::bins::{BLOCK_ROWS, Lane};
 
-use super::Ask;
+use super::{Ask, Opening};
 use crate::Learner;
 use crate::fixed::to_fixed;
 use crate::holdout::{Fit, Holdout};
@@ -13,7 +13,7 @@ use crate::shard::Shard;
 use crate::stepped::booster::params::Params;
 use crate::stepped::booster::planter::Planter;
 use crate::stepped::booster::responder::{self, Stripe, histograms, padded, router_of, sum_stripes};
-use crate::stepped::booster::{Start, gradients, outputs_for};
+use crate::stepped::booster::{gradients, outputs_for};
 use crate::stepped::{Proposer, Task, extend_sums};
 
 /// Within a block, the heaviest row's gradient of 1 is this many units, so that a block's sum fits half a word.
@@ -45,8 +45,8 @@ pub fn answer(
     proposer: &Proposer<'_>,
     sums: &mut Vec<i64>,
 ) -> Result<Option<ProposedTrees>, Unsound> {
-    if let Some((start, learner, is_random)) = &ask.start {
-        *state = Some(Responder::new(shard, start, learner, *is_random, proposer)?);
+    if let Some(opening) = &ask.opening {
+        *state = Some(Responder::new(shard, opening, proposer)?);
     }
     let responder = state.as_mut().ok_or(Unsound("boosting has not started"))?;
     let (outputs, slots) = (outputs_for(shard.classes), ask.slots as usize);
@@ -75,13 +75,9 @@ pub fn answer(
 }
 
 impl Responder {
-    fn new(
-        shard: &Shard,
-        start: &Start,
-        learner: &str,
-        is_random: bool,
-        proposer: &Proposer<'_>,
-    ) -> Result<Self, Unsound> {
+    fn new(shard: &Shard, opening: &Opening, proposer: &Proposer<'_>) -> Result<Self, Unsound> {
+        let Opening { ref start, ref learner, random_thresholds, rate } = *opening;
+        require((0.0..=1.0).contains(&rate), "a booster's rate is unsound")?;
         let own = responder::Responder::new(shard, start)?;
         let task = Task {
             learner: Learner::named(learner).ok_or(Unsound("it names a learner that this site lacks"))?.name,
@@ -96,7 +92,7 @@ impl Responder {
             seed: proposer.secret.with(learner).number(),
             guard: None,
         };
-        let planter = Planter::new(Params::new(&task, is_random), &task);
+        let planter = Planter::new(Params { rate, ..Params::new(&task, random_thresholds) }, &task);
         Ok(Self {
             joint_scores: own.stripes.iter().map(|stripe| stripe.scores.clone()).collect(),
             own,

@@ -3,9 +3,9 @@
 use jam_model::forms::{Router, Split};
 use rand::{SeedableRng, rngs::Xoshiro256PlusPlus};
 
-use super::Ask;
 use super::choice::{Judge, Judged};
 use super::random::{by_weight, random_tree};
+use super::{Ask, Opening};
 use crate::fixed::from_fixed;
 use crate::protocol::Proposal;
 use crate::stepped::booster::lottery::Lottery;
@@ -68,8 +68,12 @@ impl Stepper for ProposedBooster<'_> {
     fn question(&mut self) -> Option<stepped::Ask> {
         let slots @ 1.. = self.rounds.live_slots() as u32 else { return None };
         let Rounds { task, log_prior, trees, .. } = &self.rounds;
-        let start = || (Start::new(&task.fits, log_prior), task.learner.to_owned(), self.params.random_thresholds);
-        let start = self.asked.is_none().then(start);
+        let opening = self.asked.is_none().then(|| Opening {
+            start: Start::new(&task.fits, log_prior),
+            learner: task.learner.to_owned(),
+            random_thresholds: self.params.random_thresholds,
+            rate: self.params.rate,
+        });
         let last_round = trees.last().into_iter().flatten().filter(|(slot, _)| *slot < slots as usize);
         let finished: Vec<_> =
             last_round.map(|(slot, tree)| (*slot as u32, tree.splits.clone(), tree.values.clone())).collect();
@@ -77,7 +81,7 @@ impl Stepper for ProposedBooster<'_> {
             finished.iter().flat_map(|(_, _, values)| values).fold(1e-3, |most: f32, value| most.max(value.abs()));
         let mut candidates = std::mem::take(&mut self.candidates);
         candidates.retain(|(slot, _)| *slot < slots);
-        let ask = Ask { start, slots, finished, most_change, candidates, proposers: self.draw_proposers() };
+        let ask = Ask { opening, slots, finished, most_change, candidates, proposers: self.draw_proposers() };
         Some(stepped::Ask::Leaves(self.asked.insert(ask).clone()))
     }
 
@@ -85,7 +89,7 @@ impl Stepper for ProposedBooster<'_> {
         let (Some(asked), [change, totals @ ..]) = (&self.asked, sums) else { return };
         self.loss += from_fixed(*change);
         self.rounds.watch_loss(self.loss.max(f64::MIN_POSITIVE));
-        if asked.start.is_some() {
+        if asked.opening.is_some() {
             return;
         }
         let (mut totals, mut round) = (totals, Vec::new());
