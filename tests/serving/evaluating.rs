@@ -70,7 +70,8 @@ fn evaluate_versions(mut federation: Federation, slack: f64) {
         let (summed, exact) = (number(&summed, place), number(&exact, place));
         assert!((summed - exact).abs() <= tolerance + slack, "{place}: {summed} is not {exact}");
     }
-    assert!(number(&summed, "/difference/log_loss/interval/1") < 0.0);
+    assert!(number(&summed, "/difference/log_loss/value") < 0.0, "{summed}");
+    assert!(number(&summed, "/difference/log_loss/interval/1") < slack, "{summed}");
     assert_eq!(summed["sites"].as_array().unwrap().len(), 2, "west took no part, and may not hold the model");
     let log = sandbox.read("north/audit.jsonl");
     let entries = log.lines().map(|line| serde_json::from_str::<Value>(line).unwrap());

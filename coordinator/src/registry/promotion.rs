@@ -112,15 +112,19 @@ struct RelativeLoss {
 
 impl RelativeLoss {
     fn of(summary: &Summary) -> Option<Self> {
-        let log_loss = summary.validation.as_ref()?.log_loss;
+        let summed = summary.validation.as_ref()?.log_loss;
         let total: f64 = summary.class_totals().iter().sum();
         let shares = summary.class_totals().into_iter().filter(|&weight| weight > 0.0).map(|weight| weight / total);
         let blind_loss = Some(shares.map(|share| -share * share.ln()).sum::<f64>()).filter(|loss| *loss > 0.0)?;
         let sites = summary.sites.iter().filter_map(|site| Some((site.rows as f64, site.together?)));
-        let (rows, squares) = sites.fold((0.0, 0.0), |(all_rows, squares), (rows, loss)| {
+        let (rows, squares) = sites.clone().fold((0.0, 0.0), |(all_rows, squares), (rows, loss)| {
             (all_rows + rows, squares + (rows * (loss.interval[1] - loss.log_loss)).powi(2))
         });
         let reach = if rows > 0.0 { f64::sqrt(squares) / rows } else { 0.0 };
+        // A guarded total of losses has a dozen times the noise of the sites' own figures.
+        let are_surer = summary.is_guarded() && summary.participants().all(|site| site.together.is_some());
+        let log_loss =
+            if are_surer { sites.map(|(own, loss)| own * loss.log_loss).sum::<f64>() / rows } else { summed };
         Some(Self { log_loss, share: log_loss / blind_loss, reach: reach / blind_loss })
     }
 }

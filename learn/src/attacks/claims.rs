@@ -8,6 +8,8 @@ use jam_table::bins::{Bins, Encoding, MISSING_BIN};
 
 /// Claims count, narrowest first, until together they would match this share of frauds by chance.
 const LUCK: f64 = 0.002;
+/// A claim that fits more frauds than this, of either set, singles nobody out.
+const MOST_DESCRIBED: usize = 2;
 /// Joining takes time in the square of this.
 const MOST_FRAGMENTS: usize = 3_000;
 
@@ -79,41 +81,50 @@ pub struct Matched {
 /// A claim by the ranks of the frauds that each of its ranges holds, from the first to the one past the last.
 type Ranks = Vec<(usize, usize)>;
 
+fn holds(claim: &Ranks, place: &[usize]) -> bool {
+    claim.iter().zip(place).all(|(&(low, high), rank)| (low..high).contains(rank))
+}
+
 /// It measures a range by the frauds that it holds, which favours the attacker. It treats both sets alike.
 pub struct Referee {
     /// Each column's values among all the frauds, in order.
     columns: Vec<Vec<f32>>,
+    everyone: Vec<Vec<f32>>,
     strangers: Vec<Vec<f32>>,
 }
 
 impl Referee {
     pub fn new(frauds: &[Vec<f32>], strangers: &[Vec<f32>]) -> Self {
+        let everyone = [frauds, strangers].concat();
         let column = |column: usize| {
-            let mut values: Vec<f32> = frauds.iter().chain(strangers).map(|fraud| fraud[column]).collect();
+            let mut values: Vec<f32> = everyone.iter().map(|fraud| fraud[column]).collect();
             values.sort_by(f32::total_cmp);
             values
         };
-        Self { columns: (0..frauds[0].len()).map(column).collect(), strangers: strangers.to_vec() }
+        Self { columns: (0..frauds[0].len()).map(column).collect(), everyone, strangers: strangers.to_vec() }
     }
 
     pub fn judge(&self, claims: &Claims, victims: &[Vec<f32>]) -> Matched {
         let joined = self.joined(self.narrowest_first(self.ranks_of(&claims.fragments)));
         let (mut records, mut luck) = (self.narrowest_first(self.ranks_of(&claims.records).chain(joined)), 0.0);
+        // Real columns are not independent, so a claim may look narrow and yet describe a whole kind of fraud.
+        let everyone = self.places_of(&self.everyone);
+        records.retain(|record| everyone.iter().filter(|place| holds(record, place)).count() <= MOST_DESCRIBED);
         records.retain(|record| {
             luck += self.chance(record);
             luck <= LUCK
         });
         let percentage = |frauds: &[Vec<f32>]| {
-            let is_matched = |fraud: &&Vec<f32>| {
-                let ranks =
-                    Vec::from_iter(fraud.iter().enumerate().map(|(column, &value)| self.rank(column, value) - 1));
-                records
-                    .iter()
-                    .any(|record| record.iter().zip(&ranks).all(|(&(low, high), rank)| (low..high).contains(rank)))
-            };
-            100.0 * frauds.iter().filter(is_matched).count() as f64 / frauds.len() as f64
+            let is_matched = |place: &&Vec<usize>| records.iter().any(|record| holds(record, place));
+            100.0 * self.places_of(frauds).iter().filter(is_matched).count() as f64 / frauds.len() as f64
         };
         Matched { victims: percentage(victims), strangers: percentage(&self.strangers) }
+    }
+
+    /// Each fraud's rank in each column.
+    fn places_of(&self, frauds: &[Vec<f32>]) -> Vec<Vec<usize>> {
+        let place = |fraud: &Vec<f32>| (0..fraud.len()).map(|column| self.rank(column, fraud[column]) - 1).collect();
+        frauds.iter().map(place).collect()
     }
 
     /// How many frauds have at most this value.
