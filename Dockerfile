@@ -4,6 +4,7 @@
 #   docker build -t jamboree --target prebuilt .   packages deploy/jam, and pulls no base image
 #
 # To make deploy/jam: cargo rustc --release --bin jam -- -C target-feature=+crt-static && cp target/release/jam deploy/
+# Then run packaging/certificates: S3 and PostgreSQL over TLS need them.
 
 FROM scratch AS base
 COPY --chown=65532:65532 deploy/root/ /
@@ -16,6 +17,7 @@ ENTRYPOINT ["jam"]
 # pass through here when there is no deploy/jam.
 FROM base AS prebuilt
 COPY deploy/root/tmp/.keep deploy/ja[m] /bin/
+COPY deploy/root/tmp/.keep deploy/ca-certificates.cr[t] /etc/ssl/certs/
 
 FROM rust:1.95-bookworm AS build
 WORKDIR /source
@@ -23,6 +25,5 @@ COPY . .
 RUN cargo rustc --locked --release --bin jam -- -C target-feature=+crt-static
 
 FROM base AS release
-# For S3 and PostgreSQL over TLS.
 COPY --from=build /etc/ssl/certs/ca-certificates.crt /etc/ssl/certs/
 COPY --from=build /source/target/release/jam /bin/jam

@@ -1,10 +1,11 @@
 //! The record of what left a site: one line of JSON for each message, written before the message is sent.
 
 use std::fs::{File, OpenOptions};
-use std::io::{self, Read, Seek, SeekFrom, Write};
+use std::io::{self, Write};
 use std::path::Path;
 use std::sync::Mutex;
 
+use jam_model::end_torn_line;
 use jam_proto::federation::EVALUATION_JOB;
 use jam_proto::federation::wire::reply::Content;
 use jam_proto::federation::wire::{Failure, Hello, JobId, Reply};
@@ -42,8 +43,8 @@ impl AuditLog {
     pub fn open(path: &Path, terms: &Terms) -> io::Result<Self> {
         let mut options = OpenOptions::new();
         std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
-        let mut file = options.read(true).append(true).create(true).open(path)?;
-        end_torn_line(&mut file)?;
+        let file = options.read(true).append(true).create(true).open(path)?;
+        end_torn_line(&file)?;
         Ok(Self { file: Mutex::new(file), disclosure: terms.disclosure() })
     }
 
@@ -91,18 +92,8 @@ impl AuditLog {
         let line = serde_json::to_string(&entry)? + "\n";
         let mut file = self.file.lock().expect("no holder panics");
         if job.is_none() || question == "begin" {
-            end_torn_line(&mut file)?;
+            end_torn_line(&file)?;
         }
         file.write_all(line.as_bytes())
     }
-}
-
-/// A full disk can cut a line short, and the next must not run on from it.
-fn end_torn_line(file: &mut File) -> io::Result<()> {
-    let mut last = *b"\n";
-    if file.metadata()?.len() > 0 {
-        file.seek(SeekFrom::End(-1))?;
-        file.read_exact(&mut last)?;
-    }
-    if last == *b"\n" { Ok(()) } else { file.write_all(b"\n") }
 }

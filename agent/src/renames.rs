@@ -82,6 +82,8 @@ impl Renames<'_> {
 
     pub fn apply(self, table: &mut Table) -> Result<(), Refusal> {
         let mut taken = HashSet::new();
+        let zones = std::mem::take(&mut table.zones).into_iter();
+        table.zones = zones.map(|(key, zone)| (name_key(&self.renamed(&key)), zone)).collect();
         for column in &mut table.columns {
             let key = name_key(&column.name);
             let of_column = self.0.iter().filter(|rename| name_key(&rename.column) == key);

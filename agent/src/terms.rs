@@ -47,8 +47,9 @@ impl Terms {
     }
 
     pub(crate) fn renamed_policy(&self) -> Policy {
-        let categorical = self.policy.categorical.iter().map(|name| Renames(&self.renames).renamed(name)).collect();
+        let renamed = |names: &[String]| names.iter().map(|name| Renames(&self.renames).renamed(name)).collect();
+        let (categorical, numeric) = (renamed(&self.policy.categorical), renamed(&self.policy.numeric));
         let group = self.policy.group.as_ref().map(|name| Renames(&self.renames).renamed(name));
-        Policy { categorical, group, ..self.policy.clone() }
+        Policy { categorical, numeric, group, ..self.policy.clone() }
     }
 }

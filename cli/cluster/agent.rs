@@ -105,7 +105,7 @@ impl AgentCommand {
             if self.dry_run || credentials.is_some() { None } else { Some(self.uninvited(invite.is_some())?) };
 
         let _lock = self.state.as_deref().filter(|_| !self.dry_run).map(claim).transpose()?;
-        let mut kept = Kept::load(self.state.as_deref())?;
+        let mut kept = Kept::load(self.state.as_deref().filter(|_| !self.terms.new_terms))?;
         let share = self.shard.map(|(_, share)| share);
         let options = ReadOptions { share, ..kept.reading(&self.read)?.options() };
         let mut rows = Rows::Files { sources: self.data, options };

@@ -47,6 +47,7 @@ pub fn train_locally(job: LocalJob) -> anyhow::Result<Model> {
     let running = job.launch()?;
     let mut model = running.coordinator.train(&job.divided_spec(), &running.roster, &mut |step| progress.show(step))?;
     model.summary.notices.extend(running.notices);
+    model.summary.conventions.get_or_insert_default().remember(&job.read.options());
     Ok(model)
 }
 

@@ -3,6 +3,7 @@
 mod admin;
 mod agent;
 mod audit;
+mod backup;
 mod client;
 mod compare;
 mod coordinator;
@@ -36,6 +37,10 @@ pub enum Command {
     /// Runs the coordinator, which trains across its sites and serves the models
     #[command(after_help = "Example:\n  jam coordinator --state hub --listen 0.0.0.0:7700")]
     Coordinator(coordinator::Coordinator),
+    /// Copies a coordinator's state, while it runs
+    Backup(backup::Backup),
+    /// Puts a backup in place, without reviving revoked credentials
+    Restore(backup::Restore),
     /// Runs one site's agent, beside its data
     Agent(Box<agent::AgentCommand>),
     /// Lists a coordinator's sites, models and jobs
@@ -75,6 +80,8 @@ impl Command {
             Self::Compare(command) => command.run(),
             Self::Outliers(command) => command.run(),
             Self::Coordinator(command) => command.run(),
+            Self::Backup(command) => command.run(),
+            Self::Restore(command) => command.run(),
             Self::Agent(command) => command.run(),
             Self::Status(command) => command.run(),
             Self::Cancel(command) => command.run(),

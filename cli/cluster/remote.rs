@@ -9,6 +9,7 @@ use jam_model::{Model, Summary};
 use jam_proto::federation::wire::job::State;
 use jam_proto::federation::wire::{Job, JobId, SubmitRequest};
 use jam_proto::federation::{DialError, check_model_name, one_line, one_line_with_reasons};
+use tokio::signal::unix::{SignalKind, signal};
 
 use super::client::{Client, ClientFlags};
 use super::progress::ProgressLine;
@@ -86,14 +87,17 @@ impl RemoteFlags {
         let name = self.name.clone().ok_or_else(|| WrongCall("name the model, as in --name fraud".into()))?;
         self.client.run(async |client| {
             let id = client.reply(client.control().submit(self.request(spec)?).await)?;
-            let (stop, progress) = (jam_scoring::stop_signal()?, ProgressLine::new());
+            let (mut interrupt, mut terminate) = (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
+            let progress = ProgressLine::new();
             tokio::select! {
                 outcome = self.follow(id, &progress) => {
                     let (model, version, detail) = outcome?;
                     let held_back = Some(detail).filter(|detail| !detail.is_empty());
                     Ok((model, Stored { job: id.to_string(), name, version, held_back }))
                 }
-                () = stop => {
+                // As when a pod is evicted. Nobody has asked for the job to end.
+                _ = terminate.recv() => bail!("stopped; job {id} goes on, and the same call takes it up again"),
+                _ = interrupt.recv() => {
                     let cancel = async { client.reply(client.control().cancel(id).await).ok() };
                     match tokio::time::timeout(Duration::from_secs(3), cancel).await {
                         Ok(Some(job)) => bail!("interrupted; job {id} is {}", job.state().name()),

@@ -31,22 +31,25 @@ fn id_of(job: &Job) -> String {
     JobId { number: job.number }.to_string()
 }
 
-fn as_json(Overview { sites, models, jobs, holders }: &Overview) -> serde_json::Value {
+fn as_json(Overview { sites, models, jobs, holders, damaged }: &Overview) -> serde_json::Value {
     let job = |job: &Job| {
         let detail = Some(&job.detail).filter(|detail| !detail.is_empty());
         json!({"id": id_of(job), "name": job.name, "state": job.state().name(), "version": job.version, "detail": detail})
     };
     json!({
         "sites": Vec::from_iter(sites.iter().map(|site| json!({"name": site.name, "connected": site.connected}))),
-        "models": Vec::from_iter(models.iter().map(|model| json!({"name": model.name, "version": model.version}))),
+        "models": Vec::from_iter(models.iter().map(|model| json!({"name": model.name, "version": model.version, "damaged": damaged.contains(&model.name)}))),
         "jobs": Vec::from_iter(jobs.iter().map(job)),
         "credentials": Vec::from_iter(holders.iter().map(|holder| json!({"name": holder.name, "role": holder.role().name()}))),
     })
 }
 
-fn as_text(Overview { sites, models, jobs, holders }: &Overview) -> String {
+fn as_text(Overview { sites, models, jobs, holders, damaged }: &Overview) -> String {
     let site = |site: &SiteStatus| [site.name.clone(), if site.connected { "connected" } else { "away" }.into()];
-    let model = |model: &ModelVersion| [model.name.clone(), model.version().to_string()];
+    let model = |model: &ModelVersion| {
+        let fault = if damaged.contains(&model.name) { ", which is damaged and answers no call" } else { "" };
+        [model.name.clone(), format!("{}{fault}", model.version())]
+    };
     let job = |job: &Job| {
         let detail = job.version.map_or_else(|| one_line(&job.detail), |version| format!("version {version}"));
         [id_of(job), job.name.clone(), job.state().name().into(), detail]
@@ -57,8 +60,7 @@ fn as_text(Overview { sites, models, jobs, holders }: &Overview) -> String {
     let shown = jobs.iter().enumerate().filter(is_shown).map(|(_, shown)| job(shown));
     let paragraphs = [
         text_table(["Site", "State"], sites.iter().map(site)).or(Some("No site has connected yet.".into())),
-        text_table(["Model", "Serving version"], models.iter().map(model))
-            .or(Some("No model has been trained yet.".into())),
+        text_table(["Model", "Serving version"], models.iter().map(model)).or(Some("No model is serving yet.".into())),
         text_table(["Job", "Model", "State", ""], shown),
         text_table(["Credentials", "Role"], holders.iter().map(holder)),
     ];

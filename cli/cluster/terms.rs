@@ -42,6 +42,9 @@ pub struct TermsFlags {
     /// Offer every column that the data has now
     #[arg(long, conflicts_with = "columns")]
     all_columns: bool,
+    /// Forget the kept terms, or do without lost ones, and start from the defaults and these flags
+    #[arg(long)]
+    pub new_terms: bool,
     /// The only label that a job may have; '' allows any again
     #[arg(long, env = "JAM_LABEL", value_name = "COLUMN")]
     label: Option<String>,
@@ -73,11 +76,18 @@ struct Reading {
 impl Kept {
     pub fn load(state: Option<&Path>) -> anyhow::Result<Self> {
         let Some(path) = state.map(|state| state.join(FILE)).filter(|path| path.exists()) else {
+            // The defaults may share more than the lost terms did.
+            if let Some(state) = state.filter(|state| state.join(super::agent::AUDIT_FILE).is_file()) {
+                bail!(
+                    "{} is gone; restore it, or give all the terms again with --new-terms",
+                    state.join(FILE).display()
+                );
+            }
             return Ok(Self { version: VERSION, ..Self::default() });
         };
         let read = || anyhow::Ok(serde_json::from_slice::<Self>(&std::fs::read(&path)?)?);
-        let kept =
-            read().with_context(|| format!("{}: repair it, or remove it and give the terms again", path.display()))?;
+        let kept = read()
+            .with_context(|| format!("{}: repair it, or give all the terms again with --new-terms", path.display()))?;
         if kept.version > VERSION {
             bail!("{}: a newer release of jam wrote it; upgrade jam", path.display());
         }
@@ -87,7 +97,7 @@ impl Kept {
     /// Writes only a change, so that an agent starts on a full disk too.
     pub fn save(&self, state: &Path) -> anyhow::Result<()> {
         let path = state.join(FILE);
-        if path.exists() && Self::load(Some(state))? == *self {
+        if Self::load(Some(state)).is_ok_and(|kept| path.exists() && kept == *self) {
             return Ok(());
         }
         let text = serde_json::to_string_pretty(self)? + "\n";
@@ -103,7 +113,9 @@ impl Kept {
         let arguments = std::iter::once("jam").chain(self.reading.iter().map(String::as_str));
         let mut flags = Reading::try_parse_from(arguments).with_context(|| format!("{FILE} is damaged"))?.flags;
         flags.categorical.retain(|name| !name.is_empty());
+        flags.numeric.retain(|name| !name.is_empty());
         self.reading = flags.to_arguments();
+        self.terms.policy.numeric.clone_from(&flags.numeric);
         self.terms.policy.categorical.clone_from(&flags.categorical);
         Ok(flags)
     }

@@ -27,7 +27,7 @@ pub struct Train {
     /// Where to write the model
     #[arg(long, value_name = "MODEL.jam")]
     out: Option<PathBuf>,
-    /// The class that `score` is about [default: the rarer of two]
+    /// The class that `score` is about [default: of two, the one spelt like 1, yes or fraud, else a clearly rarer one]
     #[arg(long, env = "JAM_POSITIVE", value_name = "VALUE", allow_negative_numbers = true)]
     positive: Option<String>,
     /// Columns that are not features
@@ -141,6 +141,7 @@ impl Train {
             positive: self.positive.clone(),
             ignore: names(&self.ignore),
             categorical: names(&self.read.categorical),
+            numeric: names(&self.read.numeric),
             missing: self.read.missing.clone(),
             learners: names(&self.learners),
             meta: self.meta,
@@ -171,16 +172,20 @@ impl Train {
             stored: Option<Stored>,
             #[serde(flatten)]
             summary: &'a Summary,
+            #[serde(skip_serializing_if = "Option::is_none")]
+            warning: Option<String>,
         }
+        let warning = summary.warning().map(|warning| format!("the model {warning}"));
+        let warn = || warning.iter().for_each(|warning| eprintln!("\nWARNING: {warning}."));
         if self.json {
-            return print_json(&Report { stored, summary });
+            return print_json(&Report { stored, summary, warning: warning.clone() }).map(|()| warn());
         }
         let mut text = crate::models::summary::render(summary) + "\n";
         text.extend(stored.as_ref().map(Stored::in_words));
         if let Some(out) = &self.out {
             text += &format!("Saved {0}. Next: jam predict {0} FILE\n", out.display());
         }
-        print_text(&text)
+        print_text(&text).map(|()| warn())
     }
 }
 
@@ -224,6 +229,7 @@ impl LocalFlags {
             share: share.unwrap_or(usual.share),
             cohort: cohort.unwrap_or(usual.cohort),
             categorical: spec.categorical.clone(),
+            numeric: spec.numeric.clone(),
             ..usual
         };
         let division = sites.map(Division::Evenly).or(site_column.clone().map(Division::ByColumn)).unwrap_or_default();

@@ -7,12 +7,12 @@ use std::path::{Path, PathBuf};
 use anyhow::{bail, ensure};
 use jam_learn::{ClassCounts, Cleaned, Cleaning, Filter, JobSpec, clean_table};
 use jam_model::text::{counted, printable, with_commas};
-use jam_table::{ReadOptions, TextRows, column_names, read_table, site_name, visit_cells};
+use jam_table::{ReadOptions, TextRows, column_names, keep_pipes, read_table, site_name, visit_cells};
 
 use super::ReadFlags;
 use super::results::{Format, Kind, Out, Writer, deliver};
 use crate::WrongCall;
-use crate::paths::{check_distinct, check_outside_inputs, check_writable_as, is_stream};
+use crate::paths::{check_distinct, check_outside_inputs, check_writable_as};
 use crate::print::{plain_table, print_notices};
 use crate::threads::{thread_count, use_threads};
 
@@ -60,16 +60,15 @@ impl Clean {
     pub fn run(self) -> anyhow::Result<()> {
         self.check_call()?;
         use_threads(self.threads)?;
-        // The rows are read twice, which a pipe does not allow.
-        let folder = is_stream(&self.file).then(tempfile::tempdir).transpose()?;
-        let source = folder.as_ref().map_or_else(|| Ok(self.file.clone()), |folder| self.copy_into(folder.path()))?;
-
+        // The rows are read twice.
+        keep_pipes(&[&self.file])?;
+        let source = &self.file;
         let options =
             ReadOptions { label: Some(self.label.clone()), ignore: self.ignore.clone(), ..self.read.options() };
-        let cleaned = self.judge(&source, &options)?;
+        let cleaned = self.judge(source, &options)?;
         let has_outputs = self.outputs().next().is_some();
-        let text = if has_outputs { TextRows::read(&source, &options)? } else { None };
-        let rows = Rows { source: &source, options: &options, text, is_removed: &cleaned.is_removed };
+        let text = if has_outputs { TextRows::read(source, &options)? } else { None };
+        let rows = Rows { source, options: &options, text, is_removed: &cleaned.is_removed };
         let write_removed =
             || self.removed.iter().try_for_each(|path| deliver(Some(path), |out| rows.write(true, path, out)));
         match &self.out {
@@ -106,16 +105,6 @@ impl Clean {
         Ok(())
     }
 
-    fn copy_into(&self, folder: &Path) -> io::Result<PathBuf> {
-        let path = folder.join(site_name(&self.file));
-        let mut input: Box<dyn io::Read> = if self.file == Path::new("-") {
-            Box::new(io::stdin())
-        } else {
-            Box::new(std::fs::File::open(&self.file)?)
-        };
-        io::copy(&mut input, &mut std::fs::File::create(&path)?).map(|_| path)
-    }
-
     fn judge(&self, source: &Path, options: &ReadOptions) -> anyhow::Result<Cleaned> {
         let loaded = read_table(&[source], options)?;
         print_notices(&loaded.notices);
@@ -123,6 +112,7 @@ impl Clean {
             label: self.label.clone(),
             ignore: self.ignore.clone(),
             categorical: self.read.categorical.clone(),
+            numeric: self.read.numeric.clone(),
             ..JobSpec::default()
         };
         let cleaning = Cleaning { filter: self.filter, spares_rare_classes: !self.include_rare, seed: self.seed };

@@ -7,8 +7,8 @@ use std::num::NonZeroU16;
 use std::path::{Path, PathBuf};
 
 use jam_table::{
-    Categories, Column, ColumnType, Loaded, ReadOptions, Spread, Values, category_key, is_among, name_key, printable,
-    read_table, site_name, suspect_columns,
+    Categories, Column, ColumnType, Loaded, ReadOptions, Role, Spread, Values, category_key, is_among, name_key,
+    printable, read_table, site_name, suspect_columns,
 };
 use rayon::prelude::*;
 use serde::Serialize;
@@ -100,17 +100,17 @@ impl FileFacts {
     fn new(name: String, Loaded { table, mut notices }: Loaded, options: &ReadOptions) -> Self {
         let label = options.label.as_deref().and_then(|label| table.position(label));
         for (position, column) in table.columns.iter().enumerate() {
-            let is_id = column.values.identifiers(table.rows).is_some();
-            let name = printable(&column.name);
-            if is_id && Some(position) == label {
-                notices.push(format!("the label `{name}` has too many distinct values to be classes"));
-            } else if is_id && !is_among(&column.name, &options.categorical) {
+            let role = Role::of(&column.name, &column.values, table.rows, options.declared());
+            if Some(position) != label {
+                notices.extend(role.why_left_out(&column.name, true));
+            } else if role != Role::Feature {
                 notices.push(format!(
-                    "column `{name}` looks like an id, so training leaves it out; --categorical keeps it"
+                    "the label `{}` has too many distinct values to be classes",
+                    printable(&column.name)
                 ));
             }
         }
-        notices.extend(suspect_columns(&table, label));
+        notices.extend(label.into_iter().flat_map(|label| suspect_columns(&table, label)));
         let absent = options.ignore.iter().filter(|name| table.position(name).is_none());
         notices.extend(absent.map(|name| format!("--ignore names `{}`, which is not a column", printable(name))));
         let classes = label.map(|position| match &table.columns[position].values {

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use jam_model::{Output, OutputType, Scorer};
+use jam_model::{OddityCounter, OddityCounts, Output, OutputType, Prepared, Scorer};
 use jam_table::{Batch, Scan, is_among};
 
 use super::ReadFlags;
@@ -83,11 +83,20 @@ impl Predict {
         let outputs = outputs(scorer);
         let columns = self.columns(scorer, &outputs)?;
         let mut writer = Writer::new(out, format, &columns)?;
-        let scan =
-            Scan { options: &self.read.options_for(scorer.summary()), inputs: scorer.inputs(), verbatim: &self.keep };
-        let encode = |batch: Batch<'_>| self.encode(scorer, &outputs, &batch, format.batch(batch.rows * columns.len()));
-        let notices = scan.run(&self.files, encode, |encoded| writer.append(encoded))?;
-        print_notices(&notices);
+        let options = scorer.read_options(self.read.options());
+        let scan = Scan { options: &options, inputs: scorer.inputs(), verbatim: &self.keep };
+        let (counter, mut oddities) = (OddityCounter::new(scorer.encoder().encoding()), OddityCounts::default());
+        let encode = |batch: Batch<'_>| {
+            let rows = scorer.prepare(&inputs(scorer, &batch), batch.rows);
+            let encoded = self.encode(scorer, &outputs, &batch, &rows, format.batch(batch.rows * columns.len()));
+            (encoded, counter.count(&batch.values, &rows.bins))
+        };
+        let keep = |(encoded, found)| {
+            oddities.add(found);
+            writer.append(encoded)
+        };
+        print_notices(&scan.run(&self.files, encode, keep)?);
+        print_notices(&counter.notices(&oddities));
         writer.finish()
     }
 
@@ -95,10 +104,17 @@ impl Predict {
         self.reasons.min(scorer.inputs().len())
     }
 
-    fn encode(&self, scorer: &Scorer, outputs: &[Output], batch: &Batch<'_>, mut encoded: Encoded) -> Encoded {
-        let (rows, reason_count) = (scorer.prepare(&inputs(scorer, batch), batch.rows), self.reason_count(scorer));
-        let mut reasons = scorer.explain_each(&rows, 0..if reason_count > 0 { batch.rows } else { 0 });
-        for (row, answer) in scorer.answer(&rows).rows(scorer).enumerate() {
+    fn encode(
+        &self,
+        scorer: &Scorer,
+        outputs: &[Output],
+        batch: &Batch<'_>,
+        rows: &Prepared,
+        mut encoded: Encoded,
+    ) -> Encoded {
+        let reason_count = self.reason_count(scorer);
+        let mut reasons = scorer.explain_each(rows, 0..if reason_count > 0 { batch.rows } else { 0 });
+        for (row, answer) in scorer.answer(rows).rows(scorer).enumerate() {
             batch.verbatim.iter().for_each(|cells| encoded.text(cells.get(row)));
             for &output in outputs {
                 match output.output_type() {

@@ -1,16 +1,13 @@
 //! `jam report`.
 
-use std::fs::File;
-use std::io;
 use std::num::NonZeroU16;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, ensure};
-use jam_model::{Model, Scorer, write_atomically};
+use jam_model::{Model, OddityCounter, OddityCounts, Scorer, write_atomically};
 use jam_report::{ClassResult, Labelled, Rows};
 use jam_table::bins::BinMatrix;
-use jam_table::{Period, Scan, SideColumns, column_names, is_among, printable, site_name, written_time};
-use tempfile::TempDir;
+use jam_table::{Period, Scan, SideColumns, column_names, is_among, keep_pipes, printable, site_name, written_time};
 
 use super::ReadFlags;
 use super::evaluate::labelled::Source;
@@ -108,24 +105,31 @@ fn rows_name(files: &[PathBuf], period: Period) -> String {
 pub fn read_rows(model: &Model, files: &[PathBuf], flags: &FileFlags, seed: u64) -> anyhow::Result<Rows> {
     let (FileFlags { label, side, read }, trained) = (flags, &model.summary);
     let name = rows_name(files, side.period());
-    let (mut rows, mut copies) = (Rows::new(name.clone(), &model.encoding, seed), Vec::new());
-    let files = files.iter().map(|file| rereadable(file, &mut copies)).collect::<anyhow::Result<Vec<_>>>()?;
-    let columns = column_names(&files, &read.options_for(trained))?;
+    let (mut rows, scorer) = (Rows::new(name.clone(), &model.encoding, seed), Scorer::new(model));
+    // The header is read before the rows are.
+    keep_pipes(files)?;
+    let columns = column_names(files, &scorer.read_options(read.options()))?;
     let is_labelled = label.is_some() || is_among(&trained.label, &columns);
-    let (scorer, label) = (Scorer::new(model), label.as_ref().unwrap_or(&trained.label));
-    let source = Source { files: &files, label, read, side: side.names(), period: side.period(), trained };
+    let label = label.as_ref().unwrap_or(&trained.label);
+    let source = Source { files, label, read, side: side.names(), period: side.period(), trained };
     if is_labelled {
         rows.labelled = measure(&scorer, &source, seed, &mut |bins| rows.add(bins))?.map(labelled);
     } else {
         // Drift counts rows, whatever they weigh.
         let mut options = source.options(&scorer)?;
         (options.label, options.side.weight) = (None, None);
-        let keep = |(bins, side): (BinMatrix, SideColumns)| {
+        let (counter, mut oddities) = (OddityCounter::new(&model.encoding), OddityCounts::default());
+        let work = |batch: jam_table::Batch<'_>| {
+            let bins = bins(&scorer, &batch);
+            (counter.count(&batch.values, &bins), bins, batch.side)
+        };
+        let keep = |(odd, bins, side): (OddityCounts, BinMatrix, SideColumns)| {
+            oddities.add(odd);
             source.show(&bins, &side, &mut |bins| rows.add(bins));
             anyhow::Ok(())
         };
-        let scan = Scan { options: &options, inputs: scorer.inputs(), verbatim: &[] };
-        print_notices(&scan.run(&files, |batch| (bins(&scorer, &batch), batch.side), keep)?);
+        print_notices(&Scan { options: &options, inputs: scorer.inputs(), verbatim: &[] }.run(files, work, keep)?);
+        print_notices(&counter.notices(&oddities));
     }
     let remedy = if source.period.is_bounded() { "widen --since or --until" } else { "check the export that wrote it" };
     ensure!(rows.count() > 0, "there are no rows in {}; {remedy}", printable(&name));
@@ -150,18 +154,4 @@ fn labelled(evaluation: Evaluation) -> Labelled {
         classes: classes.collect(),
         figures,
     }
-}
-
-/// A pipe is copied to a folder that joins `copies`, since its header is read before its rows are.
-fn rereadable(source: &Path, copies: &mut Vec<TempDir>) -> anyhow::Result<PathBuf> {
-    let mut pipe: Box<dyn io::Read> = match source.metadata() {
-        _ if source == Path::new("-") => Box::new(io::stdin()),
-        Ok(found) if !found.is_file() && !found.is_dir() => Box::new(File::open(source)?),
-        _ => return Ok(source.to_owned()),
-    };
-    let folder = tempfile::tempdir()?;
-    let copy = folder.path().join(site_name(source));
-    io::copy(&mut pipe, &mut File::create(&copy)?).with_context(|| format!("cannot copy {}", source.display()))?;
-    copies.push(folder);
-    Ok(copy)
 }

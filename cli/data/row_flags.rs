@@ -73,7 +73,7 @@ impl RowFlags {
 }
 
 fn moment(text: &str) -> Result<f64, &'static str> {
-    let seconds = text.trim().parse().ok().map(epoch_seconds).or_else(|| parse_time(text));
+    let seconds = parse_time(text).or_else(|| text.trim().parse().ok().map(epoch_seconds));
     let advice = "write it like 2024-01-31 or 2024-01-31T18:30, or as a number if the column holds numbers";
     seconds.filter(|seconds| seconds.is_finite()).ok_or(advice)
 }

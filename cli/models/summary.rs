@@ -33,6 +33,11 @@ fn paragraphs(summary: &Summary, in_full: bool) -> String {
         if in_full { columns(summary) } else { String::new() },
         summary.disclosure().unwrap_or_default().into(),
         shortened(notices.collect(), most).join("\n"),
+        summary
+            .warning()
+            .filter(|_| in_full)
+            .map(|warning| format!("WARNING: the model {warning}."))
+            .unwrap_or_default(),
     ];
     paragraphs.into_iter().filter(|paragraph| !paragraph.is_empty()).collect::<Vec<_>>().join("\n\n") + "\n"
 }

@@ -23,6 +23,9 @@ pub struct ServiceFlags {
     /// Ask clients to reconnect after this long, so that new replicas get traffic
     #[arg(long, value_name = "TIME", env = "JAM_MAX_CONNECTION_AGE", default_value = "5m", value_parser = duration)]
     max_connection_age: Duration,
+    /// Close a silent connection, and drop a reply that is not read, after this long; make it longer than a load balancer's
+    #[arg(long, value_name = "TIME", env = "JAM_IDLE_TIMEOUT", default_value = "75s", value_parser = duration)]
+    idle_timeout: Duration,
 }
 
 impl ServiceFlags {
@@ -31,6 +34,7 @@ impl ServiceFlags {
             tls,
             max_connections: self.max_connections.get(),
             max_connection_age: self.max_connection_age,
+            idle_timeout: self.idle_timeout,
             ..ListenerOptions::default()
         }
     }

@@ -134,6 +134,8 @@ impl CommonFlags {
         let Handover { before, after } = self.client.run(change)?.unwrap_or_default();
         if self.json {
             print_json(&json!({"name": name, "version": after, "previous": before}))
+        } else if before == 0 {
+            print_text(&format!("Version {after} of {name} is now serving.\n"))
         } else if before == after {
             print_text(&format!("Version {after} of {name} was serving already.\n"))
         } else {

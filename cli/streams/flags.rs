@@ -3,12 +3,10 @@
 use std::collections::HashSet;
 use std::num::NonZeroU16;
 use std::path::PathBuf;
-use std::time::Duration;
 
 use jam_table::name_key;
 
 use crate::data::results::{Kind, file_of};
-use crate::duration::duration;
 use crate::paths::is_stream;
 use crate::print::print_notices;
 use crate::threads::thread_count;
@@ -21,9 +19,6 @@ pub struct StreamFlags {
     /// The label that means fraud [default: 1, true, yes or fraud]
     #[arg(long, env = "JAM_POSITIVE", value_name = "VALUE", requires = "label", allow_negative_numbers = true)]
     pub positive: Option<String>,
-    /// What 1 stands for if the times are numbers, such as 1h [default: a second, or the fraction that a Unix time shows]
-    #[arg(long, env = "JAM_TIME_UNIT", value_name = "SPAN", value_parser = duration, requires = "time")]
-    time_unit: Option<Duration>,
     /// Where to write: CSV, or by its extension TSV or Parquet [default: standard output, as rows arrive]
     #[arg(long, value_name = "FILE")]
     pub out: Option<PathBuf>,
@@ -33,10 +28,6 @@ pub struct StreamFlags {
 }
 
 impl StreamFlags {
-    pub fn time_unit(&self) -> Option<f64> {
-        self.time_unit.as_ref().map(Duration::as_secs_f64)
-    }
-
     pub fn has_pipe(&self) -> bool {
         self.files.iter().any(|file| is_stream(file))
     }

@@ -94,6 +94,7 @@ impl ControlService for Control {
         Ok(Response::new(Overview {
             sites: names.into_iter().map(|name| SiteStatus { connected: connected.contains(&name), name }).collect(),
             models: models.map(|(name, version)| ModelVersion { name, version: Some(version) }).collect(),
+            damaged: self.runner.registry.catalog.damaged(),
             jobs: self.runner.jobs.latest(JOBS_SHOWN),
             holders: self.access.0.iter().filter(|_| is_admin).flat_map(|identities| identities.holders()).collect(),
         }))

@@ -3,6 +3,7 @@
 //! This crate never sees a training row, and does not know the agent's code.
 
 mod attend;
+mod backup;
 mod control;
 mod dashboard;
 mod evaluation;
@@ -20,6 +21,7 @@ mod sites;
 mod store;
 mod training;
 
+pub use backup::{Restored, back_up, restore};
 pub use dashboard::DashboardRelay;
 pub use identity::TlsOptions;
 pub use local::LocalCoordinator;

@@ -88,8 +88,12 @@ pub fn serve(options: CoordinatorOptions) -> Result<(), StateError> {
         .add_service(EvaluationServiceServer::with_interceptor(evaluations, require_version))
         .add_service(RegistryServiceServer::with_interceptor(versions, require_version))
         .add_service(IdentityServiceServer::with_interceptor(enrolment, require_version));
-    let scoring = Service::new(registry.catalog.clone()).with_score_log(score_log).with_gate(Box::new(move |call| {
-        access.admit(&call.headers, &call.extensions, &[Role::Scorer, Role::Analyst, Role::Admin]).map(drop)
+    let takes_any_name = !listener.address().ip().is_loopback();
+    let scoring =
+        Service::new(registry.catalog.clone()).with_score_log(score_log).with_patience(listener_options.idle_timeout);
+    let scoring = scoring.with_gate(Box::new(move |call| match access.0 {
+        Some(_) => access.admit(&call.headers, &call.extensions, &[Role::Scorer, Role::Analyst, Role::Admin]).map(drop),
+        None => jam_scoring::refuse_web_pages(call, takes_any_name),
     }));
 
     std::thread::Builder::new().name("jobs".into()).spawn(move || runner.run()).map_err(failed)?;
@@ -99,6 +103,7 @@ pub fn serve(options: CoordinatorOptions) -> Result<(), StateError> {
         stop.await;
         tracing::info!("stopping");
         stopping.send_replace(true);
+        registry.catalog.announce_stop();
         sites.dismiss_all();
     }));
     Ok(())

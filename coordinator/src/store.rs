@@ -41,6 +41,25 @@ impl From<StateError> for Status {
     }
 }
 
+pub const DATABASE: &str = "coordinator.db";
+
+fn private_file(path: &Path) -> io::Result<File> {
+    File::options().create(true).append(true).mode(0o600).open(path)
+}
+
+/// Makes the folder, and keeps other coordinators out of it for as long as the result lives.
+pub fn claim(folder: &Path) -> Result<File, StateError> {
+    let lock = || {
+        DirBuilder::new().recursive(true).mode(0o700).create(folder)?;
+        let lock = private_file(&folder.join("coordinator.lock"))?;
+        lock.try_lock().map(|()| lock).map_err(|error| match error {
+            TryLockError::WouldBlock => io::Error::other("another coordinator is using it; stop that one first"),
+            TryLockError::Error(error) => error,
+        })
+    };
+    lock().map_err(StateError::in_file(folder))
+}
+
 pub struct Store {
     pub folder: PathBuf,
     database: Mutex<Connection>,
@@ -50,23 +69,21 @@ pub struct Store {
 impl Store {
     /// Writes nothing to a folder that is up to date, so a coordinator starts on a full disk too.
     pub fn open(folder: &Path) -> Result<Self, StateError> {
-        let private_file = |name| File::options().create(true).append(true).mode(0o600).open(folder.join(name));
-        let prepare = || {
-            DirBuilder::new().recursive(true).mode(0o700).create(folder)?;
-            let lock = private_file("coordinator.lock")?;
-            lock.try_lock().map_err(|error| match error {
-                TryLockError::WouldBlock => io::Error::other("another coordinator is using it; stop that one first"),
-                TryLockError::Error(error) => error,
-            })?;
-            private_file("coordinator.db").map(|_| lock)
-        };
-        let lock = prepare().map_err(StateError::in_file(folder))?;
-        let path = folder.join("coordinator.db");
+        let (lock, path) = (claim(folder)?, folder.join(DATABASE));
+        private_file(&path).map_err(StateError::in_file(folder))?;
         let database = Connection::open(&path).map_err(StateError::in_file(&path))?;
         let version = database.pragma_query_value(None, "user_version", |row| row.get::<_, u32>(0));
         let Some(migrations) = MIGRATIONS.get(version.map_err(StateError::in_file(&path))? as usize..) else {
             return Err(StateError::in_file(&path)("a newer release of jam wrote it; upgrade jam"));
         };
+        // Starting afresh would turn away every site, and write new versions over the stored ones.
+        if migrations.len() == MIGRATIONS.len()
+            && ["models", "authority.key"].iter().any(|name| folder.join(name).exists())
+        {
+            let problem =
+                "it is empty or gone, though the folder has been in use; run `jam restore`, or give a new --state";
+            return Err(StateError::in_file(&path)(problem));
+        }
         database.pragma_update(None, "synchronous", "EXTRA")?;
         let store = Self { folder: folder.to_owned(), database: Mutex::new(database), _lock: lock };
         if !migrations.is_empty() {

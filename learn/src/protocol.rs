@@ -4,7 +4,7 @@
 use jam_model::forms::Split;
 use jam_model::{Classifier, Estimate, LastDay, Loss, Rules, SitePrecision, Stack};
 use jam_table::bins::{Encoding, Input};
-use jam_table::{ColumnType, Period};
+use jam_table::{ColumnType, Period, Zone};
 use serde::{Deserialize, Serialize};
 
 use crate::agreement::schema::Schema;
@@ -245,6 +245,8 @@ pub struct ColumnDescription {
     /// For a text column under [`Policy::pools_shares`](crate::Policy), where `categories` has every name. With no
     /// `column_type`, it has too many.
     pub tally: Option<Tally>,
+    /// For times that state one.
+    pub zone: Option<Zone>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]

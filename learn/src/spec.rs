@@ -103,12 +103,19 @@ pub struct Policy {
     pub group: Option<String>,
     /// Columns that may be used as categories even if they look like identifiers.
     pub categorical: Vec<String>,
+    /// Columns of numbers that may be used even if they look like identifiers or times.
+    #[serde(default)]
+    pub numeric: Vec<String>,
     /// The site is a shard in a job of one owner, whose coordinator applies `cohort` to all the shares together.
     #[serde(skip)]
     pub pools_shares: bool,
 }
 
 impl Policy {
+    pub(crate) fn declared(&self) -> jam_table::Declared<'_> {
+        jam_table::Declared { categorical: &self.categorical, numeric: &self.numeric }
+    }
+
     /// With guarded sums, a text column with more values than this stays home, as they may be people's names.
     pub const MOST_GUARDED_NAMES: usize = 64;
 
@@ -129,6 +136,7 @@ impl Default for Policy {
             sums: SumKind::Exact,
             share: Share::All,
             cohort: 5,
+            numeric: Vec::new(),
             group: None,
             categorical: Vec::new(),
             pools_shares: false,
@@ -209,6 +217,9 @@ pub struct JobSpec {
     pub ignore: Vec<String>,
     /// Columns to read as categories though they hold numbers.
     pub categorical: Vec<String>,
+    /// [`Policy::numeric`], where whoever asks owns the rows.
+    #[serde(default)]
+    pub numeric: Vec<String>,
     /// Further spellings of an empty cell.
     pub missing: Vec<String>,
     /// Empty lets the job choose from the data's size.

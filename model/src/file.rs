@@ -73,6 +73,9 @@ impl Model {
         if let Some(detector) = &self.detector {
             bytes = postcard::to_extend(detector, bytes).expect("a vector grows");
         }
+        if let Some(conventions) = self.summary.conventions.as_ref().filter(|own| **own != Default::default()) {
+            bytes.extend(serde_json::to_vec(conventions).expect("they are plain data"));
+        }
         format!("{:08x}", crc32fast::hash(&bytes))
     }
 

@@ -6,7 +6,10 @@ mod file;
 #[cfg(test)]
 mod fixtures;
 pub mod forms;
+mod lines;
 pub mod math;
+mod oddities;
+mod oddity_counts;
 mod onnx;
 mod outputs;
 #[cfg(test)]
@@ -23,6 +26,9 @@ pub use bin_set::BinSet;
 pub use file::{Model, ModelError, seal, unseal, write_atomically};
 use jam_table::bins::{BLOCK_ROWS, Feature};
 pub use jam_table::vectorised;
+pub use lines::end_torn_line;
+pub use oddities::{Expectation, Oddity};
+pub use oddity_counts::{OddityCounter, OddityCounts};
 pub use onnx::OnnxError;
 pub use outputs::{Answer, Answers, Output, OutputType, Prepared, likeliest};
 pub use reasons::Reasons;

@@ -2,8 +2,8 @@
 
 use std::sync::OnceLock;
 
-use jam_table::Values;
 use jam_table::bins::{BLOCK_ROWS, BinMatrix, Encoder, Input};
+use jam_table::{ReadOptions, Values};
 
 use crate::detect::Detector;
 use crate::reasons::Explainer;
@@ -55,6 +55,19 @@ impl Scorer {
     /// The columns that a row must have.
     pub fn inputs(&self) -> &[Input] {
         &self.encoder.encoding().inputs
+    }
+
+    /// `given`, with what the model remembers of how its training rows were read.
+    pub fn read_options(&self, given: ReadOptions) -> ReadOptions {
+        let Summary { missing, conventions, .. } = &self.summary;
+        let flags = self.inputs().iter().enumerate().filter(|(input, _)| self.encoder.encoding().is_flag(*input));
+        ReadOptions {
+            missing: [&given.missing[..], missing].concat(),
+            trained: conventions.clone().unwrap_or_default(),
+            flags: flags.map(|(_, input)| input.name.clone()).collect(),
+            stored_times_in_utc: conventions.is_none(),
+            ..given
+        }
     }
 
     /// Row by row, the probability of each class, given one column for each of [`Scorer::inputs`].

@@ -3,11 +3,12 @@
 mod decisions;
 mod figures;
 mod terms;
+mod warning;
 
 pub use decisions::{Cost, Decision, Decisions, Rule, Rules, Thresholds};
 pub use figures::{AtK, Calibration, CalibrationBin, Count, CurvePoint, Estimate, Figures, Money, Outcome, RecallAt};
-use jam_table::ColumnType;
 use jam_table::bins::TimePart;
+use jam_table::{ColumnType, Conventions, category_key};
 use serde::{Deserialize, Serialize};
 pub use terms::Terms;
 
@@ -28,6 +29,9 @@ pub struct Summary {
     /// What `--missing` named in training, which is missing in scoring too.
     #[serde(default)]
     pub missing: Vec<String>,
+    /// How the training rows were written. `None` in a model from before that was recorded.
+    #[serde(default)]
+    pub conventions: Option<Conventions>,
     #[serde(default)]
     pub split: crate::Split,
     /// `None` if no rows were held out.
@@ -61,6 +65,12 @@ impl Summary {
     /// The position of [`Summary::positive`] among the classes.
     pub fn positive_class(&self) -> Option<usize> {
         self.classes.iter().position(|class| Some(class) == self.positive.as_ref())
+    }
+
+    /// The position of the class that a label spells. Rows of any other are left out of every figure.
+    pub fn class_of(&self, label: &str) -> Option<usize> {
+        let key = category_key(label);
+        self.classes.iter().position(|class| category_key(class) == key)
     }
 
     /// The total weight of each class, which is its rows unless they have weights.
@@ -150,6 +160,7 @@ impl Summary {
             round_trips: self.round_trips,
             columns: self.columns.clone(),
             missing: self.missing.clone(),
+            conventions: self.conventions.clone(),
             split: self.split.for_site(),
             validation: None,
             thresholds: self.thresholds.as_ref().map(|decisions| decisions.for_site(site)),

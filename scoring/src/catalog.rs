@@ -1,10 +1,11 @@
 //! The named, versioned models that a service offers. Any may be swapped while calls are under way.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use arc_swap::ArcSwap;
 use jam_model::Model;
+use tokio::sync::watch;
 use tonic::Status;
 
 use crate::refusal::{Refusal, quoted};
@@ -21,6 +22,15 @@ pub struct Catalog {
     entries: ArcSwap<BTreeMap<String, Arc<Entry>>>,
     archive: Option<Archive>,
     site: Option<String>,
+    condition: watch::Sender<Condition>,
+}
+
+/// What keeps a server from being ready.
+#[derive(Default)]
+pub(crate) struct Condition {
+    /// The names whose serving version cannot be read.
+    pub damaged: BTreeSet<String>,
+    pub is_stopping: bool,
 }
 
 #[derive(Clone)]
@@ -89,7 +99,30 @@ impl Catalog {
             let shadow = earlier.and_then(|entry| entry.shadow.clone());
             Some(Entry { serving: served.clone(), shadow, spares: spares.cloned().collect() })
         });
+        self.condition.send_if_modified(|condition| condition.damaged.remove(name));
         tracing::info!(model = name, version, fingerprint = served.fingerprint, "serving");
+    }
+
+    /// The server is not ready until a version of `name` is served.
+    pub fn mark_damaged(&self, name: &str) {
+        self.condition.send_modify(|condition| _ = condition.damaged.insert(name.to_owned()));
+    }
+
+    pub fn damaged(&self) -> Vec<String> {
+        self.condition.borrow().damaged.iter().cloned().collect()
+    }
+
+    pub fn announce_stop(&self) {
+        self.condition.send_modify(|condition| condition.is_stopping = true);
+    }
+
+    pub(crate) fn is_ready(&self) -> bool {
+        let condition = self.condition.borrow();
+        condition.damaged.is_empty() && !condition.is_stopping
+    }
+
+    pub(crate) fn condition(&self) -> watch::Receiver<Condition> {
+        self.condition.subscribe()
     }
 
     /// Has a second version score every call to a served `name`, for the metrics and the score log only.
@@ -122,6 +155,9 @@ impl Catalog {
     pub(crate) fn entry(&self, name: &str) -> Result<Arc<Entry>, Refusal> {
         let entries = self.entries.load();
         entries.get(name).cloned().ok_or_else(|| {
+            if self.condition.borrow().damaged.contains(name) {
+                return Refusal::Damaged(quoted(name));
+            }
             let names: Vec<_> = entries.keys().take(20).map(|name| quoted(name)).collect();
             let offer = if names.is_empty() { "none yet".to_owned() } else { names.join(", ") };
             Refusal::NoSuchModel(format!("there is no model {}; this server has {offer}", quoted(name)))

@@ -12,6 +12,7 @@ use crate::refusal::Refusal;
 
 pub const MAX_REQUEST_BYTES: usize = 64 << 20;
 pub const MAX_ROWS: usize = 1_000_000;
+pub const MAX_REPLY_BYTES: usize = 512 << 20;
 pub const MAX_NESTING: usize = 32;
 pub const UPLOAD_TIME: Duration = Duration::from_secs(120);
 
@@ -22,21 +23,60 @@ pub const SMALL_ROWS: usize = 128;
 const SMALL_NANOSECONDS: u64 = 1_500_000;
 /// For all requests that are arriving, waiting or being scored, not counting the first [`SMALL_BYTES`] of each.
 const ROOM_BYTES: usize = 4 * MAX_REQUEST_BYTES;
+/// For all replies that are being made or sent, of those over [`SMALL_REPLY_BYTES`].
+const REPLY_ROOM_BYTES: usize = 2 * MAX_REPLY_BYTES;
+pub const SMALL_REPLY_BYTES: usize = 64 << 10;
 const MAX_BATCH_CALLS: usize = 1024;
 
 /// The room that large requests share.
 pub struct Room {
     bytes_taken: AtomicUsize,
+    reply_bytes_taken: AtomicUsize,
     batch_calls: Arc<Semaphore>,
 }
 
 impl Default for Room {
     fn default() -> Self {
-        Self { bytes_taken: AtomicUsize::new(0), batch_calls: Arc::new(Semaphore::new(MAX_BATCH_CALLS)) }
+        Self {
+            bytes_taken: AtomicUsize::new(0),
+            reply_bytes_taken: AtomicUsize::new(0),
+            batch_calls: Arc::new(Semaphore::new(MAX_BATCH_CALLS)),
+        }
+    }
+}
+
+/// The bytes that one reply holds in the [`Room`], until this is dropped.
+pub struct ReplyClaim {
+    room: Arc<Room>,
+    bytes: usize,
+}
+
+impl Drop for ReplyClaim {
+    fn drop(&mut self) {
+        self.room.reply_bytes_taken.fetch_sub(self.bytes, Relaxed);
     }
 }
 
 impl Room {
+    /// For a reply that exists already.
+    pub fn hold_reply(self: &Arc<Self>, bytes: usize) -> ReplyClaim {
+        self.reply_bytes_taken.fetch_add(bytes, Relaxed);
+        ReplyClaim { room: self.clone(), bytes }
+    }
+
+    /// For a reply that is about to be made.
+    pub fn claim_reply(self: &Arc<Self>, bytes: usize) -> Result<Option<ReplyClaim>, Refusal> {
+        if bytes > MAX_REPLY_BYTES {
+            return Err(Refusal::ReplyTooLarge);
+        }
+        let claim = (bytes > SMALL_REPLY_BYTES).then(|| self.hold_reply(bytes));
+        if claim.is_some() && self.reply_bytes_taken.load(Relaxed) > REPLY_ROOM_BYTES {
+            Err(Refusal::Busy)
+        } else {
+            Ok(claim)
+        }
+    }
+
     /// Runs `work` on a batch thread, unless its caller has left by then. `work` can ask whether it has left since.
     pub async fn run_batch<T: Send + 'static>(
         &self,

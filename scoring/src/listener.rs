@@ -25,8 +25,6 @@ use tower::ServiceExt;
 use crate::refusal::Refusal;
 
 const HANDSHAKE_TIME: Duration = Duration::from_secs(10);
-/// Longer than the minute for which load balancers keep an idle connection, so that they close it first.
-const IDLE_TIME: Duration = Duration::from_secs(75);
 /// This many connections past the limit are told why they are refused. Any more are just closed.
 const TURNED_AWAY_AT_ONCE: usize = 64;
 const TURNING_AWAY_TIME: Duration = Duration::from_secs(2);
@@ -41,6 +39,8 @@ pub struct ListenerOptions {
     pub max_connections: usize,
     /// After about this long a client is asked to reconnect. Calls and streams under way carry on.
     pub max_connection_age: Duration,
+    /// How long a connection may stay silent.
+    pub idle_timeout: Duration,
     /// How long calls under way may take to finish at shutdown.
     pub grace: Duration,
 }
@@ -51,6 +51,8 @@ impl Default for ListenerOptions {
             tls: None,
             max_connections: 4096,
             max_connection_age: Duration::from_secs(300),
+            // Longer than the minute for which most load balancers keep an idle connection, so that they close it first.
+            idle_timeout: Duration::from_secs(75),
             grace: Duration::from_secs(10),
         }
     }
@@ -93,6 +95,7 @@ impl Listener {
             router: router.fallback(async |headers: HeaderMap| Refusal::NoSuchCall.answer(&headers)).with_state(()),
             tls: options.tls.map(acceptor),
             max_age: options.max_connection_age,
+            idle_timeout: options.idle_timeout,
             stopped,
         };
         let refuse = async move |headers: HeaderMap| Refusal::TooManyConnections(limit).answer(&headers);
@@ -155,6 +158,7 @@ struct Reception {
     router: Router,
     tls: Option<TlsAcceptor>,
     max_age: Duration,
+    idle_timeout: Duration,
     /// Its sender is dropped at shutdown.
     stopped: watch::Receiver<()>,
 }
@@ -193,7 +197,7 @@ impl Reception {
                 response
             })
         });
-        let protocols = protocols();
+        let protocols = protocols(self.idle_timeout);
         let mut connection = pin!(protocols.serve_connection(TokioIo::new(stream), service));
         let aged = async {
             sleep(max_age).await;
@@ -211,9 +215,9 @@ impl Reception {
     }
 }
 
-fn protocols() -> auto::Builder<TokioExecutor> {
+fn protocols(idle_timeout: Duration) -> auto::Builder<TokioExecutor> {
     let mut builder = auto::Builder::new(TokioExecutor::new());
-    builder.http1().timer(TokioTimer::new()).header_read_timeout(IDLE_TIME);
+    builder.http1().timer(TokioTimer::new()).header_read_timeout(idle_timeout);
     // Agents stream megabytes of sums, and should never wait a round trip for a window.
     builder
         .http2()
@@ -223,7 +227,7 @@ fn protocols() -> auto::Builder<TokioExecutor> {
         .max_frame_size(1 << 20)
         .max_send_buf_size(4 << 20)
         .max_concurrent_streams(STREAMS_PER_CONNECTION)
-        .keep_alive_interval(IDLE_TIME)
-        .keep_alive_timeout(IDLE_TIME);
+        .keep_alive_interval(idle_timeout)
+        .keep_alive_timeout(idle_timeout);
     builder
 }

@@ -17,7 +17,7 @@ use prometheus_client::registry::Registry;
 use crate::Catalog;
 use crate::rows::Scores;
 use crate::served::Served;
-use crate::warnings::Oddity;
+use jam_model::Oddity;
 
 const SECONDS: [f64; 14] = [5e-5, 1e-4, 2.5e-4, 5e-4, 1e-3, 2e-3, 5e-3, 0.01, 0.025, 0.05, 0.1, 0.5, 2.0, 10.0];
 /// Closer near zero, where a rare class's scores lie.

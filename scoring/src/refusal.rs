@@ -5,7 +5,7 @@ use axum::http::{HeaderMap, HeaderValue, StatusCode, header};
 use axum::response::{IntoResponse, Response};
 use tonic::{Code, Status};
 
-use crate::limits::{MAX_NESTING, MAX_REQUEST_BYTES, MAX_ROWS, UPLOAD_TIME};
+use crate::limits::{MAX_NESTING, MAX_REPLY_BYTES, MAX_REQUEST_BYTES, MAX_ROWS, UPLOAD_TIME};
 
 #[derive(Debug, thiserror::Error)]
 pub(crate) enum Refusal {
@@ -23,6 +23,10 @@ pub(crate) enum Refusal {
     TooLarge,
     #[error("the request has more than {MAX_ROWS} rows; send them in several calls")]
     TooManyRows,
+    #[error("the reply would be larger than {} MiB; send the rows in several calls", MAX_REPLY_BYTES >> 20)]
+    ReplyTooLarge,
+    #[error("the serving version of {0} is damaged; restore its file, or promote another")]
+    Damaged(String),
     #[error("the request nests more than {MAX_NESTING} levels deep")]
     TooDeep,
     #[error("the request did not arrive within {} seconds", UPLOAD_TIME.as_secs())]
@@ -45,9 +49,9 @@ impl Refusal {
             Self::Malformed(_) | Self::Unfit(_) | Self::TooDeep => Code::InvalidArgument,
             Self::NoSuchModel(_) => Code::NotFound,
             Self::NoSuchCall => Code::Unimplemented,
-            Self::TooLarge | Self::TooManyRows => Code::OutOfRange,
+            Self::TooLarge | Self::TooManyRows | Self::ReplyTooLarge => Code::OutOfRange,
             Self::TooSlow => Code::DeadlineExceeded,
-            Self::Busy | Self::TooManyConnections(_) => Code::Unavailable,
+            Self::Busy | Self::Damaged(_) | Self::TooManyConnections(_) => Code::Unavailable,
             Self::Status(status) => status.code(),
             Self::NeedsBatchThread => Code::Internal,
         }

@@ -5,8 +5,8 @@ use std::sync::Arc;
 
 use jam_model::text::listed;
 use jam_model::{Answer, Answers, Decision, Prepared};
+use jam_table::ColumnType;
 use jam_table::bins::Cell;
-use jam_table::{ColumnType, parse_cell};
 use serde_json::value::RawValue;
 
 use crate::refusal::{Refusal, quoted};
@@ -93,26 +93,25 @@ impl Rows {
                 self.warnings.extend(warning(&self.model, &self.cells, row, input, cell));
             }
         };
+        let parser = &self.model.parsers[input];
         let declared_missing = &self.model.scorer.summary().missing;
         let done = match value {
             Value::Text(text) if declared_missing.iter().any(|spelling| spelling.trim() == text.trim()) => {
                 put(Cell::Missing);
                 Some(())
             }
-            Value::Text(text) => parse_cell(&text, column_type, put),
+            Value::Text(text) => parser.parse(&text, put),
+            Value::Truth(truth) => parser.parse(if truth { "true" } else { "false" }, put),
+            // A date such as 20240325.
+            Value::Integer(number) if column_type == ColumnType::Time => parser.parse(&number.to_string(), put),
             value => cell_of(column_type, value, &mut String::new()).map(&mut put),
         };
         done.ok_or_else(|| self.wrong_type(row, input))
     }
 
     pub fn wrong_type(&self, row: usize, input: usize) -> Refusal {
-        let input = &self.model.scorer.inputs()[input];
-        let wanted = match input.column_type {
-            ColumnType::Number => "a number",
-            ColumnType::Category => "text or a number",
-            ColumnType::Time => "a time as text, such as 2026-03-01T14:30:00",
-        };
-        Refusal::Unfit(format!("row {row}: column {} must be {wanted}, or missing", quoted(&input.name)))
+        let (name, wanted) = (quoted(self.model.input_name(input)), self.model.parsers[input].wanted());
+        Refusal::Unfit(format!("row {row}: column {name} must be {wanted}, or missing"))
     }
 
     /// Kept as JSON, so that a number comes back as the number it was.
@@ -166,7 +165,6 @@ fn cell_of<'a>(column_type: ColumnType, value: Value<'_>, spelling: &'a mut Stri
         }
         (ColumnType::Category, Value::Number(number)) => number.to_string(),
         (ColumnType::Category, Value::Integer(number)) => number.to_string(),
-        (ColumnType::Category, Value::Truth(truth)) => truth.to_string(),
         _ => return None,
     };
     Some(Cell::Category(spelling))

@@ -19,7 +19,8 @@ const PIECE_BYTES: usize = 32 << 10;
 
 pub struct ScoreLog {
     path: PathBuf,
-    file: Mutex<(File, Instant)>,
+    /// `None` after a write that failed, and may have left half a line.
+    file: Mutex<Option<(File, Instant)>>,
 }
 
 #[derive(Serialize)]
@@ -37,7 +38,7 @@ struct Line<'a> {
 impl ScoreLog {
     /// Appends to the file, which is made if need be.
     pub fn open(path: &Path) -> io::Result<Self> {
-        Ok(Self { path: path.to_owned(), file: Mutex::new((append_to(path)?, Instant::now())) })
+        Ok(Self { path: path.to_owned(), file: Mutex::new(Some((append_to(path)?, Instant::now()))) })
     }
 
     pub(crate) fn write(&self, scores: &Scores, shadow: bool) -> io::Result<()> {
@@ -63,14 +64,17 @@ impl ScoreLog {
     }
 
     fn append(&self, lines: &[u8]) -> io::Result<()> {
-        let (file, opened) = &mut *self.file.lock().expect("writing cannot panic");
-        if opened.elapsed() >= REOPEN_AFTER {
-            (*file, *opened) = (append_to(&self.path)?, Instant::now());
-        }
-        file.write_all(lines)
+        let mut held = self.file.lock().expect("writing cannot panic");
+        let (mut file, opened) = match held.take().filter(|(_, opened)| opened.elapsed() < REOPEN_AFTER) {
+            Some(open) => open,
+            None => (append_to(&self.path)?, Instant::now()),
+        };
+        file.write_all(lines).map(|()| *held = Some((file, opened)))
     }
 }
 
 fn append_to(path: &Path) -> io::Result<File> {
-    OpenOptions::new().append(true).create(true).mode(0o600).open(path)
+    let is_file = path.metadata().is_ok_and(|found| found.is_file());
+    let file = OpenOptions::new().read(is_file).append(true).create(true).mode(0o600).open(path)?;
+    jam_model::end_torn_line(&file).map(|()| file)
 }

@@ -8,7 +8,7 @@ use axum::http::{HeaderMap, header::AUTHORIZATION, request::Parts};
 use bytes::Bytes;
 use tonic::Status;
 
-use crate::limits::{MAX_ROWS, Room, SMALL_BYTES, SMALL_ROWS};
+use crate::limits::{MAX_ROWS, ReplyClaim, Room, SMALL_BYTES, SMALL_ROWS};
 use crate::metrics::Metrics;
 use crate::refusal::Refusal;
 use crate::rows::{Rows, Scores};
@@ -35,6 +35,8 @@ pub struct Service {
     score_log: Option<ScoreLog>,
     refusal_lines: Throttle,
     fault_lines: Throttle,
+    /// How long a reply waits for its reader to take more.
+    patience: Duration,
 }
 
 impl Service {
@@ -48,6 +50,7 @@ impl Service {
             score_log: None,
             refusal_lines: Throttle::default(),
             fault_lines: Throttle::default(),
+            patience: crate::ListenerOptions::default().idle_timeout,
         }
     }
 
@@ -59,9 +62,17 @@ impl Service {
         Self { score_log, ..self }
     }
 
+    pub fn with_patience(self, patience: Duration) -> Self {
+        Self { patience, ..self }
+    }
+
     /// Every scoring route, gRPC included. It has no fallback, so it merges with tonic's routes.
     pub fn router(self) -> Router {
-        crate::api::routes().with_state(Arc::new(self))
+        crate::api::routes(&self.catalog).with_state(Arc::new(self))
+    }
+
+    pub(crate) fn paced(&self, response: axum::response::Response) -> axum::response::Response {
+        crate::pacing::paced(response, &self.room, self.patience)
     }
 
     pub(crate) fn admit(&self, api: &'static str, request: &Parts) -> Result<(), Refusal> {
@@ -84,7 +95,7 @@ impl Service {
     ) -> Result<T, Refusal> {
         let (started, is_small) = (Instant::now(), request.len() <= SMALL_BYTES);
         let attempt = move |service: &Self, may_block, is_abandoned: &dyn Fn() -> bool| {
-            let mut call = Call { service, may_block, is_abandoned, model: None };
+            let mut call = Call { service, may_block, is_abandoned, model: None, reply: None };
             let reply = handle(&mut call, request.clone());
             if !matches!(reply, Err(Refusal::NeedsBatchThread)) {
                 let model = call.model.as_ref().map_or("", |model| &model.name);
@@ -142,6 +153,7 @@ pub(crate) struct Call<'a> {
     may_block: bool,
     is_abandoned: &'a dyn Fn() -> bool,
     model: Option<Arc<Served>>,
+    reply: Option<ReplyClaim>,
 }
 
 impl Call<'_> {
@@ -184,6 +196,7 @@ impl Call<'_> {
         if !is_small && !self.may_block {
             return Err(Refusal::NeedsBatchThread);
         }
+        self.reply = self.service.room.claim_reply(model.reply_bytes(order.rows, order.reasons))?;
         let score_with = |model, reasons| {
             let mut rows = Rows::new(model, order.rows);
             fill(&mut rows).and_then(|()| rows.score(reasons, self.is_abandoned))

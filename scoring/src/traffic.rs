@@ -7,7 +7,7 @@ use std::time::Duration;
 use jam_proto::federation::unix_time;
 
 use crate::Catalog;
-use crate::warnings::Oddity;
+use jam_model::Oddity;
 
 const MINUTES_KEPT: u64 = 60;
 

@@ -1,10 +1,7 @@
 //! Tells fraud from the rest by a label's spelling alone. Which class is the rarer would depend on later rows.
 
-use jam_table::{Arrival, ReadError, category_key, parse_category, printable};
+use jam_table::{Arrival, ReadError, category_key, means_fraud, parse_category, printable};
 
-const POSITIVE: [&str; 9] = ["1", "true", "yes", "y", "t", "fraud", "fraudulent", "fault", "positive"];
-const NEGATIVE: [&str; 13] =
-    ["0", "false", "no", "n", "f", "legit", "legitimate", "genuine", "normal", "ok", "good", "valid", "negative"];
 /// Without a limit, a column of free text would fill the memory.
 const MOST_REMEMBERED: usize = 16;
 
@@ -58,9 +55,7 @@ fn meaning(label: &str, positive: Option<&str>, seen: &mut Vec<(String, bool)>) 
     let key = category_key(label);
     let is_fraud = match positive {
         Some(positive) => key == positive,
-        None if POSITIVE.contains(&&*key) => true,
-        None if NEGATIVE.contains(&&*key) => false,
-        None => return None,
+        None => means_fraud(label)?,
     };
     if seen.len() < MOST_REMEMBERED {
         seen.push((label.to_owned(), is_fraud));

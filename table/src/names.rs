@@ -31,6 +31,11 @@ pub fn other_cases(name: &str) -> [String; 4] {
     [name.to_uppercase(), capitalised(&small), small.split_inclusive([' ', '-']).map(capitalised).collect(), small]
 }
 
+/// A code as it is once a program has taken it for a number: `7` for `007`.
+pub fn without_leading_zeros(name: &str) -> Option<&str> {
+    crate::cell::is_code(name).then(|| &name[name.find(|digit| digit != '0').unwrap_or(name.len() - 1)..])
+}
+
 /// The candidate that `wanted` most likely misspells, if any is close.
 pub fn nearest_name<'a>(wanted: &str, candidates: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
     let wanted = name_key(wanted);

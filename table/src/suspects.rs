@@ -1,62 +1,57 @@
-//! Columns that a model should not learn from: those that number the rows, and those that give the label away.
+//! Columns that give the label away.
 
 use rayon::prelude::*;
 
-use crate::{Categories, ColumnType, Table, Values, printable};
+use crate::{Categories, Table, Values, printable};
 
-/// Under this many rows, any column may be distinct by chance.
-const FEWEST_ROWS: usize = 20;
-/// How many rows show whether numbers are ids.
-const HEAD_ROWS: usize = 4096;
 /// How many rows of each class are examined.
 const SAMPLE_PER_CLASS: usize = 1000;
 /// How many rows outside the commonest class it takes to rule out chance.
 const FEWEST_TELLING_ROWS: usize = 30;
 
-/// Notices about columns that number the rows or give the label away. They name columns, never values.
-///
-/// Identifiers are not among them: see [`Values::identifiers`].
-pub fn suspect_columns(table: &Table, label_position: impl Into<Option<usize>>) -> Vec<String> {
-    let label_position = label_position.into();
-    let sample = match label_position.map(|position| &table.columns[position].values) {
-        Some(Values::Categories(label)) => sample_by_class(label),
-        _ => Vec::new(),
-    };
-    let features = table.columns.par_iter().enumerate().filter(|(position, _)| Some(*position) != label_position);
+/// Notices that name such columns, and never a value.
+pub fn suspect_columns(table: &Table, label_position: usize) -> Vec<String> {
+    let Values::Categories(label) = &table.columns[label_position].values else { return Vec::new() };
+    let (sample, class_rows) = (sample_by_class(label), label.counts());
+    let commonest = (0..).zip(&class_rows).max_by_key(|(_, rows)| **rows).map(|(class, _)| class);
+    let rows = Vec::from_iter(sample.iter().map(|&(row, _)| row as u32));
+    let features = table.columns.par_iter().enumerate().filter(|(position, _)| *position != label_position);
     let notices = features.filter_map(|(_, column)| {
-        let name = printable(&column.name);
-        if is_row_id(&column.name, &column.values, table.rows) {
-            Some(format!("column `{name}` looks like an id; if it is one, leave it out with --ignore"))
-        } else if tells_the_class(&column.values, &sample) {
-            Some(format!(
-                "column `{name}` gives the label away; if it is not known when a row is scored, leave it out with --ignore"
-            ))
+        let cells = numbered_cells(&column.values.select(&rows), rows.len());
+        let is_categories = column.values.column_type() == Some(crate::ColumnType::Category);
+        let fault = if tells_the_class(&cells, is_categories, &sample) {
+            "gives the label away"
+        } else if belongs_to_one_class(&cells, &sample, true, commonest) {
+            "is filled for only one class, which gives the label away"
+        } else if belongs_to_one_class(&cells, &sample, false, commonest) {
+            "is empty for only one class, which gives the label away"
         } else {
-            None
-        }
+            return None;
+        };
+        let name = printable(&column.name);
+        Some(format!("column `{name}` {fault}; if it is not known when a row is scored, leave it out with --ignore"))
     });
     notices.collect()
 }
 
-/// Whole numbers that never repeat, and either are named like an id or are too dense to be a measurement.
-pub fn is_row_id(name: &str, values: &Values, rows: usize) -> bool {
-    // Past this, neighbouring ids round to the same `f32`.
-    const EXACT: f32 = (1 << f32::MANTISSA_DIGITS) as f32;
-    let first_rows: Vec<u32> = (0..rows.min(HEAD_ROWS) as u32).collect();
-    let head = (values.column_type() == Some(ColumnType::Number)).then(|| values.select(&first_rows));
-    let Some(Values::Numbers(head)) = head else { return false };
-    if head.len() < FEWEST_ROWS || !head.iter().all(|number| number.fract() == 0.0) {
-        return false;
-    }
-    let mut sorted = head.clone();
-    sorted.sort_unstable_by(f32::total_cmp);
-    let (least, most) = (sorted[0], sorted[sorted.len() - 1]);
-    let is_distinct = sorted.is_sorted_by(|a, b| a < b);
-    let mut words = name.split(|letter: char| !letter.is_alphanumeric());
-    let is_named = name.ends_with("Id") || name.ends_with("ID") || words.any(|word| word.eq_ignore_ascii_case("id"));
-    // n draws from a range of r values repeat about n² / 2r times, and here none did.
-    let expected_repeats = (head.len() as f32).powi(2) / (2.0 * (most - least));
-    (is_named && (is_distinct || least >= EXACT)) || (is_distinct && expected_repeats >= 10.0)
+/// Each cell as a number, which is infinite if the cell is missing.
+fn numbered_cells(values: &Values, rows: usize) -> Vec<f64> {
+    let value = |row: usize| match values {
+        Values::Empty | Values::Spilled(_) => f64::NAN,
+        Values::Numbers(numbers) => numbers[row].into(),
+        Values::Times(times) => times[row],
+        Values::Categories(categories) if categories.codes[row] == Categories::MISSING => f64::NAN,
+        Values::Categories(categories) => categories.codes[row].into(),
+    };
+    (0..rows).map(value).map(|value| if value.is_finite() { value } else { f64::INFINITY }).collect()
+}
+
+/// Whether the filled cells, or the empty ones, are many and all of one class, other than the `commonest`.
+fn belongs_to_one_class(cells: &[f64], sample: &[(usize, u32)], filled: bool, commonest: Option<u32>) -> bool {
+    let mut classes = cells.iter().zip(sample).filter(|(cell, _)| cell.is_finite() == filled).map(|(_, row)| row.1);
+    let (count, first) = (classes.clone().count(), classes.next());
+    let others = sample.iter().filter(|row| Some(row.1) != first).count();
+    count.min(others) >= FEWEST_TELLING_ROWS && first != commonest && classes.all(|class| Some(class) == first)
 }
 
 /// Rows with their classes, spread evenly over each class, so that a rare class weighs as much as it can.
@@ -76,7 +71,7 @@ fn sample_by_class(label: &Categories) -> Vec<(usize, u32)> {
 }
 
 /// Whether the column alone makes under a fiftieth of the mistakes of always guessing the commonest class.
-fn tells_the_class(values: &Values, sample: &[(usize, u32)]) -> bool {
+fn tells_the_class(cells: &[f64], is_categories: bool, sample: &[(usize, u32)]) -> bool {
     let mut class_rows = vec![0; sample.iter().map(|&(_, class)| class as usize + 1).max().unwrap_or(0)];
     sample.iter().for_each(|&(_, class)| class_rows[class as usize] += 1);
     class_rows.retain(|&rows| rows > 0);
@@ -84,17 +79,9 @@ fn tells_the_class(values: &Values, sample: &[(usize, u32)]) -> bool {
     if blind_mistakes < FEWEST_TELLING_ROWS {
         return false;
     }
-    let values = &values.select(&sample.iter().map(|&(row, _)| row as u32).collect::<Vec<_>>());
-    let value = |row: usize| match values {
-        Values::Empty | Values::Spilled(_) => 0.0,
-        Values::Numbers(numbers) => numbers[row].into(),
-        Values::Times(times) => times[row],
-        Values::Categories(categories) => categories.codes[row].into(),
-    };
-    let key = |row| Some(value(row)).filter(|value| value.is_finite()).unwrap_or(f64::INFINITY);
     let sorted = |step: usize| {
         let places = (0..sample.len()).step_by(step);
-        let mut cells: Vec<(f64, u32)> = places.map(|place| (key(place), sample[place].1)).collect();
+        let mut cells: Vec<(f64, u32)> = places.map(|place| (cells[place], sample[place].1)).collect();
         cells.sort_unstable_by(|a, b| a.0.total_cmp(&b.0).then(a.1.cmp(&b.1)));
         cells
     };
@@ -111,7 +98,7 @@ fn tells_the_class(values: &Values, sample: &[(usize, u32)]) -> bool {
         let votes = same_value.chunk_by(|a, b| a.1 == b.1).max_by_key(|votes| votes.len()).unwrap_or(same_value);
         mistakes += same_value.len() - votes.len();
         let vote_changed = last_vote.replace(votes[0].1) != Some(votes[0].1);
-        rules += usize::from(vote_changed || matches!(values, Values::Categories(_)));
+        rules += usize::from(vote_changed || is_categories);
     }
     mistakes * 50 < blind_mistakes && rules.saturating_sub(class_rows.len()) * 20 < blind_mistakes
 }
@@ -131,7 +118,7 @@ mod tests {
         let numbers = |cell: &dyn Fn(usize) -> f32| Values::Numbers((0..rows).map(cell).collect());
         let columns = [
             ("fraud", Values::Categories(texts(rows, |row| is_fraud(row).to_string()))),
-            ("serial", numbers(&|row| row as f32)),
+            ("case", numbers(&|row| if is_fraud(row) && noise(row) % 3 == 0 { 1.0 } else { f32::NAN })),
             ("refund", numbers(&|row| if is_fraud(row) { noise(row) as f32 + 0.5 } else { f32::NAN })),
             ("status", Values::Categories(texts(rows, |row| format!("{}{}", is_fraud(row), row % 2)))),
             ("amount", numbers(&|row| noise(row) as f32 + if is_fraud(row) { 700.25 } else { 0.5 })),
@@ -142,9 +129,10 @@ mod tests {
     }
 
     #[test]
-    fn ids_and_leaks_are_called_out_but_a_good_feature_is_not() {
+    fn leaks_are_called_out_but_a_good_feature_is_not() {
         let notices = suspects(30_000);
-        let expected = ["`serial` looks like an id", "`refund` gives the label away", "`status` gives the label away"];
+        let expected =
+            ["`case` is filled for only one", "`refund` gives the label away", "`status` gives the label away"];
         assert_eq!(notices.len(), expected.len(), "{notices:?}");
         assert!(notices.iter().zip(expected).all(|(notice, words)| notice.contains(words)), "{notices:?}");
     }

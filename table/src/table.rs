@@ -1,8 +1,10 @@
 //! Typed columns in memory.
 
+use std::collections::BTreeMap;
+
 use serde::{Deserialize, Serialize};
 
-use crate::{SideColumns, Spilled, name_key};
+use crate::{SideColumns, Spilled, Zone, name_key};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -143,6 +145,8 @@ pub struct Table {
     pub rows: usize,
     pub columns: Vec<Column>,
     pub side: SideColumns,
+    /// By [`name_key`], for the columns whose times state a zone.
+    pub zones: BTreeMap<String, Zone>,
 }
 
 impl Table {
@@ -159,6 +163,7 @@ impl Table {
     /// The table of `rows`, in that order.
     pub fn select(&self, rows: &[u32]) -> Self {
         let select = |column: &Column| Column { name: column.name.clone(), values: column.values.select(rows) };
-        Self { rows: rows.len(), columns: self.columns.iter().map(select).collect(), side: self.side.select(rows) }
+        let columns = self.columns.iter().map(select).collect();
+        Self { rows: rows.len(), columns, side: self.side.select(rows), zones: self.zones.clone() }
     }
 }

@@ -113,17 +113,18 @@ fn identifiers_stay_home_by_their_values_until_the_owner_declares_them() {
 fn the_cohort_counts_the_people_that_the_owner_or_else_the_job_names() {
     let mut federation = Federation::start("--insecure", &[]);
     let rows = with_column(&payments(600, 1), "holder", |row| format!("holder {}", row % 60));
-    let street = |row: usize| if row % 60 == 7 { "Lonely Lane".into() } else { format!("Street {}", row % 2) };
+    let street = |row: usize| if row % 60 == 7 { "Lonely Lane".into() } else { format!("Street{}", row % 2) };
     federation.sandbox.write("north.csv", with_column(&rows, "street", street));
     start_recorded(&mut federation, "north", "--group holder");
     assert!(!column_names(&federation.train("--group age")).contains(&"holder"));
     federation.restart_agent("north", "--group=");
     federation.train("--group holder");
-    assert!(has_sent(&federation, "north", "Street 1") && !has_sent(&federation, "north", "Lonely"));
+    assert!(has_sent(&federation, "north", "Street1") && !has_sent(&federation, "north", "Lonely"));
     assert!(!has_sent(&federation, "north", "holder 1"));
 
-    let by_street =
-        federation.sandbox.json(&format!("train {} --label street --group holder --dry-run", federation.admin()));
+    let by_street = federation
+        .sandbox
+        .json(&format!("train {} --label street --positive Street1 --group holder --dry-run", federation.admin()));
     assert!(by_street["classes"].as_array().unwrap().len() == 2 && !has_sent(&federation, "north", "Lonely"));
 
     federation.train("--ignore holder");
@@ -163,11 +164,12 @@ fn two_evaluations_do_not_show_the_score_of_the_row_that_they_differ_in() {
 fn a_sites_copy_names_no_other_site_and_scores_as_the_model_does() {
     let federation = Federation::start("", &["north", "zanzibar"]);
     let (sandbox, admin) = (&federation.sandbox, federation.admin());
-    sandbox.run(&format!("train {admin} --label fraud --name fraud --learners tree,booster --out remote.jam"));
+    sandbox
+        .run(&format!("train {admin} --label fraud --name fraud --learners tree,booster --out remote.jam"));
     sandbox.run(&format!("fetch fraud --out copy.jam {}", federation.holder("north/site.pem")));
     assert!(!String::from_utf8_lossy(&std::fs::read(sandbox.path("copy.jam")).unwrap()).contains("zanzibar"));
     let [copy, whole] = ["copy.jam", "remote.jam"].map(|name| Model::load(&sandbox.path(name)).unwrap());
-    assert!(copy.stack.members.iter().any(|member| member.name.starts_with("other-1/")));
+    assert!(copy.summary.members.iter().any(|member| member.name.starts_with("other-1/")));
     assert_eq!(copy.fingerprint(), whole.fingerprint());
     assert_eq!(sandbox.run("predict copy.jam north.csv"), sandbox.run("predict remote.jam north.csv"));
 }

@@ -16,7 +16,7 @@ fn a_federation_trains_what_the_same_files_train_locally_and_serves_it() {
     let served = federation.score(None).1["results"][0]["score"].as_f64().unwrap();
     assert!((served - predicted).abs() < 1e-5, "{served} is served, and {predicted} predicted");
 
-    assert_eq!(federation.status()["models"], json!([{"name": "fraud", "version": 1}]));
+    assert_eq!(federation.status()["models"], json!([{"name": "fraud", "version": 1, "damaged": false}]));
     let text = federation.sandbox.run(&format!("status {}", federation.admin()));
     assert!(["north", "connected", "j-1", "done"].iter().all(|word| text.contains(word)), "{text}");
 }

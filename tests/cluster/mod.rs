@@ -8,6 +8,7 @@ mod identity;
 mod impostors;
 mod jobs;
 mod local;
+mod recovery;
 mod relay;
 mod s3;
 mod schedules;

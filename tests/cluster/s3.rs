@@ -127,11 +127,14 @@ fn an_object_reads_as_the_same_file_does() {
 fn failures_name_their_cause() {
     let sandbox = Sandbox::new();
     upload("delta/part-0.csv", payments(10, 1).as_bytes());
+    upload("delta/month=1/part-0.csv", payments(10, 1).as_bytes());
     upload("delta/_delta_log/0.json", b"{}");
     let cases = [
         ("s3://lake/absent", "no such file or folder"),
         ("s3://absent/rows/", "bucket"),
         ("s3://lake/delta", "a Delta table"),
+        ("s3://lake/delta/month=1", "a Delta table"),
+        ("s3://lake/a//b.csv", "empty part"),
         ("s3://", "malformed"),
     ];
     for (source, words) in cases {
@@ -143,4 +146,46 @@ fn failures_name_their_cause() {
         let message = outcome(command.env("AWS_SECRET_ACCESS_KEY", "wrong-horse")).unwrap_err();
         assert!(message.contains("AWS_SECRET_ACCESS_KEY"), "{message}");
     }
+}
+
+/// A store that answers each request, by its first line, with a status and a body.
+fn mock_store(answer: impl Fn(&str) -> (u16, String) + Send + 'static) -> std::net::SocketAddr {
+    use std::io::{BufRead, BufReader, Write};
+
+    let listener = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+    let address = listener.local_addr().unwrap();
+    std::thread::spawn(move || {
+        for mut caller in listener.incoming().flatten() {
+            let head = BufReader::new(&caller).lines().map_while(Result::ok).take_while(|line| !line.is_empty());
+            let request = Vec::from_iter(head).swap_remove(0);
+            let (status, body) = answer(&request);
+            let (length, body) = (body.len(), if request.starts_with("HEAD") { "" } else { &body });
+            let _ = write!(
+                caller,
+                "HTTP/1.1 {status} X\r\nconnection: close\r\netag: \"1\"\r\nlast-modified: Mon, 02 Mar 2026 10:00:00 GMT\r\n\
+                 content-range: bytes 0-{}/{length}\r\ncontent-length: {length}\r\n\r\n{body}",
+                length.saturating_sub(1)
+            );
+        }
+    });
+    address
+}
+
+#[test]
+fn a_store_that_is_busy_for_seconds_or_refuses_to_describe_a_folder_is_read() {
+    let rows = "amount\n1.5\n2\n";
+    let listing = format!(
+        "<ListBucketResult><Contents><Key>rows/a.csv</Key><Size>{}</Size><ETag>\"1\"</ETag>\
+         <LastModified>2026-03-02T10:00:00Z</LastModified></Contents></ListBucketResult>",
+        rows.len()
+    );
+    let first_call = std::sync::OnceLock::new();
+    let store = mock_store(move |request| match request {
+        _ if first_call.get_or_init(std::time::Instant::now).elapsed().as_secs() < 2 => (503, String::new()),
+        _ if request.contains("prefix=rows%2F") || request.contains("prefix=rows/") => (200, listing.clone()),
+        _ if request.starts_with("GET /lake/rows/a.csv") => (206, rows.into()),
+        _ => (403, String::new()),
+    });
+    let described = outcome(&mut reading(&Sandbox::new(), "describe s3://lake/rows --json", store)).unwrap();
+    assert_eq!(serde_json::from_str::<serde_json::Value>(&described).unwrap()["files"][0]["rows"], 2);
 }

@@ -116,7 +116,7 @@ fn run(seed: u64, is_guarded: bool) -> &'static str {
     assert!(lost.iter().all(|site| gone.contains(site.as_str())), "a live site was dropped in {context}");
     federation.sandbox.run(&format!("fetch fraud --out kept.jam {}", federation.admin()));
     assert!(are_alike(&federation.sandbox, "kept.jam", "remote.jam"), "{context}");
-    assert_eq!(federation.status()["models"], json!([{"name": "fraud", "version": 1}]), "{context}");
+    assert_eq!(federation.status()["models"], json!([{"name": "fraud", "version": 1, "damaged": false}]), "{context}");
     if !is_guarded {
         federation.assert_same_as_local(&took_part);
     } else if gone.is_empty() {

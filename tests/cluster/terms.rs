@@ -112,7 +112,9 @@ fn an_invited_site_sends_no_sums_without_a_peer_to_mask_with() {
 #[test]
 fn only_the_owner_can_turn_numbers_into_names() {
     let mut federation = Federation::start("--insecure", &[]);
-    let rows = with_column(&payments(300, 1), "account", |row| (48_151_620 + row % 10).to_string());
+    let rows = with_column(&payments(300, 1), "account", |row| (4_815_160 + row % 10).to_string());
+    // These are read as codes, since 32 bits would merge them.
+    let rows = with_column(&rows, "long", |row| (48_151_620 + row % 10).to_string());
     let rows = with_column(&rows, "opened", |row| format!("2019-03-1{}", row % 10));
     federation.sandbox.write("north.csv", with_column(&rows, "grade", |row| (row as i32 % 3 - 1).to_string()));
     start_recorded(&mut federation, "north", "");
@@ -126,13 +128,13 @@ fn only_the_owner_can_turn_numbers_into_names() {
     }
     federation.train("--categorical city");
     assert_eq!(federation.sandbox.json(&dry_run("--label grade"))["classes"], json!(["-1", "0", "1"]));
-    assert!(!has_sent(&federation, "north", "4815162") && !has_sent(&federation, "north", "2019-03"));
+    assert!(!has_sent(&federation, "north", "481516") && !has_sent(&federation, "north", "2019-03"));
 
     federation.restart_agent("north", "--categorical account");
     federation.train("--categorical account");
-    assert!(has_sent(&federation, "north", "48151623"));
+    assert!(has_sent(&federation, "north", "4815163"));
     federation.restart_agent("north", "--categorical= --label account");
-    assert!(federation.sandbox.run(&dry_run("--label account")).contains("48151623"));
+    assert!(federation.sandbox.run(&dry_run("--label account")).contains("4815163"));
     federation.start_agent("south", "--shard 1/1");
     federation.agents.remove("north");
     federation.await_sites(&["south"]);

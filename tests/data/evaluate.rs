@@ -44,7 +44,7 @@ fn rows_without_a_known_class_are_counted_apart() {
     let found = sandbox.json("evaluate model.jam mixed.csv");
     let figures =
         ["rows", "unlabelled_rows", "unknown_class_rows", "accuracy", "roc_auc"].map(|name| found[name].as_f64());
-    assert_eq!(figures, [Some(2.0), Some(1.0), Some(1.0), Some(0.5), None]);
+    assert_eq!(figures, [Some(1.0), Some(1.0), Some(1.0), Some(1.0), None]);
     sandbox.write("coded.csv", rows(&["0", "1"]));
     sandbox.refused("evaluate model.jam coded.csv", 1, &["`0`, `1`", "`no`, `yes`"]);
     sandbox.write("blank.csv", rows(&[""]));

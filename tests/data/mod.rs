@@ -29,7 +29,7 @@ fn with_model() -> Sandbox {
 }
 
 /// The standard output of a call that must succeed, given `input` through a pipe.
-fn run_piped(sandbox: &Sandbox, line: &str, input: &[u8]) -> String {
+pub fn run_piped(sandbox: &Sandbox, line: &str, input: &[u8]) -> String {
     let mut child = sandbox.command(line).stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
     let mut pipe = child.stdin.take().unwrap();
     let output = std::thread::scope(|scope| {

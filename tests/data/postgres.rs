@@ -47,12 +47,45 @@ fn types_and_awkward_names_arrive() {
 
 #[test]
 #[ignore = "needs PostgreSQL: run .ci/postgres"]
-fn tls_checks_the_server() {
-    let (sandbox, line) = (Sandbox::new(), format!("describe {}", address("bank?sslmode=require")));
-    let query = "SELECT ssl FROM pg_stat_ssl WHERE pid = pg_backend_pid()";
-    let authority = std::env::var("JAM_TEST_POSTGRES_AUTHORITY").unwrap();
-    assert!(run(&sandbox, &line, query, &[("SSL_CERT_FILE", &authority)]).unwrap().contains("1: true"));
-    assert!(run(&sandbox, &line, query, &[]).unwrap_err().contains("SSL_CERT_FILE"));
+fn sslmode_and_the_variables_mean_what_they_do_to_libpq() {
+    let (sandbox, authority) = (Sandbox::new(), std::env::var("JAM_TEST_POSTGRES_AUTHORITY").unwrap());
+    let is_encrypted = |address: &str, variables: &[(&str, &str)]| {
+        let query = "SELECT ssl FROM pg_stat_ssl WHERE pid = pg_backend_pid()";
+        run(&sandbox, &format!("describe {address}"), query, variables).ok().map(|said| said.contains("1: true"))
+    };
+    let mode = |mode: &str| address(&format!("bank?sslmode={mode}"));
+    let without_authority =
+        ["disable", "prefer", "require", "verify-ca", "verify-full"].map(|name| is_encrypted(&mode(name), &[]));
+    assert_eq!(without_authority, [Some(false), Some(true), Some(true), None, None]);
+    assert_eq!(is_encrypted(&mode("verify-full"), &[("SSL_CERT_FILE", &authority)]), Some(true));
+    // The certificate names `localhost` alone.
+    let by_number = |name: &str| mode(&format!("{name}&sslrootcert={authority}")).replace("localhost", "127.0.0.1");
+    assert_eq!(["verify-ca", "verify-full"].map(|name| is_encrypted(&by_number(name), &[])), [Some(true), None]);
+    let port = std::env::var("JAM_TEST_POSTGRES_PORT").unwrap();
+    let variables = [
+        ("PGHOST", "localhost"),
+        ("PGPORT", &port),
+        ("PGUSER", "ann"),
+        ("PGDATABASE", "bank"),
+        ("PGSSLMODE", "verify-full"),
+        ("PGSSLROOTCERT", &authority),
+    ];
+    assert_eq!(is_encrypted("postgres://", &variables), Some(true));
+}
+
+#[test]
+#[ignore = "needs PostgreSQL: run .ci/postgres"]
+fn the_servers_types_are_kept() {
+    let sandbox = Sandbox::new();
+    sandbox.write("same.csv", "wait,price,closed,code\n90060,1234.5,,12\n");
+    let query =
+        "SELECT interval '1 day 1:01' AS wait, 1234.5::money AS price, timestamp 'infinity' AS closed, '12' AS code";
+    let described = run(&sandbox, &format!("describe {} --json", address("bank")), query, &[]).unwrap();
+    let described: serde_json::Value = serde_json::from_str(&described).unwrap();
+    assert_eq!(
+        described["files"][0]["columns"],
+        sandbox.json("describe same.csv --categorical code")["files"][0]["columns"]
+    );
 }
 
 #[test]

@@ -38,7 +38,7 @@ fn columns_match_by_name_and_odd_cells_are_scored() {
 fn kept_cells_are_unchanged_unless_a_spreadsheet_would_run_them() {
     let sandbox = with_model();
     let same = ["007", "4111111111111111111", "1e5", "-5.0", " NA ", "", "\"a,\"\"b\"\"\"", "-"];
-    let formulas = [("=1+1", "'=1+1"), ("@SUM(A1)", "'@SUM(A1)"), ("-2+3", "'-2+3"), ("a;=b", "\"a;=b\"")];
+    let formulas = [("=1+1", "'=1+1"), ("@SUM(A1)", "'@SUM(A1)"), ("-2+3", "'-2+3"), ("a;=b", "\"a;'=b\"")];
     let money = [("-$5", "-$5"), ("-1e-5", "-1e-5"), ("-R$5", "'-R$5"), ("+inf", "'+inf")];
     let cases = same.map(|cell| (cell, cell)).into_iter().chain(formulas).chain(money);
     let (given, expected): (Vec<_>, Vec<_>) = cases.unzip();

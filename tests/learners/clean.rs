@@ -122,16 +122,33 @@ fn sites_clean_their_training_rows_and_leave_the_held_out_ones() {
     sandbox.write("north.csv", csv(&rows(1500, 0.2, 4), "\n"));
     sandbox.write("south.csv", csv(&rows(1500, 0.2, 5), "\n"));
     sandbox.write("true.csv", csv(&rows(1000, 0.0, 6), "\n"));
-    let summary = sandbox.json("train north.csv south.csv --label class --ignore id --learners tree,joint-logistic --clean majority --out m.jam");
+    let summary = sandbox.json("train north.csv south.csv --label class --positive high --ignore id --learners tree,joint-logistic --clean majority --out m.jam");
     assert!(summary["notices"].to_string().contains("--clean majority left out"), "{summary}");
     // With a fifth of the labels flipped nothing can do better than 0.5, unless held-out rows were cleaned too.
     assert!(summary["validation"]["log_loss"].as_f64().unwrap() > 0.46, "{summary}");
 
     let loss = |flags: &str| {
         sandbox.run(&format!(
-            "train north.csv --label class --ignore id --learners logistic --meta none --out m.jam {flags}"
+            "train north.csv --label class --positive high --ignore id --learners logistic --meta none --out m.jam {flags}"
         ));
         sandbox.json("evaluate m.jam true.csv")["log_loss"].as_f64().unwrap()
     };
     assert!(loss("--clean majority") < 0.6 * loss(""));
+}
+
+#[test]
+fn piped_rows_are_kept_in_no_file_that_has_a_name() {
+    use std::io::Write;
+
+    let sandbox = Sandbox::new();
+    std::fs::create_dir(sandbox.path("temporary")).unwrap();
+    let mut command = sandbox.command("clean - --label fraud --out kept.csv");
+    command.env("TMPDIR", sandbox.path("temporary")).stdin(std::process::Stdio::piped());
+    let mut child = crate::support::Running(command.stdout(std::process::Stdio::null()).spawn().unwrap());
+    let mut pipe = child.0.stdin.take().unwrap();
+    // More than a pipe holds, so `jam` has begun to copy it.
+    pipe.write_all(crate::support::payments(4000, 1).as_bytes()).unwrap();
+    assert_eq!(sandbox.path("temporary").read_dir().unwrap().count(), 0);
+    drop(pipe);
+    assert!(child.0.wait().unwrap().success() && sandbox.read("kept.csv").lines().count() > 3000);
 }

@@ -67,7 +67,7 @@ async fn every_api_gives_the_same_decisions() {
 
 #[test]
 fn a_change_reaches_followers_and_its_rule_outlasts_the_version() {
-    let federation = Federation::start("", &["north", "south"]);
+    let federation = Federation::exact("", &["north", "south"]);
     let (sandbox, admin, north) = (&federation.sandbox, federation.admin(), federation.holder("north/site.pem"));
     let thresholds = |caller: &str, flags: &str| sandbox.json(&format!("thresholds --name fraud {caller} {flags}"));
     let first = federation.train("--amount amount --review-cost 9 --block-precision 80%");

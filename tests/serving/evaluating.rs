@@ -63,15 +63,17 @@ fn evaluate_versions(mut federation: Federation, slack: f64) {
         ("/figures/average_precision/value", 0.005),
         ("/figures/card_precision_at_k/precision/value", 0.03),
         ("/figures/money/saved/value", (0.01 + slack) * number(&exact, "/figures/money/at_stake")),
-        ("/difference/log_loss/interval/0", 1e-6),
-        ("/difference/log_loss/interval/1", 1e-6),
+        ("/difference/log_loss/value", 1e-6),
     ];
     for (place, tolerance) in places {
         let (summed, exact) = (number(&summed, place), number(&exact, place));
         assert!((summed - exact).abs() <= tolerance + slack, "{place}: {summed} is not {exact}");
     }
-    assert!(number(&summed, "/difference/log_loss/value") < 0.0, "{summed}");
-    assert!(number(&summed, "/difference/log_loss/interval/1") < slack, "{summed}");
+    // The noise of two totals does not cancel as their sampling errors do, so it can only widen the interval.
+    let ends = |found: &Value| [0, 1].map(|end| number(found, &format!("/difference/log_loss/interval/{end}")));
+    let ([low, high], [exact_low, exact_high]) = (ends(&summed), ends(&exact));
+    let is_near = |widening: f64| (-slack - 1e-6..=3.0 * slack + 1e-6).contains(&widening);
+    assert!(is_near(exact_low - low) && is_near(high - exact_high) && exact_high < 0.0, "{summed} {exact}");
     assert_eq!(summed["sites"].as_array().unwrap().len(), 2, "west took no part, and may not hold the model");
     let log = sandbox.read("north/audit.jsonl");
     let entries = log.lines().map(|line| serde_json::from_str::<Value>(line).unwrap());

@@ -99,8 +99,9 @@ fn a_sites_copy_has_the_versions_fingerprint_and_notices_a_broken_feed() {
     assert!(server.metric("jam_model", &[&format!(r#"fingerprint="{}""#, whole.fingerprint())]).is_some());
 
     let rows = [("2027-06-01", 0.5), ("1970-01-01", 50.0), ("2062-01-01", 50.0), ("2026-02-01", -50.0)];
-    let reply =
-        server.score(json!({"rows": rows.map(|(when, amount)| json!({"ID": 7, "when": when, "amount": amount}))}));
+    let reply = server.score(
+        json!({"rows": rows.map(|(when, amount)| json!({"ID": 7, "when": format!("{when} 10:30"), "amount": amount}))}),
+    );
     let results = reply["results"].as_array().unwrap();
     let warned: Value = results.iter().map(|result| result["warnings"][0]["column"].clone()).collect();
     assert_eq!(warned, json!([null, "when", "when", "amount"]));

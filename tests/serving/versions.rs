@@ -16,7 +16,7 @@ fn answering(server: &Server) -> Value {
 
 #[test]
 fn versions_are_promoted_held_back_and_rolled_back_and_survive_a_restart() {
-    let mut federation = Federation::start("--insecure --shadow fraud --score-log scores.jsonl", &["north", "south"]);
+    let mut federation = Federation::exact("--insecure --shadow fraud --score-log scores.jsonl", &["north", "south"]);
     let admin = federation.admin();
     let answering = |federation: &Federation| federation.score(None).1["version"].take();
     federation.train("--ignore age");
@@ -94,4 +94,23 @@ fn a_site_follows_its_coordinator_and_serves_on_without_it() {
     assert_eq!(outsider, json!({"versions": []}));
     federation.sandbox.run(&format!("revoke west {admin}"));
     federation.sandbox.refused(&format!("serve {}", federation.holder("west/site.pem")), 1, &["revoked"]);
+}
+
+#[test]
+fn a_follower_that_cannot_keep_a_copy_forgets_the_withdrawn_one_and_tries_again() {
+    let mut federation = Federation::exact("--insecure", &["north"]);
+    let admin = federation.admin();
+    federation.train("");
+    federation.train("");
+    let server = Server::start(&federation.sandbox, &format!("{admin} --state copies"));
+    let copy = |version: u32| federation.sandbox.path(&format!("copies/served/fraud@{version}.jam"));
+    assert!(copy(2).exists());
+    // A file cannot be saved over a folder, as it cannot on a full disk.
+    std::fs::create_dir_all(copy(1).join("in the way")).unwrap();
+    federation.sandbox.run(&format!("models rollback fraud {admin}"));
+    wait_for("the rollback", || (answering(&server) == 1).then_some(()));
+    assert!(!copy(2).exists());
+    std::fs::remove_dir_all(copy(1)).unwrap();
+    wait_for("the copy", || copy(1).is_file().then_some(()));
+    federation.kill_coordinator();
 }

@@ -104,13 +104,13 @@ fn parts_in_any_order_are_one_history_and_parquet_holds_the_same_rows() {
 
 #[test]
 fn labels_of_unclear_meaning_need_positive() {
-    let sandbox = with_export(&EXPORT.replace(",yes,", ",chargeback,").replace(",no,", ",settled,"));
+    let sandbox = with_export(&EXPORT.replace(",yes,", ",disputed,").replace(",no,", ",settled,"));
     let call = format!("features export.csv {FLAGS} --out rows.csv");
-    sandbox.refused(&call, 1, &["line 2", "`chargeback`", "--positive"]);
-    sandbox.refused(&format!("{call} --positive charge"), 1, &["`chargeback`, `settled`"]);
+    sandbox.refused(&call, 1, &["line 2", "`disputed`", "--positive"]);
+    sandbox.refused(&format!("{call} --positive dispute"), 1, &["`disputed`, `settled`"]);
     assert!(!sandbox.path("rows.csv").exists());
-    sandbox.run(&format!("{call} --positive Chargeback"));
-    assert_eq!(sandbox.read("rows.csv").replace("chargeback", "yes").replace("settled", "no"), EXPECTED);
+    sandbox.run(&format!("{call} --positive Disputed"));
+    assert_eq!(sandbox.read("rows.csv").replace("disputed", "yes").replace("settled", "no"), EXPECTED);
 }
 
 #[test]

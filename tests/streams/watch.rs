@@ -236,3 +236,15 @@ fn mistakes_are_named() {
         sandbox.refused(&format!("watch gauges.csv {flags}"), status, &[words]);
     }
 }
+
+#[test]
+fn two_watches_cannot_share_one_state() {
+    let sandbox = Sandbox::new();
+    let mut first = Live::start(&sandbox, "watch - --columns level --state state");
+    first.converse("level\n1\n");
+    sandbox.write("rows.csv", "level\n1\n");
+    sandbox.refused("watch rows.csv --columns level --state state", 1, &["another watch"]);
+    first.close();
+    assert_eq!(first.status(), Some(0));
+    sandbox.run("watch rows.csv --state state");
+}

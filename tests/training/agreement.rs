@@ -131,6 +131,8 @@ fn doubtful_classes_are_called_out() {
         sandbox.json(&format!("{TRAIN} a.csv b.csv {QUICKLY}"))["notices"].to_string()
     };
     assert!(notices(|row, cells| cells[4] += if row == 7 { "?" } else { "" }).contains("?` has only 1 row"));
-    assert!(notices(|_, cells| cells[4] = cells[4].replace("yes", "fraud")).contains("b: its classes are fraud, no"));
+    assert!(notices(|_, cells| cells[4] = cells[4].replace("yes", "lost")).contains("b: its classes are lost, no"));
     assert!(notices(|_, cells| cells[4] = if cells[4] == "no" { "yes" } else { "no" }.into()).contains("swapped"));
+    sandbox.write("b.csv", payments(300, 2).replace(",yes", ",fraud"));
+    sandbox.refused(&format!("{TRAIN} a.csv b.csv"), 1, &["no, yes at site a but fraud, no at site b"]);
 }

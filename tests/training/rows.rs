@@ -71,7 +71,7 @@ fn a_column_that_does_not_date_the_rows_gives_random_folds_and_a_reason() {
         assert_says(&summary["notices"], reason);
     };
     check("date_of_birth", half_hourly, "", "its name speaks of another event");
-    check("since", |row| format!("{}-03-01", 1940 + row % 60), "", "spans decades");
+    check("since", |row| format!("{}-03-01", 1940 + row % 60), "", "spans many years");
     check("clock", |row| format!("{}:15", row % 24), "", "times of day");
     check("when", |row| if row % 2 == 0 { half_hourly(row) } else { String::new() }, "", "empty in over a tenth");
     check("when", half_hourly, "--until 2024-01-04", "outside their commonest class, so rows are held out at random");
@@ -93,7 +93,7 @@ fn a_time_that_was_asked_for_never_gives_way() {
     refused("--label-delay 7d --ignore when", 1, &["--label-delay needs", "--time"]);
     refused("--time when --no-time", 2, &["contradict"]);
     refused("--since 2024-02-01 --until 2024-01-01", 2, &["--since must come before"]);
-    refused("--since 20240201", 1, &["--since 20240201 is a number", "`when` holds dates"]);
+    refused("--since 1500", 1, &["--since 1500 is a number", "`when` holds dates"]);
     refused("--time age --until 2024-02-01", 1, &["--until is a date", "`age` holds numbers"]);
     refused("--since yesterday", 2, &["2024-01-31"]);
     sandbox.write("b.csv", sandbox.read("a.csv").lines().take(99).collect::<Vec<_>>().join("\n"));

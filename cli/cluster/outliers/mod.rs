@@ -1,7 +1,6 @@
 //! `jam outliers`: its flags, and where its detector is fitted.
 
 mod listing;
-mod streams;
 
 use std::fmt::Write;
 use std::path::{Path, PathBuf};
@@ -11,10 +10,9 @@ use jam_learn::detect::{Detected, DetectorSpec, Method, Purpose, detect_in};
 use jam_learn::{JobSpec, RowSpec, Settings};
 use jam_model::Model;
 use jam_model::text::{counted, printable, with_commas};
-use jam_table::{ReadOptions, read_table};
+use jam_table::{ReadOptions, keep_pipes, read_table};
 
 use self::listing::{Listing, Tally};
-use self::streams::Rereadable;
 use super::local::train_locally;
 use super::remote::RemoteFlags;
 use super::train::{LocalFlags, names};
@@ -111,6 +109,7 @@ impl Outliers {
             label: JobSpec::NO_LABEL.into(),
             ignore: names(&self.ignore),
             categorical: names(&self.read.categorical),
+            numeric: names(&self.read.numeric),
             missing: self.read.missing.clone(),
             seed: self.seed,
             rows: RowSpec { no_time: true, ..RowSpec::default() },
@@ -162,8 +161,12 @@ impl Outliers {
         let sources = if is_fitted_on_files { self.files.len() } else { self.normal.len() };
         let at_sites = sources > 1 || self.local.needs_sites(self.model.is_some());
         let is_read_twice = is_fitted_on_files && (at_sites || !self.keep.is_empty());
-        let files = Rereadable::new(&self.files, &self.normal, is_read_twice)?;
-        let fitted_on = if is_fitted_on_files { &files.paths } else { &self.normal };
+        if self.files.iter().chain(&self.normal).filter(|file| *file == Path::new("-")).count() > 1 {
+            bail!(WrongCall("standard input (`-`) can be read only once".into()));
+        } else if is_read_twice {
+            keep_pipes(&self.files)?;
+        }
+        let fitted_on = if is_fitted_on_files { &self.files } else { &self.normal };
 
         let Detected { model, columns, scores } = if at_sites {
             let model = train_locally(self.local.job(fitted_on, spec, &self.read))?;
@@ -172,14 +175,15 @@ impl Outliers {
             join_threads(self.local.threads);
             let loaded = read_table(fitted_on, &ReadOptions { ignore: spec.ignore.clone(), ..self.read.options() })?;
             let mut detected = detect_in(loaded.table, &spec).with_context(|| self.fitted_file())?;
+            detected.model.summary.conventions.get_or_insert_default().remember(&self.read.options());
             detected.model.summary.notices.splice(..0, loaded.notices);
             detected
         };
-        let options = self.read.options_for(&model.summary);
+        let options = jam_model::Scorer::new(&model).read_options(self.read.options());
         let mut listing = Listing::new(&model, &self.keep, self.reasons, &options);
         let mut list = |format, out: &mut (dyn std::io::Write + Send)| match scores.is_empty() {
-            true => listing.score_files(&files.paths, is_fitted_on_files, format, out),
-            false => listing.list_scores(&files.paths, &columns, &scores, format, out),
+            true => listing.score_files(&self.files, is_fitted_on_files, format, out),
+            false => listing.list_scores(&self.files, &columns, &scores, format, out),
         };
         let mut save_and_list = |format, out: &mut (dyn std::io::Write + Send)| {
             // First, since a reader such as `head` may end the listing early.

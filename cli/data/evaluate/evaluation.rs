@@ -17,10 +17,10 @@ pub struct Evaluation {
     pub positive: Option<String>,
     /// The column of weights, if any was not 1.
     pub weight: Option<String>,
-    /// The labelled rows.
+    /// Those that the figures are about.
     pub rows: u64,
     pub unlabelled_rows: u64,
-    /// These count as mistakes in `accuracy`, and in no other figure.
+    /// Of a class that the model never saw. They are in no figure.
     pub unknown_class_rows: u64,
     /// Outside the period, or with a weight of 0.
     pub left_out_rows: u64,
@@ -60,7 +60,7 @@ fn ratio(part: f64, whole: f64) -> Option<f64> {
 impl Evaluation {
     /// `None` if no row has a class.
     pub fn new(scorer: &Scorer, label: &str, rows: Labelled, review_cost: Option<f64>, asked: Request) -> Option<Self> {
-        let Labelled { outcomes, scored, side, unknown_class_weight, .. } = rows;
+        let Labelled { outcomes, scored, side, .. } = rows;
         let (summary, thresholds) = (scorer.summary(), scorer.thresholds().cloned());
         let cost = side.amount.zip(review_cost).map(|(amount, review_cost)| Cost { amount, review_cost });
         let request = Request { cost, thresholds: thresholds.clone(), by_card: side.group.is_some(), ..asked };
@@ -95,13 +95,13 @@ impl Evaluation {
             label: label.to_owned(),
             positive: summary.positive.clone(),
             weight: side.weight,
-            rows: measured.rows + rows.unknown_class_rows,
+            rows: measured.rows,
             unlabelled_rows: rows.unlabelled_rows,
             unknown_class_rows: rows.unknown_class_rows,
             left_out_rows: rows.left_out_rows,
             log_loss,
             brier_score,
-            accuracy: measured.accuracy * (measured.weight / (measured.weight + unknown_class_weight)),
+            accuracy: measured.accuracy,
             balanced_accuracy: mean(|class| class.recall),
             roc_auc: overall(|class| class.roc_auc),
             average_precision: overall(|class| class.average_precision),
@@ -149,8 +149,11 @@ impl Evaluation {
     fn heading(&self) -> String {
         let mut text = format!("{} with a class in `{}`", counted(self.rows, "row"), printable(&self.label));
         text.extend(self.weight.iter().map(|weight| format!(", weighted by `{}`", printable(weight))));
-        let causes =
-            [(self.unlabelled_rows, "without a class"), (self.left_out_rows, "outside the period or weightless")];
+        let causes = [
+            (self.unlabelled_rows, "without a class"),
+            (self.unknown_class_rows, "of a class that the model lacks"),
+            (self.left_out_rows, "outside the period or weightless"),
+        ];
         let causes = causes.iter().filter(|(rows, _)| *rows > 0);
         let causes: Vec<String> = causes.map(|(rows, cause)| format!("{} {cause}", with_commas(*rows))).collect();
         if causes.is_empty() { text } else { format!("{text} (left out: {})", causes.join(", ")) }

@@ -1,15 +1,13 @@
 //! Reads labelled rows, and scores them.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::BTreeSet;
 use std::path::PathBuf;
 
 use anyhow::bail;
 use jam_learn::metrics::{Outcomes, ScoredRow};
-use jam_model::{Scorer, Summary};
+use jam_model::{OddityCounter, OddityCounts, Scorer, Summary};
 use jam_table::bins::{BinMatrix, Input};
-use jam_table::{
-    Batch, ColumnType, Period, ReadOptions, Scan, SideColumns, SideNames, Values, category_key, name_key, printable,
-};
+use jam_table::{Batch, ColumnType, Period, ReadOptions, Scan, SideColumns, SideNames, Values, name_key, printable};
 
 use crate::WrongCall;
 use crate::data::ReadFlags;
@@ -44,7 +42,6 @@ pub struct Labelled {
     pub scored: Vec<ScoredRow>,
     pub unlabelled_rows: u64,
     pub unknown_class_rows: u64,
-    pub unknown_class_weight: f64,
     /// Outside the period, or with a weight of 0.
     pub left_out_rows: u64,
     /// The columns that the files turned out to have.
@@ -82,7 +79,7 @@ impl Source<'_> {
             )));
         }
         let label = side.weight.as_ref().map(|_| self.label.to_owned());
-        Ok(ReadOptions { label, side, optional_side: optional, ..self.read.options_for(scorer.summary()) })
+        Ok(ReadOptions { label, side, optional_side: optional, ..scorer.read_options(self.read.options()) })
     }
 
     /// Shows `see` those of a batch's rows that lie in the period.
@@ -97,14 +94,14 @@ impl Source<'_> {
     /// `see` is given the period's rows in order, labelled or not.
     pub fn score(&self, scorer: &Scorer, see: &mut (dyn FnMut(&BinMatrix) + Send)) -> anyhow::Result<Labelled> {
         let (classes, positive) = (&scorer.summary().classes, scorer.summary().positive_class());
-        let class_of: HashMap<String, u8> = classes.iter().map(|class| category_key(class)).zip(0..=u8::MAX).collect();
+        let (counter, mut oddities) = (OddityCounter::new(scorer.encoder().encoding()), OddityCounts::default());
         let label = Input { name: self.label.to_owned(), column_type: ColumnType::Category };
         let (inputs, options) = ([scorer.inputs(), &[label]].concat(), self.options(scorer)?);
         let work = |batch: Batch<'_>| {
             let Some(Values::Categories(labels)) = batch.values.last() else { unreachable!("the label is a category") };
             let mut unknown = Vec::new();
-            let truths = labels.map(Truth::Unlabelled, |name| match class_of.get(&category_key(name)) {
-                Some(&class) => Truth::Class(class),
+            let truths = labels.map(Truth::Unlabelled, |name| match scorer.summary().class_of(name) {
+                Some(class) => Truth::Class(class as u8),
                 None if name == "NA" => Truth::Unlabelled,
                 None => {
                     unknown.push(name.to_owned());
@@ -112,42 +109,45 @@ impl Source<'_> {
                 }
             });
             let bins = bins(scorer, &batch);
-            (truths, scorer.score_bins(&bins), unknown, bins, batch.side)
+            (truths, scorer.score_bins(&bins), unknown, counter.count(&batch.values, &bins), bins, batch.side)
         };
         let (mut found, mut number) = (Labelled::new(classes.len()), 0);
         let mut span = [f64::NAN; 2];
-        let keep =
-            |(truths, probabilities, unknown, bins, side): (Vec<Truth>, Vec<f32>, Vec<String>, _, SideColumns)| {
-                self.show(&bins, &side, see);
-                span = side.times.iter().fold(span, |[oldest, newest], &time| [oldest.min(time), newest.max(time)]);
-                found.note_columns(&side, &options.side);
-                for (row, (truth, probabilities)) in
-                    truths.into_iter().zip(probabilities.chunks(classes.len())).enumerate()
-                {
-                    let weight = side.weights.get(row).copied().unwrap_or(1.0);
-                    let is_in_period = side.times.get(row).is_none_or(|&time| self.period.contains(time));
-                    match truth {
-                        Truth::Unlabelled if is_in_period => found.unlabelled_rows += 1,
-                        Truth::Class(class) if is_in_period && weight > 0.0 => {
-                            found.outcomes.push_weighted(class, probabilities, weight as f32);
-                            let scored = ScoredRow::new(probabilities, class.into(), positive, number);
-                            found.scored.push(scored.beside(&side, row));
-                            number += 1;
-                        }
-                        Truth::Unknown if is_in_period && weight > 0.0 => {
-                            found.unknown_class_rows += 1;
-                            found.unknown_class_weight += weight;
-                        }
-                        _ => found.left_out_rows += 1,
+        let keep = |(truths, probabilities, unknown, odd, bins, side): (
+            Vec<Truth>,
+            Vec<f32>,
+            Vec<String>,
+            _,
+            _,
+            SideColumns,
+        )| {
+            oddities.add(odd);
+            self.show(&bins, &side, see);
+            span = side.times.iter().fold(span, |[oldest, newest], &time| [oldest.min(time), newest.max(time)]);
+            found.note_columns(&side, &options.side);
+            for (row, (truth, probabilities)) in truths.into_iter().zip(probabilities.chunks(classes.len())).enumerate()
+            {
+                let weight = side.weights.get(row).copied().unwrap_or(1.0);
+                let is_in_period = side.times.get(row).is_none_or(|&time| self.period.contains(time));
+                match truth {
+                    Truth::Unlabelled if is_in_period => found.unlabelled_rows += 1,
+                    Truth::Class(class) if is_in_period && weight > 0.0 => {
+                        found.outcomes.push_weighted(class, probabilities, weight as f32);
+                        let scored = ScoredRow::new(probabilities, class.into(), positive, number);
+                        found.scored.push(scored.beside(&side, row));
+                        number += 1;
                     }
+                    Truth::Unknown if is_in_period && weight > 0.0 => found.unknown_class_rows += 1,
+                    _ => found.left_out_rows += 1,
                 }
-                if found.unknown_classes.len() <= MOST_NAMED {
-                    found.unknown_classes.extend(unknown);
-                }
-                anyhow::Ok(())
-            };
+            }
+            if found.unknown_classes.len() <= MOST_NAMED {
+                found.unknown_classes.extend(unknown);
+            }
+            anyhow::Ok(())
+        };
         let notices = Scan { options: &options, inputs: &inputs, verbatim: &[] }.run(self.files, work, keep)?;
-        print_notices(&notices);
+        print_notices(&[notices, counter.notices(&oddities)].concat());
         if let Some(column) = options.side.time.as_ref().filter(|_| span[0].is_finite()) {
             self.period.check_kind(column, span).map_err(anyhow::Error::msg)?;
         }
@@ -157,9 +157,7 @@ impl Source<'_> {
             let classes = quoted(classes);
             bail!("column `{label}` holds {unknown}, but the model's classes are {classes}; write them the same way");
         } else if rows > 0 {
-            eprintln!(
-                "note: {rows} row(s) have a class that the model never saw ({unknown}); they count only in accuracy"
-            );
+            eprintln!("note: {rows} row(s) have a class that the model never saw ({unknown}); they are left out");
         }
         Ok(found)
     }
@@ -185,7 +183,6 @@ impl Labelled {
             scored: Vec::new(),
             unlabelled_rows: 0,
             unknown_class_rows: 0,
-            unknown_class_weight: 0.0,
             left_out_rows: 0,
             side: SideNames::default(),
             unknown_classes: BTreeSet::new(),

@@ -1,5 +1,6 @@
 //! A batch of results, encoded cell by cell.
 
+use super::Kind;
 use super::parquet::Cells;
 
 pub enum Encoded {
@@ -7,34 +8,16 @@ pub enum Encoded {
     Parquet(Cells),
 }
 
-/// Whether a spreadsheet would run the text. `-5` and `-$5` are only numbers and `+` only a sign, but `-R$5` names a cell.
-fn is_formula(text: &str) -> bool {
-    if text.as_bytes().first().is_none_or(u8::is_ascii_alphanumeric) {
-        return false;
-    }
-    match text.trim_start_matches(|letter: char| letter.is_whitespace() || letter.is_control()).as_bytes() {
-        [b'=' | b'@', _, ..] => true,
-        [b'+' | b'-', rest @ ..] => {
-            let has_name = rest.iter().any(|byte| byte.is_ascii_alphabetic() && !b"eE".contains(byte));
-            !rest.iter().all(|byte| b",.0123456789".contains(byte))
-                && (has_name || jam_table::parse_number(text).is_none())
-        }
-        _ => false,
-    }
-}
-
 impl Encoded {
     pub fn text(&mut self, text: &str) {
         match self {
             Self::Parquet(cells) => cells.push_text(text),
             Self::Delimited { bytes, delimiter } => {
-                // In some countries a spreadsheet splits at semicolons, and a formula could follow one.
+                let text = &*jam_table::as_inert_text(text);
+                // In some countries a spreadsheet splits at semicolons.
                 let is_quoted = text.bytes().any(|byte| matches!(byte, b',' | b';' | b'\t' | b'"' | b'\r' | b'\n'));
                 if is_quoted {
                     bytes.push(b'"');
-                }
-                if is_formula(text) {
-                    bytes.push(b'\'');
                 }
                 if is_quoted && text.contains('"') {
                     bytes.extend_from_slice(text.replace('"', "\"\"").as_bytes());
@@ -47,6 +30,22 @@ impl Encoded {
                 bytes.push(*delimiter);
             }
         }
+    }
+
+    /// A cell of a column of that `kind`, from its text as programs write it.
+    pub fn cell(&mut self, text: &str, kind: Kind) {
+        let (Self::Parquet(cells), false) = (&mut *self, kind == Kind::Text) else { return self.text(text) };
+        let text = text.trim();
+        // Each is kept in 64 bits until it is written.
+        cells.wholes.push(match kind {
+            _ if text.is_empty() => None,
+            Kind::Truth => Some(text.eq_ignore_ascii_case("true").into()),
+            Kind::Time => {
+                jam_table::parse_time(text).filter(|time| !time.is_nan()).map(|time| (time * 1e6).round() as i64)
+            }
+            Kind::Double => text.parse::<f64>().ok().map(|number| number.to_bits().cast_signed()),
+            _ => text.parse().ok(),
+        });
     }
 
     /// NaN is an empty cell.

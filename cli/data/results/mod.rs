@@ -23,8 +23,12 @@ pub enum Format {
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Kind {
     Text,
+    /// In 32 bits.
     Number,
     Whole,
+    Double,
+    Truth,
+    Time,
 }
 
 impl Format {

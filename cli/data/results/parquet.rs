@@ -3,9 +3,9 @@
 use std::sync::Arc;
 
 use bytes::Bytes;
-use parquet::basic::{Compression, LogicalType, Repetition, Type as PhysicalType};
+use parquet::basic::{Compression, LogicalType, Repetition, TimeUnit, Type as PhysicalType};
 use parquet::column::writer::{ColumnCloseResult, ColumnWriter, get_column_writer, get_typed_column_writer_mut};
-use parquet::data_type::{ByteArray, ByteArrayType, DataType, FloatType, Int64Type};
+use parquet::data_type::{BoolType, ByteArray, ByteArrayType, DataType, DoubleType, FloatType, Int64Type};
 use parquet::errors::Result;
 use parquet::file::properties::WriterProperties;
 use parquet::file::writer::{SerializedFileWriter, SerializedPageWriter, TrackedWrite};
@@ -46,8 +46,9 @@ impl Cells {
         self.wholes.extend(later.wholes);
     }
 
-    /// The column that has this `place` among the `width` of its kind.
+    /// The column that has this `place` among the `width` of its list.
     fn write(&self, kind: Kind, place: usize, width: usize, writer: &mut ColumnWriter<'_>) -> Result<()> {
+        let wholes = || self.wholes.iter().skip(place).step_by(width).copied();
         match kind {
             Kind::Text => {
                 let start = |cell: usize| cell.checked_sub(1).map_or(0, |before| self.ends[before]);
@@ -64,8 +65,21 @@ impl Cells {
                 let numbers = self.numbers.iter().skip(place).step_by(width);
                 write_cells::<FloatType>(numbers.map(|&number| (!number.is_nan()).then_some(number)), writer)
             }
-            Kind::Whole => write_cells::<Int64Type>(self.wholes.iter().skip(place).step_by(width).copied(), writer),
+            Kind::Whole | Kind::Time => write_cells::<Int64Type>(wholes(), writer),
+            Kind::Truth => write_cells::<BoolType>(wholes().map(|cell| Some(cell? != 0)), writer),
+            Kind::Double => {
+                write_cells::<DoubleType>(wholes().map(|cell| Some(f64::from_bits(cell?.cast_unsigned()))), writer)
+            }
         }
+    }
+}
+
+/// Which of the three lists in [`Cells`] holds a kind.
+fn list_of(kind: Kind) -> usize {
+    match kind {
+        Kind::Text => 0,
+        Kind::Number => 1,
+        Kind::Whole | Kind::Double | Kind::Truth | Kind::Time => 2,
     }
 }
 
@@ -83,9 +97,9 @@ fn write_cells<T: DataType>(
 
 pub struct ParquetWriter<'a> {
     file: SerializedFileWriter<Out<'a>>,
-    /// Each column's kind, and its place among those of that kind.
+    /// Each column's kind, and its place among those of the same list.
     places: Vec<(Kind, usize)>,
-    /// How many columns there are of each kind.
+    /// How many columns there are in each list.
     widths: [usize; 3],
     batches: Vec<Cells>,
     waiting_cells: usize,
@@ -99,6 +113,10 @@ impl<'a> ParquetWriter<'a> {
                     .with_logical_type(Some(LogicalType::String)),
                 Kind::Number => Type::primitive_type_builder(name, PhysicalType::FLOAT),
                 Kind::Whole => Type::primitive_type_builder(name, PhysicalType::INT64),
+                Kind::Double => Type::primitive_type_builder(name, PhysicalType::DOUBLE),
+                Kind::Truth => Type::primitive_type_builder(name, PhysicalType::BOOLEAN),
+                Kind::Time => Type::primitive_type_builder(name, PhysicalType::INT64)
+                    .with_logical_type(Some(LogicalType::timestamp(false, TimeUnit::MICROS))),
             };
             field.with_repetition(Repetition::OPTIONAL).build().map(Arc::new)
         };
@@ -107,8 +125,8 @@ impl<'a> ParquetWriter<'a> {
         let file = SerializedFileWriter::new(out, Arc::new(schema.build()?), Arc::new(properties.build()))?;
         let (mut places, mut widths) = (Vec::new(), [0; 3]);
         for &(_, kind) in columns {
-            places.push((kind, widths[kind as usize]));
-            widths[kind as usize] += 1;
+            places.push((kind, widths[list_of(kind)]));
+            widths[list_of(kind)] += 1;
         }
         Ok(Self { file, places, widths, batches: Vec::new(), waiting_cells: 0 })
     }
@@ -137,7 +155,7 @@ impl<'a> ParquetWriter<'a> {
             let mut bytes = TrackedWrite::new(Vec::new());
             let pages = Box::new(SerializedPageWriter::new(&mut bytes));
             let mut writer = get_column_writer(schema.column(position), properties.clone(), pages);
-            batches.iter().try_for_each(|cells| cells.write(kind, place, widths[kind as usize], &mut writer))?;
+            batches.iter().try_for_each(|cells| cells.write(kind, place, widths[list_of(kind)], &mut writer))?;
             let closed = writer.close()?;
             Ok((bytes.into_inner()?.into(), closed))
         };

@@ -19,7 +19,7 @@ use jam_proto::scoring::{Cell, Row, RowScore, ScoreRequest, cell};
 use jam_report::Report;
 use jam_scoring::{Catalog, Listener, ListenerOptions, Service};
 use jam_table::bins::BinMatrix;
-use jam_table::{SideNames, parse_cell};
+use jam_table::{CellParser, SideNames};
 use payments::{AMOUNT, BANKS, COLUMNS, FRAUD, Generator, LABEL, Month, Payment, to_csv};
 
 use crate::cluster::{LocalJob, train_locally};
@@ -177,10 +177,9 @@ fn score(model: &Model, payments: &[[String; COLUMNS.len()]]) -> Vec<f32> {
     let mut bins = BinMatrix::new(payments.len(), model.encoding.features.len());
     for (index, input) in scorer.inputs().iter().enumerate() {
         let column = COLUMNS.iter().position(|name| *name == input.name).expect("it was trained on these columns");
+        let parser = CellParser::new(input, &scorer.read_options(Default::default()));
         for (row, cells) in payments.iter().enumerate() {
-            parse_cell(&cells[column], input.column_type, |cell| {
-                scorer.encoder().encode_cell(index, cell, &mut bins, row)
-            });
+            parser.parse(&cells[column], |cell| scorer.encoder().encode_cell(index, cell, &mut bins, row));
         }
     }
     let fraud = model.summary.positive_class().expect("the job named it");

@@ -10,7 +10,7 @@ use arc_swap::{ArcSwap, ArcSwapOption};
 use jam_scoring::rustls::pki_types::{CertificateDer, PrivateKeyDer, pem::PemObject};
 use jam_scoring::rustls::server::{ClientHello, ResolvesServerCert};
 use jam_scoring::rustls::{ServerConfig, sign::CertifiedKey};
-use jam_scoring::{Gate, bearer_key, crypto_provider};
+use jam_scoring::{Gate, bearer_key, crypto_provider, refuse_web_pages};
 use ring::digest::{SHA256, digest};
 use tonic::Status;
 
@@ -30,7 +30,7 @@ pub struct AccessFlags {
     /// Answer only calls with `Authorization: Bearer KEY`, for a key that is a line of this file
     #[arg(long, value_name = "FILE", env = "JAM_KEYS")]
     keys: Option<PathBuf>,
-    /// Listen beyond loopback even without TLS or keys
+    /// Listen beyond loopback, and answer under any host name, even without TLS or keys
     #[arg(long, env = "JAM_INSECURE", value_parser = clap::builder::BoolishValueParser::new())]
     insecure: bool,
 }
@@ -60,7 +60,10 @@ impl AccessFlags {
     }
 
     pub fn gate(&self) -> anyhow::Result<Gate> {
-        let Some(path) = self.keys.clone() else { return Ok(Box::new(|_| Ok(()))) };
+        let Some(path) = self.keys.clone() else {
+            let takes_any_name = self.insecure || self.tls_cert.is_some();
+            return Ok(Box::new(move |request| refuse_web_pages(request, takes_any_name)));
+        };
         let keys = Arc::new(ArcSwap::<HashSet<KeyDigest>>::default());
         let (shown, latest) = (path.display().to_string(), keys.clone());
         load_and_watch(vec![path.clone()], move || {

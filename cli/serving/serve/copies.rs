@@ -39,10 +39,13 @@ impl Copies {
         Ok(latest.into_values().filter(|copy| is_wanted(&copy.name)).filter_map(load).collect())
     }
 
+    /// If it fails, no copy of the name is left, since a restart would serve a version that has been withdrawn.
     pub fn replace(&self, name: &str, version: u32, model: &Model) -> io::Result<()> {
-        model.save(&self.0.join(format!("{name}@{version}.jam")))?;
-        let mut older = self.list()?.into_iter().filter(|copy| copy.name == name && copy.version != version);
-        older.try_for_each(|copy| std::fs::remove_file(copy.path))
+        let saved = model.save(&self.0.join(format!("{name}@{version}.jam")));
+        let older =
+            self.list()?.into_iter().filter(|copy| copy.name == name && (copy.version != version || saved.is_err()));
+        let removed = Vec::from_iter(older.map(|copy| std::fs::remove_file(copy.path)));
+        removed.into_iter().fold(saved, Result::and)
     }
 
     fn list(&self) -> io::Result<Vec<Copy>> {

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::anyhow;
+use jam_model::Model;
 use jam_proto::federation::wire::Version;
 use jam_proto::federation::{DialError, Dialer, check_model_name};
 use jam_scoring::{Archive, Catalog, ShadowChoice};
@@ -58,6 +59,7 @@ impl FollowFlags {
             shadows,
             copies: self.state.as_deref().map(Copies::open).transpose()?,
             fetched: HashMap::new(),
+            unsaved: HashMap::new(),
             has_models: false,
         };
         follower.serve_copies()?;
@@ -99,6 +101,8 @@ struct Follower {
     copies: Option<Copies>,
     /// Each number with its stamp, since thresholds change, and a coordinator that starts afresh uses numbers again.
     fetched: HashMap<(String, Role), (u32, u64)>,
+    /// The serving versions of which no copy could be kept yet.
+    unsaved: HashMap<String, (u32, Model)>,
     has_models: bool,
 }
 
@@ -121,6 +125,9 @@ impl Follower {
         loop {
             if let Some(ready) = ready.take_if(|_| self.is_ready()) {
                 let _ = ready.send(Ok(()));
+            }
+            if let Some(copies) = &self.copies {
+                self.unsaved.retain(|name, (version, model)| copies.replace(name, *version, model).is_err());
             }
             let problem = match self.catch_up().await {
                 Err(DialError::Refused(problem)) if ready.is_some() && !self.is_ready() => {
@@ -149,7 +156,9 @@ impl Follower {
         for family in versions.chunk_by(|a, b| a.name == b.name) {
             let name = check_model_name(&family[0].name).map_err(DialError::Refused)?;
             let Some(serving) = family.iter().find(|version| version.serving) else {
-                problems.push(format!("this site took no part in the serving version of {name}, and may not fetch it"));
+                problems.push(format!(
+                    "{name} has no serving version, or this site took no part in it and may not fetch it"
+                ));
                 continue;
             };
             problems.extend(self.install(&client, serving, Role::Serving).await.err().map(|error| error.to_string()));
@@ -185,8 +194,10 @@ impl Follower {
             return Ok(());
         }
         // First, so that a restart never goes back from a version that has answered.
+        self.unsaved.remove(name);
         if let Some(Err(error)) = self.copies.as_ref().map(|copies| copies.replace(name, *number, &model)) {
-            tracing::error!(model = name, %error, "cannot keep a copy under --state");
+            tracing::error!(model = name, %error, "cannot keep a copy under --state; trying again");
+            self.unsaved.insert(name.clone(), (*number, model.clone()));
         }
         self.catalog.serve(name, (*number).into(), &model);
         self.has_models = true;

@@ -63,7 +63,11 @@ impl Arguments {
         } else {
             (files::serve(&self.files, &self.shadow, self.site.clone())?, None)
         };
-        let router = Service::new(catalog).with_gate(gate).with_score_log(score_log).router();
+        let router = Service::new(catalog.clone())
+            .with_gate(gate)
+            .with_score_log(score_log)
+            .with_patience(options.idle_timeout)
+            .router();
         runtime.block_on(async {
             let mut stop = std::pin::pin!(stop_signal()?);
             if let Some(readiness) = readiness {
@@ -77,6 +81,10 @@ impl Arguments {
                 listener.with_context(|| format!("cannot listen on {address}; choose another with --listen"))?;
             let scheme = if options.tls.is_some() { "https" } else { "http" };
             tracing::info!(url = format!("{scheme}://{}", listener.address()), "listening");
+            let stop = async {
+                stop.await;
+                catalog.announce_stop();
+            };
             listener.serve(router, options, stop).await;
             tracing::info!("stopped");
             Ok(())

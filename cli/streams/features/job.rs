@@ -7,7 +7,7 @@ use jam_table::{Arrival, Cells, ReadError};
 use rayon::prelude::*;
 
 use super::reader::{Names, Reader};
-use crate::data::results::{Encoded, Format, Writer};
+use crate::data::results::{Encoded, Format, Kind, Writer};
 
 /// How many batches are encoded at a time, when a whole file is in memory.
 const ENCODED_AT_ONCE: usize = 64;
@@ -20,18 +20,18 @@ pub struct Job<'a> {
 }
 
 impl<'a> Job<'a> {
-    /// The input has `texts` columns.
-    pub fn new(plan: &Plan, reader: Reader, texts: usize, format: Format, writer: Writer<'a>) -> Self {
-        let encoder = Encoder { format, texts, features: plan.columns() };
+    /// `kinds` are those of the input's columns.
+    pub fn new(plan: &Plan, reader: Reader, kinds: Vec<Kind>, format: Format, writer: Writer<'a>) -> Self {
+        let encoder = Encoder { format, kinds, features: plan.columns() };
         Self { features: Features::new(plan, reader.keys.len()), reader, encoder, writer }
     }
 
     /// Answers rows that come in time order. The inner error is a bad row's, and every row above it has its answer.
     pub fn follow(
         &mut self,
+        mut order: Order,
         mut next_wave: impl FnMut() -> Result<Option<Vec<Arrival>>, ReadError>,
     ) -> anyhow::Result<Result<(), ReadError>> {
-        let mut order = Order::default();
         loop {
             let wave = match next_wave() {
                 Ok(Some(wave)) => wave,
@@ -61,7 +61,7 @@ impl<'a> Job<'a> {
             for ((rows, names), encoded) in wave.iter().zip(&names).zip(encoded) {
                 let mut payments = Vec::new();
                 let outcome = reader.read(rows, names, Some(&mut *order), &mut payments);
-                let (count, values) = (payments.len(), features.add(&payments, &names[..reader.keys.len()]));
+                let (count, values) = (payments.len(), features.add_in_order(&payments, &names[..reader.keys.len()]));
                 if count > 0 {
                     scope.spawn(move |_| *encoded = Some(encoder.encode(rows, 0..count, &values)));
                 }
@@ -99,7 +99,7 @@ impl<'a> Job<'a> {
 
 struct Encoder {
     format: Format,
-    texts: usize,
+    kinds: Vec<Kind>,
     features: Vec<(Feature, Option<usize>)>,
 }
 
@@ -107,10 +107,11 @@ impl Encoder {
     /// The batch's first rows, which have these `places` among the rows that `features` are for.
     fn encode(&self, rows: &Arrival, places: Range<usize>, features: &[Vec<f32>]) -> Encoded {
         let width = self.features.len();
-        let texts: Vec<Cells<'_>> = (0..self.texts).map(|place| rows.texts(place)).collect();
-        let mut encoded = self.format.batch(places.len() * (self.texts + features.len() * width));
+        let texts: Vec<Cells<'_>> =
+            self.kinds.iter().enumerate().map(|(place, &kind)| rows.copy(place, kind != Kind::Text)).collect();
+        let mut encoded = self.format.batch(places.len() * (texts.len() + features.len() * width));
         for (row, place) in places.enumerate() {
-            texts.iter().for_each(|cells| encoded.text(cells.get(row)));
+            texts.iter().zip(&self.kinds).for_each(|(cells, &kind)| encoded.cell(cells.get(row), kind));
             for values in features {
                 for (&value, (feature, _)) in values[place * width..].iter().zip(&self.features) {
                     match feature {

@@ -1,4 +1,4 @@
-//! `jam features`: each row as it was written, and then the recent history of its keys.
+//! `jam features`: each row, and then the recent history of its keys.
 
 mod job;
 mod reader;
@@ -7,8 +7,9 @@ use std::time::Duration;
 
 use anyhow::bail;
 use jam_stream::features::{Feature, Order, Payment, Plan};
-use jam_table::{Feed, ReadError, Wanted, name_key, printable};
+use jam_table::{CellKind, Feed, ReadError, Wanted, name_key, printable};
 use job::Job;
+use rayon::prelude::*;
 use reader::{Column, Reader};
 
 use super::flags::{StreamFlags, repeated_name};
@@ -95,7 +96,7 @@ impl Features {
     }
 
     fn times(&self) -> Wanted {
-        Wanted { time: Some(self.time.clone()), time_unit: self.stream.time_unit(), ..Wanted::default() }
+        Wanted { time: Some(self.time.clone()), time_unit: self.read.options().time_unit, ..Wanted::default() }
     }
 
     fn is_in_time_order(&self) -> Result<bool, ReadError> {
@@ -108,10 +109,37 @@ impl Features {
         Ok(true)
     }
 
+    /// The type that each of the input's columns is written with. Only Parquet has types, and only a file can be read ahead
+    /// for them.
+    fn kinds(&self, texts: &[String], is_typed: bool) -> Result<Vec<Kind>, ReadError> {
+        let mut kinds = vec![CellKind::Empty; texts.len()];
+        if is_typed {
+            let mut flow =
+                self.open()?.start(Wanted { texts: texts.to_vec(), is_every_column: true, ..Wanted::default() })?;
+            while let Some(wave) = flow.next_wave()? {
+                let join = |(place, kind): (usize, &mut CellKind)| {
+                    *kind = wave.iter().fold(*kind, |kind, rows| {
+                        if kind == CellKind::Text { kind } else { kind.joined(rows.kind(place)) }
+                    });
+                };
+                kinds.par_iter_mut().enumerate().for_each(join);
+            }
+        }
+        let stored = |kind| match kind {
+            CellKind::Empty | CellKind::Text => Kind::Text,
+            CellKind::Truth => Kind::Truth,
+            CellKind::Whole => Kind::Whole,
+            CellKind::Number => Kind::Double,
+            CellKind::Time => Kind::Time,
+        };
+        Ok(kinds.into_iter().map(stored).collect())
+    }
+
     /// The input's columns, and then the features of each of `keys`.
     fn columns(
         &self,
         feed: &Feed,
+        kinds: &[Kind],
         keys: &[Column],
         plan: &Plan,
         format: Format,
@@ -127,11 +155,11 @@ impl Features {
         if let Some(name) = repeated_name(&added) {
             bail!(WrongCall(format!("the output would have two columns `{name}`; name each key and window once")));
         }
-        let written = |(name, is_made_up): (&str, bool)| match format {
-            Format::Delimited(_) if is_made_up => (String::new(), Kind::Text),
-            _ => (name.to_owned(), Kind::Text),
+        let written = |((name, is_made_up), &kind): ((&str, bool), &Kind)| match format {
+            Format::Delimited(_) if is_made_up => (String::new(), kind),
+            _ => (name.to_owned(), kind),
         };
-        let columns: Vec<_> = feed.columns().map(written).chain(added).collect();
+        let columns: Vec<_> = feed.columns().zip(kinds).map(written).chain(added).collect();
         match repeated_name(&columns) {
             Some(name) => bail!("the rows already have a column `{name}`; start from the raw export, or rename it"),
             None => Ok(columns),
@@ -147,15 +175,16 @@ impl Features {
             Ok(feed.positions(names)?.into_iter().map(|place| Column { place, name: texts[place].clone() }).collect())
         };
         let (time, keys) = (named(std::slice::from_ref(&self.time))?.remove(0), named(&self.key)?);
-        let writer = Writer::new(out, format, &self.columns(&feed, &keys, &plan, format)?)?;
+        let kinds = self.kinds(&texts, matches!(format, Format::Parquet) && !feed.has_pipe())?;
+        let writer = Writer::new(out, format, &self.columns(&feed, &kinds, &keys, &plan, format)?)?;
         let reader = Reader::new(time, keys, named(self.label.as_slice())?.pop(), self.stream.positive.as_deref());
-        let mut job = Job::new(&plan, reader, texts.len(), format, writer);
+        let mut job = Job::new(&plan, reader, kinds, format, writer);
 
         let is_live = feed.has_pipe();
         let mut flow =
             feed.start(Wanted { numbers: vec![self.amount.clone()], texts, is_every_column: true, ..self.times() })?;
         let outcome = if is_live || self.is_in_time_order()? {
-            job.follow(|| stop.next_wave(&mut flow))?
+            job.follow(Order::forgiving(&plan), || stop.next_wave(&mut flow))?
         } else {
             job.add_unordered(&flow.rest()?).map(Ok)?
         };
@@ -179,7 +208,7 @@ impl Features {
             let (count, time) = (reader.without_time, printable(&self.time));
             print_notices(&[format!("{count} row(s) have no time in `{time}`, so their features are empty")]);
         }
-        if reader.latest < EARLIEST_UNIX_TIME && self.stream.time_unit().is_none() {
+        if reader.latest < EARLIEST_UNIX_TIME && self.read.time_unit.is_none() {
             print_notices(
                 &["the times were read as seconds; if they count hours or days, pass --time-unit".to_owned()],
             );

@@ -5,6 +5,7 @@ mod prepare;
 mod run;
 
 use std::fmt::Write;
+use std::fs::File;
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
@@ -91,7 +92,7 @@ fn settings_help() -> String {
 impl Watch {
     pub fn run(mut self) -> anyhow::Result<()> {
         use_threads(self.stream.threads)?;
-        self.check_state()?;
+        let _lock = self.claim_state()?;
         let inputs: Vec<PathBuf> = self.stream.files.iter().chain(&self.normal).chain(&self.state).cloned().collect();
         let format = results::check_out(self.stream.out.as_deref(), &inputs)?;
         let stop = if self.stream.has_pipe() || self.state.is_some() { Stop::on_signal()? } else { Stop::default() };
@@ -108,10 +109,18 @@ impl Watch {
         self.bad_rows.unwrap_or(if self.stream.has_pipe() { Policy::Continue } else { Policy::Stop })
     }
 
-    /// A state that cannot be saved should be found now, and not after a day.
-    fn check_state(&self) -> anyhow::Result<()> {
-        let Some(state) = self.state.as_deref() else { return Ok(()) };
+    /// Keeps other runs from the state for as long as the result lives. One that cannot be saved is found now, and not after
+    /// a day.
+    fn claim_state(&self) -> anyhow::Result<Option<File>> {
+        let Some(state) = self.state.as_deref() else { return Ok(None) };
         check_distinct([("--out", self.stream.out.as_deref()), ("--state", Some(state))])?;
-        check_writable_as("--state", state, &[]).context("cannot save the state")
+        check_writable_as("--state", state, &[]).context("cannot save the state")?;
+        // Saving replaces the state's own file, so the lock is on one beside it.
+        let real = state.canonicalize().unwrap_or_else(|_| state.to_owned());
+        let path = real.with_file_name(format!(".{}.lock", real.file_name().unwrap_or_default().display()));
+        let lock = File::create(&path).with_context(|| format!("cannot write {}", path.display()))?;
+        let in_use = || format!("another watch is using {}; give each its own --state", state.display());
+        lock.try_lock().ok().with_context(in_use)?;
+        Ok(Some(lock))
     }
 }

@@ -148,7 +148,7 @@ impl Flags {
             auxiliary: self.auxiliary.clone(),
             key: self.key.clone(),
             time: self.time.clone(),
-            time_unit: self.stream.time_unit(),
+            time_unit: self.read.options().time_unit,
             settings: method.parse_settings(&self.set).map_err(|error| self.explain(error))?,
         })
     }
@@ -181,8 +181,14 @@ impl Flags {
         let kept = self.keep.iter().filter(|name| feed.columns().any(|(column, _)| name_key(column) == name_key(name)));
         let named = kept.chain(&self.auxiliary).chain(&self.key).chain(&self.time).chain(&self.label);
         let others: Vec<String> = named.chain(&self.ignore).chain(&self.read.categorical).cloned().collect();
-        recipe.columns =
-            (method.default_columns)(feed.columns_of_numbers(&others)?).map_err(|error| self.explain(error))?;
+        let mut numbers = Vec::new();
+        for (name, role) in feed.columns_of_numbers(&others)? {
+            match role.why_left_out(&name, false) {
+                Some(notice) => print_notices(&[notice]),
+                None => numbers.push(name),
+            }
+        }
+        recipe.columns = (method.default_columns)(numbers).map_err(|error| self.explain(error))?;
         if (1..feed.columns().count()).contains(&recipe.columns.len()) {
             let shown = listed(recipe.columns.iter().map(|name| format!("`{}`", printable(name))), 8);
             print_notices(&[format!("watching {shown}; --columns chooses others")]);

@@ -56,6 +56,12 @@ impl Ending {
         if forgotten > 0 {
             print_notices(&[format!("{forgotten} quiet key(s) were forgotten to make room; --max-keys keeps more")]);
         }
+        if let mistyped @ 1.. = self.watch.mistyped_times() {
+            let column = jam_table::printable(self.watch.recipe().time.as_deref().unwrap_or_default());
+            print_notices(&[format!(
+                "{mistyped} row(s) lie far ahead of the rest in `{column}`, and were scored in their turn"
+            )]);
+        }
         if self.outcome.is_err() {
             flags.stream.note_partial_out(self.answered);
             if flags.state.is_some() {

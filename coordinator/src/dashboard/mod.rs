@@ -1,6 +1,5 @@
 //! The dashboard's routes. Its pages hold every site's figures, so only analysts and admins see them. They change nothing.
 
-mod host;
 mod relay;
 mod sightings;
 mod state;
@@ -42,7 +41,7 @@ impl FromRequestParts<Arc<Dashboard>> for Admitted {
     type Rejection = Response;
 
     async fn from_request_parts(request: &mut Parts, dashboard: &Arc<Dashboard>) -> Result<Self, Response> {
-        if dashboard.access.0.is_none() && !host::is_trusted(request) {
+        if dashboard.access.0.is_none() && !jam_scoring::has_private_host(request) {
             let advice = "An --insecure coordinator shows its dashboard under no public name, since a web page could \
                           then read it. Use its IP address, or run `jam dashboard --coordinator URL`.";
             return Err(reply(

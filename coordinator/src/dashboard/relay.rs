@@ -13,12 +13,12 @@ use axum::response::Response;
 use axum::routing::get;
 use jam_proto::federation::{DialError, Dialer};
 use jam_report::dashboard::refusal;
+use jam_scoring::RELAY_HEADER;
 use jam_scoring::{Listener, ListenerOptions};
 use subtle::ConstantTimeEq;
 use tonic::Status;
 use tower::ServiceExt;
 
-use super::host::RELAY_HEADER;
 use super::reply;
 use crate::identity::new_secret;
 

@@ -19,6 +19,14 @@ use crate::store::StateError;
 const CLOCK_SKEW: u64 = 24 * 3600;
 const AUTHORITY_LIFETIME: Duration = Duration::from_secs(30 * 365 * 24 * 3600);
 
+/// The start of the digest of a holder's first certificate. Those that renew it have it in their serial numbers.
+pub type Lineage = [u8; 12];
+
+pub fn lineage_in(certificate: &[u8]) -> Option<Lineage> {
+    let certificate = CertificateDer::from(certificate);
+    webpki::EndEntityCert::try_from(&certificate).ok()?.serial().get(1..)?.first_chunk().copied()
+}
+
 pub struct Authority {
     issuer: Issuer<'static, KeyPair>,
     pem: String,
@@ -78,10 +86,14 @@ impl Authority {
         &self,
         holder: &Holder,
         public_key: &[u8],
+        lineage: Option<Lineage>,
     ) -> Result<(CertificateDer<'static>, Certificate), StateError> {
         let (now, seconds) = (unix_time(), self.lifetime.as_secs());
         let purpose = ExtendedKeyUsagePurpose::ClientAuth;
-        let issued = self.issue(CertificateParams::default(), &holder.name, purpose, &P256Point(public_key))?;
+        let mut base = CertificateParams::default();
+        // The first byte keeps the number positive and of one length, and the last ones tell renewals apart.
+        base.serial_number = lineage.map(|lineage| [&[1][..], &lineage, &public_key[1..8]].concat().into());
+        let issued = self.issue(base, &holder.name, purpose, &P256Point(public_key))?;
         let (holder, pem) = (Some(holder.clone()), issued.pem() + &self.pem);
         Ok((issued.into(), Certificate { holder, pem, renew_after: now + seconds / 3, expires: now + seconds }))
     }

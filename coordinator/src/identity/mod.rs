@@ -1,13 +1,14 @@
 //! Who is who: invites, certificates, API keys and roles.
 //!
 //! TLS checks that a certificate comes from the coordinator's authority. Its holder and role are then looked up by
-//! its digest, so revoking is forgetting, and applies to the next call on any connection.
+//! its digest, so revoking is forgetting, and applies to the next call on any connection. A renewed certificate also names the
+//! first of its line, so that a coordinator which was restored from a backup still knows it.
 
 mod authority;
 mod service;
 mod tls;
 
-use std::collections::HashMap;
+use std::collections::BTreeMap;
 use std::sync::{Arc, RwLock};
 use std::time::Duration;
 
@@ -22,7 +23,7 @@ pub use service::Enrolment;
 pub use tls::{ServerCertificates, TlsOptions};
 use tonic::{Request, Status};
 
-use self::authority::Authority;
+use self::authority::{Authority, Lineage};
 use crate::store::{StateError, Store};
 
 const ADMIN: &str = "admin";
@@ -77,7 +78,8 @@ impl Access {
             )
         })?;
         // A certificate is no secret, so its digest must never open a door as a key.
-        let holder = identities.holder(shown).filter(|holder| certificate.is_some() != (holder.role() == Role::Scorer));
+        let holder = identities.holder(shown).or_else(|| identities.holder_by_lineage(certificate?));
+        let holder = holder.filter(|holder| certificate.is_some() != (holder.role() == Role::Scorer));
         let holder = holder.ok_or_else(|| {
             Status::unauthenticated("these credentials are unknown, expired or revoked; ask the admin for new ones")
         })?;
@@ -98,7 +100,7 @@ pub struct Identities {
     /// The address that `admin.pem` carries.
     url: String,
     /// A copy of the table of credentials, since every scoring call consults it.
-    grants: RwLock<HashMap<Digest, Grant>>,
+    grants: RwLock<BTreeMap<Digest, Grant>>,
     /// Held across each change, so that a renewal cannot slip past a revocation.
     changing: std::sync::Mutex<()>,
 }
@@ -126,6 +128,27 @@ impl Identities {
         grants.get(&digest_of(shown)).filter(|grant| grant.is_valid()).map(|grant| grant.holder.clone())
     }
 
+    /// The first of a certificate's line, with its holder, unless that has been revoked.
+    fn first_of_line(&self, certificate: &[u8]) -> Option<(Lineage, Holder)> {
+        let (lineage, mut least) = (authority::lineage_in(certificate)?, Digest::default());
+        least[..lineage.len()].copy_from_slice(&lineage);
+        let grants = self.grants.read().expect("no holder panics");
+        let (_, first) = grants.range(least..).next().filter(|(digest, _)| digest.starts_with(&lineage))?;
+        Some((lineage, first.holder.clone()))
+    }
+
+    /// For a certificate that TLS has verified, and that was issued after the last that the database knows of.
+    fn holder_by_lineage(&self, certificate: &[u8]) -> Option<Holder> {
+        let is_known = self.grants.read().expect("no holder panics").contains_key(&digest_of(certificate));
+        self.first_of_line(certificate).filter(|_| !is_known).map(|(_, holder)| holder)
+    }
+
+    /// What the certificate that renews this one is to name.
+    fn lineage_after(&self, certificate: &[u8]) -> Lineage {
+        let own = || *digest_of(certificate).first_chunk().expect("a digest is longer");
+        self.first_of_line(certificate).map_or_else(own, |(lineage, _)| lineage)
+    }
+
     /// Everyone with valid credentials, by name.
     pub fn holders(&self) -> Vec<Holder> {
         let grants = self.grants.read().expect("no holder panics");
@@ -144,16 +167,16 @@ impl Identities {
     }
 
     fn grant(&self, shown: &[u8], holder: &Holder, expires: Option<u64>) -> Result<(), StateError> {
-        self.store.change(|database| {
-            database.execute("DELETE FROM credentials WHERE expires <= ?", [unix_time() as i64])?;
-            let row = (digest_of(shown), &holder.name, holder.role, expires.map(|expires| expires as i64));
-            database.execute("INSERT INTO credentials VALUES (?, ?, ?, ?)", row)
-        })?;
-        self.reload()
+        // Expired ones stay, since the clock may be wrong and renewed ones go by them.
+        let (digest, expires) = (digest_of(shown), expires.map(|expires| expires as i64));
+        self.store
+            .execute("INSERT INTO credentials VALUES (?, ?, ?, ?)", (digest, &holder.name, holder.role, expires))?;
+        self.grants.write().expect("no holder panics").insert(digest, Grant { holder: holder.clone(), expires });
+        Ok(())
     }
 
-    fn certify(&self, holder: &Holder, public_key: &[u8]) -> Result<Certificate, StateError> {
-        let (der, certificate) = self.authority.issue_client(holder, public_key)?;
+    fn certify(&self, holder: &Holder, public_key: &[u8], lineage: Option<Lineage>) -> Result<Certificate, StateError> {
+        let (der, certificate) = self.authority.issue_client(holder, public_key, lineage)?;
         self.grant(&der, holder, Some(certificate.expires))?;
         tracing::info!(name = holder.name, role = holder.role().name(), "certificate issued");
         Ok(certificate)
@@ -165,14 +188,16 @@ impl Identities {
         let path = self.store.folder.join("admin.pem");
         let is_good = |admin: &Credentials| {
             let is_known = admin.certificate().is_ok_and(|certificate| self.holder(&certificate).is_some());
-            is_known && unix_time() < admin.renew_after && admin.coordinator == self.url
+            // One that was issued while the clock was ahead is not valid yet.
+            let is_from_the_future = admin.expires > unix_time() + self.authority.lifetime.as_secs();
+            is_known && !is_from_the_future && unix_time() < admin.renew_after && admin.coordinator == self.url
         };
         if Credentials::load(&path).as_ref().is_ok_and(is_good) {
             return Ok(());
         }
         let key = new_key();
         let certificate =
-            self.certify(&Holder { name: ADMIN.into(), role: Role::Admin.into() }, key.public_key_raw())?;
+            self.certify(&Holder { name: ADMIN.into(), role: Role::Admin.into() }, key.public_key_raw(), None)?;
         Credentials::new(self.url.clone(), &key, certificate).save(&path).map_err(StateError::in_file(&path))
     }
 
@@ -184,6 +209,9 @@ impl Identities {
             let advice = "choose another name, or run `jam revoke` first";
             return Err(Status::already_exists(format!("{name} already holds credentials; {advice}")));
         }
+        // Whoever held the name before must not come back with a clock that is set back.
+        self.store.execute("DELETE FROM credentials WHERE name = ?", [name])?;
+        self.reload()?;
         let secret = new_secret() + if reusable && holder.role() != Role::Scorer { REUSABLE } else { "" };
         self.store.change(|database| {
             database.execute("DELETE FROM invites WHERE name = ?", [name])?;
@@ -215,20 +243,23 @@ impl Identities {
                 "the invite has been used, replaced or revoked, or has expired; ask for a new one",
             )
         })?;
-        Ok(self.certify(&holder, public_key)?)
+        Ok(self.certify(&holder, public_key, None)?)
     }
 
     /// Returns whether the name had credentials or an invite.
     fn revoke(&self, name: &str) -> Result<bool, StateError> {
         let changing = self.changing.lock();
-        let forgotten = self.store.change(|database| {
-            let forget = |table| database.execute(&format!("DELETE FROM {table} WHERE name = ?"), [name]);
-            database.execute("DELETE FROM sites WHERE name = ? || '-0'", [name])?;
-            Ok(forget("credentials")? + forget("invites")? + forget("sites")?)
-        })?;
+        let forgotten = self.store.change(|database| forget(database, name))?;
         self.reload()?;
         drop(changing);
         self.refresh_admin()?;
         Ok(forgotten > 0)
     }
+}
+
+/// Deletes all that lets a name in, and returns how many rows that was.
+pub fn forget(database: &rusqlite::Connection, name: &str) -> rusqlite::Result<usize> {
+    let forget = |table| database.execute(&format!("DELETE FROM {table} WHERE name = ?"), [name]);
+    database.execute("DELETE FROM sites WHERE name = ? || '-0'", [name])?;
+    Ok(forget("credentials")? + forget("invites")? + forget("sites")?)
 }

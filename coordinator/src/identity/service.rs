@@ -65,6 +65,8 @@ impl IdentityService for Enrolment {
         let identities = self.identities()?;
         let _changing = identities.changing.lock();
         let holder = self.access.require(&request, &[Role::Site, Role::Analyst, Role::Admin])?.unwrap_or_default();
-        Ok(Response::new(identities.certify(&holder, checked(&request.get_ref().public_key)?)?))
+        let shown = request.extensions().get::<jam_scoring::Peer>().and_then(|peer| peer.certificates.first());
+        let lineage = shown.map(|certificate| identities.lineage_after(certificate));
+        Ok(Response::new(identities.certify(&holder, checked(&request.get_ref().public_key)?, lineage)?))
     }
 }

@@ -16,6 +16,12 @@ use crate::roster::Roster;
 use crate::store::{StateError, Store};
 
 const MAX_WAITING: usize = 1000;
+const ENDINGS: [State; 2] = [State::Failed, State::Cancelled];
+
+/// An empty file that says how a job ended, where the database had no room to.
+fn marker(store: &Store, job: u64, state: State) -> std::path::PathBuf {
+    store.folder.join(format!("job-{job}.{}", state.name()))
+}
 
 pub struct Entry {
     pub status: watch::Sender<Job>,
@@ -82,6 +88,9 @@ impl Jobs {
             // Storing its model is what completes a job.
             if job.version.is_some() {
                 job.set_state(State::Done);
+            } else if let Some(state) = ENDINGS.into_iter().find(|&state| marker(&store, job.number, state).exists()) {
+                job.set_state(state);
+                job.detail = "the coordinator's disk was full".into();
             }
             let roster = roster.and_then(|roster| Roster::from_json(&roster));
             Ok((job.number, Arc::new(Entry { is_inherited: true, roster, starts, ..Entry::new(job, spec, min_sites) })))
@@ -90,8 +99,15 @@ impl Jobs {
         Ok(Self { store, entries, changing: Mutex::default(), submitted: Notify::new() })
     }
 
+    /// A job that is the same as an unfinished one is that one, so that a caller who tries again does not queue a second.
     pub fn submit(&self, name: String, spec: String, min_sites: u32) -> Result<JobId, Status> {
-        if self.unfinished().len() >= MAX_WAITING {
+        let is_same = |entry: &Arc<Entry>| {
+            entry.spec == spec && entry.min_sites == min_sites as usize && entry.status.borrow().name == name
+        };
+        if let Some(same) = self.unfinished().into_iter().find(is_same) {
+            tracing::info!(job = %JobId { number: same.number() }, "an unfinished job was asked for again");
+            return Ok(JobId { number: same.number() });
+        } else if self.unfinished().len() >= MAX_WAITING {
             return Err(Status::resource_exhausted(format!("{MAX_WAITING} jobs are waiting already; cancel some")));
         }
         let state = State::Queued.into();
@@ -145,6 +161,10 @@ impl Jobs {
 
     fn record(&self, entry: &Entry, state: State, detail: &str) -> Result<(), StateError> {
         let row = (i32::from(state), detail, entry.number() as i64);
-        self.store.execute("UPDATE jobs SET state = ?, detail = ? WHERE number = ?", row).map(drop)
+        let recorded = self.store.execute("UPDATE jobs SET state = ?, detail = ? WHERE number = ?", row).map(drop);
+        recorded.or_else(|error| {
+            let sync = |_| std::fs::File::open(&self.store.folder)?.sync_all();
+            std::fs::File::create(marker(&self.store, entry.number(), state)).and_then(sync).map_err(|_| error)
+        })
     }
 }

@@ -136,7 +136,7 @@ impl Runner {
     }
 
     fn finish(&self, entry: &Entry, outcome: Result<Option<Model>, String>) {
-        let _changing = self.jobs.changing.lock();
+        let changing = self.jobs.changing.lock();
         // Sites that a shutdown sends away are not lost, so the job stays as it is for the next start.
         let Some(outcome) = outcome.transpose().filter(|_| !entry.has_ended() && !*self.stopping.borrow()) else {
             return;
@@ -149,11 +149,25 @@ impl Runner {
         match stored {
             Ok((version, held_back)) => entry.announce(State::Done, held_back.unwrap_or_default(), Some(version)),
             Err(problem) => {
-                if let Err(error) = self.jobs.record(entry, State::Failed, &problem) {
-                    tracing::error!(job = entry.number(), %error, "the failure is not stored; a restart runs the job again");
-                }
-                entry.announce(State::Failed, problem, None);
+                drop(changing);
+                self.fail(entry, problem);
             }
+        }
+    }
+
+    /// Nobody hears of the failure before it is stored, since a restart would otherwise run the job again.
+    fn fail(&self, entry: &Entry, problem: String) {
+        loop {
+            let changing = self.jobs.changing.lock();
+            if entry.has_ended() || *self.stopping.borrow() {
+                return;
+            }
+            let Err(error) = self.jobs.record(entry, State::Failed, &problem) else {
+                return entry.announce(State::Failed, problem, None);
+            };
+            entry.status.send_modify(|job| job.detail = format!("it waits for room to record its end: {error}"));
+            drop(changing);
+            std::thread::sleep(Duration::from_secs(1));
         }
     }
 }

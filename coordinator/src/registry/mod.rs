@@ -53,7 +53,10 @@ impl Registry {
         for (name, version) in registry.serving()? {
             match registry.read(&name, version) {
                 Ok(model) => model.iter().for_each(|model| registry.serve(&name, version, model)),
-                Err(error) => tracing::error!(%error, "a model cannot be served"),
+                Err(error) => {
+                    tracing::error!(%error, "a model cannot be served");
+                    registry.catalog.mark_damaged(&name);
+                }
             }
         }
         Ok(registry)
@@ -61,7 +64,7 @@ impl Registry {
 
     /// Stores a new version and returns its number, with the reason if it is not promoted.
     ///
-    /// The file comes first: one that a crash leaves without its row is replaced by the next version.
+    /// The file comes first: one that a crash or a restore leaves without its row is put aside for the next version.
     pub fn add(&self, name: &str, job: u64, model: &Model) -> Result<(u32, Option<String>), StateError> {
         let _changing = self.changing.lock().unwrap_or_else(PoisonError::into_inner);
         let version = self.latest(name)?.map_or(1, |(version, _)| version + 1);
@@ -72,16 +75,20 @@ impl Registry {
         let path = path_of(&self.store, name, version);
         let save = || {
             std::fs::create_dir_all(path.with_file_name(""))?;
+            if path.exists() {
+                std::fs::rename(&path, path.with_extension(format!("unlisted-{}", unix_time())))?;
+            }
             model.save(&path)?;
             path.ancestors().skip(1).take(3).try_for_each(|folder| File::open(folder)?.sync_all())
         };
         save().map_err(StateError::in_file(&path))?;
 
-        let held_back = serving.and_then(|(serving, read)| match read {
+        let objection = serving.and_then(|(serving, read)| match read {
             Ok(incumbent) => promotion::objection(model, &incumbent?, serving),
             Err(error) => Some(format!("it cannot be compared with version {serving}: {error}")),
         });
         let summary = &model.summary;
+        let held_back = objection.or_else(|| summary.warning().map(|warning| format!("it {warning}")));
         let sites = summary.participants();
         let sites = sites.map(|site| site.name.as_str()).collect::<serde_json::Value>().to_string();
         let log_loss = summary.validation.as_ref().map(|validation| validation.log_loss);
@@ -103,7 +110,8 @@ impl Registry {
     /// Blocks.
     pub fn promote(&self, name: &str, version: u32) -> Result<Handover, Status> {
         let _changing = self.changing.lock().unwrap_or_else(PoisonError::into_inner);
-        let (_, before) = *self.promotions(name)?.first().ok_or_else(|| no_model(name))?;
+        self.latest(name)?.ok_or_else(|| no_model(name))?;
+        let before = self.promotions(name)?.first().map_or(0, |&(_, serving)| serving);
         let model = self.require(name, version)?;
         if version != before {
             self.store.execute(PROMOTE, (name, version))?;
@@ -139,8 +147,8 @@ impl Registry {
 
     /// A classifier with its number: the given version, or the serving one.
     pub fn trained(&self, name: &str, version: Option<u32>) -> Result<(u32, Trained), Status> {
-        let (_, serving) = *self.promotions(name)?.first().ok_or_else(|| no_model(name))?;
-        let version = version.unwrap_or(serving);
+        let serving = self.promotions(name)?.first().map(|&(_, serving)| serving);
+        let version = version.or(serving).ok_or_else(|| no_model(name))?;
         let model = self.require(name, version)?;
         model.require_classifier().map_err(|error| Status::failed_precondition(format!("{name}: {error}")))?;
         let query = "SELECT spec FROM jobs JOIN models ON job = number WHERE models.name = ? AND version = ?";
@@ -224,5 +232,5 @@ impl Registry {
 }
 
 fn no_model(name: &str) -> Status {
-    Status::not_found(format!("there is no model {name}; `jam models list` shows those that there are"))
+    Status::not_found(format!("there is no model {name} in service; `jam models list` shows those that there are"))
 }

@@ -113,9 +113,7 @@ struct RelativeLoss {
 impl RelativeLoss {
     fn of(summary: &Summary) -> Option<Self> {
         let summed = summary.validation.as_ref()?.log_loss;
-        let total: f64 = summary.class_totals().iter().sum();
-        let shares = summary.class_totals().into_iter().filter(|&weight| weight > 0.0).map(|weight| weight / total);
-        let blind_loss = Some(shares.map(|share| -share * share.ln()).sum::<f64>()).filter(|loss| *loss > 0.0)?;
+        let blind_loss = summary.blind_loss()?;
         let sites = summary.sites.iter().filter_map(|site| Some((site.rows as f64, site.together?)));
         let (rows, squares) = sites.clone().fold((0.0, 0.0), |(all_rows, squares), (rows, loss)| {
             (all_rows + rows, squares + (rows * (loss.interval[1] - loss.log_loss)).powi(2))

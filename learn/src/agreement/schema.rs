@@ -1,10 +1,10 @@
 //! Merges the sites' descriptions into one list of classes and one of columns.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use jam_model::MAX_CLASSES;
 use jam_table::bins::{Input, TimePart};
-use jam_table::{ColumnType, category_key, did_you_mean, name_key, other_cases};
+use jam_table::{ColumnType, Zone, category_key, did_you_mean, is_among, means_fraud, name_key, other_cases};
 use serde::{Deserialize, Serialize};
 
 use crate::JobSpec;
@@ -84,7 +84,9 @@ fn agree_classes(spec: &JobSpec, sites: &[Described<'_>], notices: &mut Notices)
     if classes.len() > MAX_CLASSES {
         return Err(format!("column `{label}` has over {MAX_CLASSES} classes; is it the right label?"));
     }
-    check_spellings(label, sites, notices)?;
+    if !is_among(label, &spec.categorical) {
+        check_spellings(label, sites, notices)?;
+    }
     let number = |class: &String| class.parse::<f64>().unwrap_or(f64::INFINITY);
     classes.sort_by(|a, b| number(a).total_cmp(&number(b)).then_with(|| a.cmp(b)));
     Ok(classes)
@@ -100,7 +102,7 @@ fn check_spellings(label: &str, sites: &[Described<'_>], notices: &mut Notices) 
     {
         linked.extend(more);
     }
-    let is_truth_value = |key: &String| truth_of(key).is_some();
+    let is_truth_value = |key: &String| means_fraud(key).is_some();
     for (name, site) in sites.iter().filter(|(_, site)| keys(site).is_disjoint(&linked)) {
         if linked.len() == 2 && (site.classes.len() == 2 || keys(site).iter().all(is_truth_value)) {
             return Err(format!(
@@ -115,11 +117,16 @@ fn check_spellings(label: &str, sites: &[Described<'_>], notices: &mut Notices) 
     if linked.len() > 2 && sites.iter().all(|(_, site)| site.classes.len() <= 2) {
         for (name, site) in sites.iter().filter(|(_, site)| !keys(site).is_subset(&keys(first))) {
             let (own, theirs) = (site.classes.join(", "), first.classes.join(", "));
-            let truths = |site| keys(site).iter().map(|key| truth_of(key)).collect::<Option<BTreeSet<bool>>>();
-            if truths(site).is_some_and(|own| own.len() == 2) && truths(site) == truths(first) {
+            let truths = |site| keys(site).iter().map(|key| means_fraud(key)).collect::<Option<BTreeSet<bool>>>();
+            let span = |site: &Description| {
+                let [low, high] = [0, 1].map(|class| site.classes.get(class)?.parse::<i64>().ok());
+                Some(high?.abs_diff(low?))
+            };
+            let is_shifted = span(site) == Some(1) && span(first) == Some(1) && linked.len() == 3;
+            if is_shifted || (truths(site).is_some_and(|own| own.len() == 2) && truths(site) == truths(first)) {
                 return Err(format!(
                     "column `{label}` has {theirs} at site {first_name} but {own} at site {name}; \
-                     spell the classes alike, or give one agent --rename"
+                     spell the classes alike or give one agent --rename, or if they do differ, pass --categorical {label}"
                 ));
             }
             notices.at_site(
@@ -133,12 +140,24 @@ fn check_spellings(label: &str, sites: &[Described<'_>], notices: &mut Notices) 
     Ok(())
 }
 
-fn truth_of(class_key: &str) -> Option<bool> {
-    match class_key {
-        "1" | "y" | "yes" | "t" | "true" => Some(true),
-        "0" | "-1" | "n" | "no" | "f" | "false" => Some(false),
-        _ => None,
+/// The zone of each column of times, by its [`name_key`], where the sites have one in common.
+pub fn agree_zones(sites: &[Description], notices: &mut Notices) -> BTreeMap<String, Zone> {
+    let mut stated = BTreeMap::<String, (&str, Vec<Option<&Zone>>)>::new();
+    let times =
+        sites.iter().flat_map(|site| &site.columns).filter(|column| column.column_type == Some(ColumnType::Time));
+    for column in times {
+        stated.entry(name_key(&column.name)).or_insert((&column.name, Vec::new())).1.push(column.zone.as_ref());
     }
+    let common = |(key, (name, zones)): (String, (&str, Vec<Option<&Zone>>))| {
+        let in_utc = zones.iter().flatten().filter(|zone| zone.is_utc()).count();
+        if (1..zones.len()).contains(&in_utc) {
+            notices.add(format!(
+                "column `{name}` is in UTC at only some sites, so its hours may not mean the same; --zone puts them on one clock"
+            ));
+        }
+        Some((key, Zone::common(zones.into_iter())?))
+    };
+    stated.into_iter().filter_map(common).collect()
 }
 
 fn agree_columns(spec: &JobSpec, sites: &[Described<'_>], notices: &mut Notices) -> Result<Vec<SchemaColumn>, String> {

@@ -57,7 +57,7 @@ impl Banks {
         side.amounts.iter_mut().zip(rows).for_each(|(amount, payment)| *amount = payment.numbers[0].into());
         side.weights.iter_mut().zip(rows).for_each(|(weight, payment)| *weight = payment.numbers[0].sqrt().into());
         columns.extend(spec.rows.side.weight.clone().map(|name| Column { name, values: Values::Empty }));
-        Table { rows: rows.len(), columns, side }
+        Table { rows: rows.len(), columns, side, ..Table::default() }
     }
 }
 

@@ -8,8 +8,8 @@ use jam_table::bins::{Bins, Encoding, MISSING_BIN};
 
 /// Claims count, narrowest first, until together they would match this share of frauds by chance.
 const LUCK: f64 = 0.002;
-/// A claim that fits more frauds than this, of either set, singles nobody out.
-const MOST_DESCRIBED: usize = 2;
+/// A claim that fits more frauds than this, of either set, describes a whole cohort.
+const MOST_DESCRIBED: usize = 4;
 /// Joining takes time in the square of this.
 const MOST_FRAGMENTS: usize = 3_000;
 

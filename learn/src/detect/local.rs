@@ -5,7 +5,7 @@ use jam_model::points::Points;
 use jam_model::text::{counted, with_commas};
 use jam_model::{ColumnSummary, Model, Stack, Summary};
 use jam_table::bins::{Encoding, Input};
-use jam_table::{Column, Table, Values, did_you_mean, is_among, is_row_id, printable};
+use jam_table::{Column, Conventions, Declared, Role, Table, Values, did_you_mean, printable};
 use rayon::prelude::*;
 
 use super::neighbours::most_references;
@@ -27,7 +27,8 @@ pub fn detect_in(mut table: Table, job: &JobSpec) -> Result<Detected, JobError> 
     let spec = job.detector.as_ref().ok_or_else(|| JobError::Data("the job asks for no detector".into()))?;
     spec.check().map_err(|error| JobError::Data(error.to_string()))?;
     check_ignored(&table, &job.ignore)?;
-    let (rows, mut notices) = (table.rows, leave_out_identifiers(&mut table, &job.categorical));
+    let declared = Declared { categorical: &job.categorical, numeric: &job.numeric };
+    let (rows, mut notices) = (table.rows, leave_out_identifiers(&mut table, declared));
     if rows < LEAST_ROWS {
         return Err(JobError::Data(format!("a detector needs at least {LEAST_ROWS} rows, and there are {rows}")));
     }
@@ -59,6 +60,7 @@ pub fn detect_in(mut table: Table, job: &JobSpec) -> Result<Detected, JobError> 
         seed: job.seed,
         columns: inputs.iter().map(column).collect(),
         missing: job.missing.clone(),
+        conventions: Some(Conventions { zones: table.zones, ..Conventions::default() }),
         detector: Some(summarise(&detector, spec, 1)),
         notices,
         ..Summary::default()
@@ -75,18 +77,12 @@ fn check_ignored(table: &Table, ignored: &[String]) -> Result<(), JobError> {
     Err(JobError::Data(format!("--ignore names `{}`, but there is no such column{hint}", printable(absent))))
 }
 
-/// Empties the columns that name or number the rows, and returns a notice of each. With no label to learn from, nothing
+/// Empties the columns that name, number or date the rows, and returns a notice of each. With no label to learn from, nothing
 /// would tell a detector that they mean nothing.
-pub fn leave_out_identifiers(table: &mut Table, categorical: &[String]) -> Vec<String> {
+pub fn leave_out_identifiers(table: &mut Table, declared: Declared<'_>) -> Vec<String> {
     let rows = table.rows;
     let leave_out = |Column { name, values }: &mut Column| {
-        let remedy = match values.identifiers(rows) {
-            Some(_) if is_among(name, categorical) => return None,
-            Some(_) => "; --categorical keeps it",
-            None => is_row_id(name, values, rows).then_some("")?,
-        };
-        *values = Values::Empty;
-        Some(format!("column `{}` looks like an identifier, so it is left out{remedy}", printable(name)))
+        Role::of(name, values, rows, declared).why_left_out(name, false).inspect(|_| *values = Values::Empty)
     };
     table.columns.iter_mut().filter_map(leave_out).collect()
 }

@@ -2,7 +2,7 @@
 
 use jam_model::{ColumnSummary, Shape, SiteState, SiteSummary, Split, Summary};
 use jam_table::bins::Encoding;
-use jam_table::{SideNames, category_key};
+use jam_table::{Conventions, SideNames, category_key, positive_by_spelling};
 
 use super::bins::agree_bins;
 use super::dating::{Dating, date_rows};
@@ -11,9 +11,13 @@ use super::sites::Sites;
 use super::weighing::{self, Weighed};
 use super::{JobError, Progress, Stage};
 use crate::JobSpec;
+use crate::agreement::schema::agree_zones;
 use crate::fixed::rounded;
 use crate::protocol::Description;
 use crate::stacking::Pairing;
+
+/// How many times as many rows the other class must have, for one to be taken as the positive class by its rarity.
+const CLEARLY_COMMONER: f64 = 1.5;
 
 pub struct Agreement {
     /// One for each site, whether it takes part or not.
@@ -57,7 +61,8 @@ impl Agreement {
     }
 }
 
-pub fn agree(spec: &JobSpec, sites: &mut Sites<'_>) -> Result<Agreement, JobError> {
+/// With `needs_positive`, two classes of which neither is clearly the positive one are an error.
+pub fn agree(spec: &JobSpec, needs_positive: bool, sites: &mut Sites<'_>) -> Result<Agreement, JobError> {
     sites.report(Progress::starting(Stage::Loading));
     let mut roll = Roll::call(spec, sites)?;
     let (dating, mut split) = choose_rows(spec, &mut roll, sites)?;
@@ -87,9 +92,12 @@ pub fn agree(spec: &JobSpec, sites: &mut Sites<'_>) -> Result<Agreement, JobErro
     };
     let column_summary =
         |input: &jam_table::bins::Input| ColumnSummary { name: input.name.clone(), column_type: input.column_type };
+    let positive = needs_positive.then(|| positive_class(spec, &schema.classes, &class_rows, &split.class_weights));
+    let conventions = Conventions { zones: agree_zones(&descriptions, &mut sites.notices), ..Conventions::default() };
     let summary = Summary {
         label: spec.label.clone(),
-        positive: positive_class(spec, &schema.classes, &class_rows, &split.class_weights).map_err(JobError::Data)?,
+        positive: positive.transpose().map_err(JobError::Data)?.flatten(),
+        conventions: Some(conventions),
         classes: schema.classes,
         rows: class_rows.iter().sum(),
         class_rows,
@@ -136,13 +144,20 @@ fn choose_rows(spec: &JobSpec, roll: &mut Roll, sites: &mut Sites<'_>) -> Result
 
 fn positive_class(spec: &JobSpec, classes: &[String], rows: &[u64], weights: &[f64]) -> Result<Option<String>, String> {
     let Some(wanted) = &spec.positive else {
+        let ([first, second], &[first_rows, second_rows]) = (classes, rows) else { return Ok(None) };
         // Weights that undo sampling tell which class is rare, and those that balance the classes do not.
-        let is_second_rarer = match (rows, weights) {
-            (_, [first, second]) if first.max(*second) > 2.0 * first.min(*second) => second < first,
-            ([first, second], _) => second <= first,
-            _ => return Ok(None),
+        let rarer = |totals: [f64; 2], ratio: f64| (0..2).find(|&class| ratio * totals[class] <= totals[1 - class]);
+        let by_weight = || rarer(weights.try_into().ok()?, 2.0);
+        let by_rows = || rarer([first_rows as f64, second_rows as f64], CLEARLY_COMMONER);
+        let unclear = || {
+            format!(
+                "it is not clear which class of `{}` is the one to catch, as neither is rare; pass --positive {first} or \
+                 --positive {second}",
+                spec.label
+            )
         };
-        return Ok(Some(classes[usize::from(is_second_rarer)].clone()));
+        let class = positive_by_spelling([first, second]).or_else(by_weight).or_else(by_rows).ok_or_else(unclear)?;
+        return Ok(Some(classes[class].clone()));
     };
     let found = classes.iter().find(|class| category_key(class) == category_key(wanted)).cloned();
     let known = || classes.iter().take(20).map(String::as_str).collect::<Vec<_>>().join(", ");

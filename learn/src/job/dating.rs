@@ -13,8 +13,8 @@ use crate::protocol::Step;
 
 /// In the name of a column that dates something other than its row.
 const OTHER_EVENTS: [&str; 4] = ["birth", "born", "dob", "expir"];
-/// Dates that spread further are those of people, and not of records.
-const MOST_YEARS: f64 = 25.0;
+/// Dates that spread further are those of people and their accounts, and not of payments.
+const MOST_YEARS: f64 = 6.0;
 /// Each costs a few round trips to examine.
 const MOST_CANDIDATES: usize = 4;
 
@@ -72,7 +72,7 @@ impl Dating {
         } else if first.start == 0.0 && last.start == 0.0 {
             Some("it holds times of day")
         } else if last.start - first.start > MOST_YEARS * 365.25 * DAY {
-            Some("it spans decades, as birth dates do")
+            Some("it spans many years, as dates of birth or of joining do")
         } else if 10 * timeline.locate(dated / 2, dated / 2)?.rows > 9 * dated {
             Some("nearly all rows have the same time")
         } else {

@@ -27,7 +27,7 @@ const SCORED_ROWS: usize = 100_000;
 /// The whole of a job without a label.
 pub fn run(spec: &JobSpec, mut sites: Sites<'_>) -> Result<Model, JobError> {
     spec.check().map_err(|error| JobError::Data(error.to_string()))?;
-    let mut agreement = agree(spec, &mut sites)?;
+    let mut agreement = agree(spec, false, &mut sites)?;
     sites.report(Progress::starting(Stage::Fitting));
     fit(spec, &mut agreement, &mut sites)?;
     let Agreement { summary, encoding, detector, .. } = agreement;

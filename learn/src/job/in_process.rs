@@ -71,10 +71,11 @@ impl Federation for InProcess {
 
 /// The bins, classes and notices that a job on this table alone would have. Nothing leaves, so there is no cohort.
 pub(crate) fn agree_alone(name: &str, table: Table, spec: &JobSpec) -> Result<(Encoding, Summary), JobError> {
-    let policy = Policy { cohort: 1, categorical: spec.categorical.clone(), ..Policy::default() };
+    let policy =
+        Policy { cohort: 1, categorical: spec.categorical.clone(), numeric: spec.numeric.clone(), ..Policy::default() };
     let mut alone = InProcess::open(vec![(name.to_owned(), table)], spec, &policy)?;
     let (names, mut ignore_progress) = (alone.names(), |_| {});
     let mut sites = Sites::new(&names, &mut alone, &mut ignore_progress);
-    let agreement = agree::agree(spec, &mut sites)?;
+    let agreement = agree::agree(spec, false, &mut sites)?;
     Ok((agreement.encoding, sites.finish(agreement.summary)))
 }

@@ -16,6 +16,8 @@ use crate::protocol::Step;
 /// With fewer held-out rows, or fewer outside the commonest class on either side, figures and weights are mostly noise.
 const LEAST_ROWS: u64 = 300;
 const LEAST_UNCOMMON_ROWS: u64 = 30;
+/// A class's share seldom changes by a larger factor over time, as it does with the age of a customer or an account.
+const MOST_DRIFT: f64 = 2.5;
 
 /// Notes the last day, and replaces a random `holdout` if time is asked for or will do.
 pub fn hold_out(
@@ -51,6 +53,12 @@ pub fn hold_out(
                 summary.rows + summary.split.rows_too_new,
                 column,
             )?;
+            if !is_asked && slices.differ_in_classes() {
+                let cause = format!("`{column}` tells the classes apart, so it may date something other than the rows");
+                note_random_holdout(&cause, sites);
+                summary.last_day = None;
+                return Ok(());
+            }
             slices.fault(dating)
         }
         None => Some(Fault::Fatal(format!("all rows have much the same time in `{column}`"))),
@@ -107,6 +115,17 @@ impl Slices {
         let counts: Vec<u64> = counts.into_iter().map(|count| noise.read(count)).collect();
         let [held_out, gap, fitting] = [0, 1, 2].map(|slice| counts[slice * classes..][..classes].to_vec());
         Ok(Self { cut, fitting, gap_rows: gap.iter().sum(), held_out })
+    }
+
+    /// Whether some class is several times as common on one side, by far more than chance.
+    fn differ_in_classes(&self) -> bool {
+        let [earlier, later] = [&self.fitting, &self.held_out].map(|rows| rows.iter().sum::<u64>().max(1) as f64);
+        self.fitting.iter().zip(&self.held_out).any(|(&fitting, &held_out)| {
+            let (before, after) = (fitting as f64 / earlier, held_out as f64 / later);
+            let share = (fitting + held_out) as f64 / (earlier + later);
+            let deviation = (share * (1.0 - share) * (1.0 / earlier + 1.0 / later)).sqrt();
+            before.max(after) > MOST_DRIFT * before.min(after) && (before - after).abs() > 4.0 * deviation
+        })
     }
 
     fn fault(&self, dating: &Dating) -> Option<Fault> {

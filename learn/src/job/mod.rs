@@ -152,7 +152,7 @@ pub fn survey(spec: &JobSpec, sites: &[String], federation: &mut dyn Federation)
 /// Leaves every site with its rows binned.
 fn prepare(spec: &JobSpec, serving: Option<&Model>, sites: &mut Sites<'_>) -> Result<(Agreement, Plan), JobError> {
     spec.check().map_err(|error| JobError::Data(error.to_string()))?;
-    let mut agreement = agree::agree(spec, sites)?;
+    let mut agreement = agree::agree(spec, true, sites)?;
     let mut plan = Plan::new(spec, &agreement, &sites.owners, &mut sites.notices).map_err(JobError::Data)?;
     latest::hold_out(&spec.rows, &mut agreement, &mut plan.holdout, sites)?;
     judge::agree_on_rules(spec, serving, plan.holdout.folds > 0, &mut agreement.summary)?;

@@ -227,7 +227,8 @@ mod tests {
         let columns =
             [("when", Values::Empty), ("fraud", labels)].map(|(name, values)| Column { name: name.into(), values });
         let side = SideColumns { times: (0..20).map(f64::from).collect(), ..SideColumns::default() };
-        let mut raw = RawRows::new(Table { rows: 20, columns: columns.into(), side }, &terms).unwrap();
+        let mut raw =
+            RawRows::new(Table { rows: 20, columns: columns.into(), side, ..Table::default() }, &terms).unwrap();
         raw.narrow("when", Period::default(), &terms).unwrap();
         let held_out = |cut_off: f64| {
             let slices = raw.slices(TimeCut { gap_from: cut_off, cut_off, caught_class: None });

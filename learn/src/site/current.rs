@@ -1,7 +1,6 @@
 //! A site's rows as stored models score them.
 
 use jam_model::{Model, Scorer, Summary, Unsound, require};
-use jam_table::category_key;
 
 use super::newer::probabilities;
 use super::raw::RawRows;
@@ -60,9 +59,8 @@ fn score(raw: &RawRows, stored: &Stored, site: &str) -> Result<Vec<ScoredRow>, U
     let summary = Summary { classes, positive, ..Summary::default() };
     let model = Model { summary, encoding, stack, detector: None };
     model.check()?;
-    let (classes, positive) = (&model.summary.classes, model.summary.positive_class());
-    let in_model = |own: &String| classes.iter().position(|class| category_key(class) == category_key(own));
-    let positions: Vec<Option<usize>> = raw.description.classes.iter().map(in_model).collect();
+    let positive = model.summary.positive_class();
+    let positions = Vec::from_iter(raw.description.classes.iter().map(|own| model.summary.class_of(own)));
     let class_of = |row: u32| positions[usize::from(raw.labels[row as usize])];
     let known: Vec<u32> = (0..raw.labels.len() as u32).filter(|&row| class_of(row).is_some()).collect();
     let first_unit = derive_seed(0, site);

@@ -53,7 +53,7 @@ pub(super) fn with_stand_in_label(mut table: Table, Terms { spec, policy, .. }: 
     if !spec.is_unlabelled() {
         return (table, Vec::new());
     }
-    let notices = leave_out_identifiers(&mut table, &policy.categorical);
+    let notices = leave_out_identifiers(&mut table, policy.declared());
     table.position(&spec.label).into_iter().for_each(|namesake| drop(table.columns.remove(namesake)));
     let values = Values::Categories(Categories { codes: vec![0; table.rows], names: vec![spec.label.clone()] });
     table.columns.push(Column { name: spec.label.clone(), values });

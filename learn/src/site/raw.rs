@@ -1,12 +1,12 @@
 //! A site's labelled rows before they are binned: what it says of them, and their counts.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeMap, HashMap, HashSet};
 
 use jam_model::{MAX_CLASSES, Unsound, require};
 use jam_table::bins::{Input, TimePart};
 use jam_table::{
-    Categories, Column, Identifiers, SideColumns, Table, Values, category_key, did_you_mean, is_among, name_key,
-    other_cases, suspect_columns,
+    Categories, Column, Identifiers, Role, SideColumns, Table, Values, Zone, category_key, did_you_mean, is_among,
+    name_key, other_cases, suspect_columns,
 };
 use rayon::prelude::*;
 
@@ -24,6 +24,7 @@ pub struct RawRows {
     pub description: Description,
     /// By [`name_key`]. Only the columns that may be features.
     columns: HashMap<String, Values>,
+    zones: BTreeMap<String, Zone>,
     /// Positions among the description's classes, and after [`RawRows::count`] among the agreed ones.
     pub labels: Vec<u8>,
     pub side: SideColumns,
@@ -58,6 +59,7 @@ impl RawRows {
         let mut raw = Self {
             description,
             columns: HashMap::new(),
+            zones: std::mem::take(&mut table.zones),
             labels: Vec::new(),
             side: SideColumns::default(),
             dates,
@@ -115,7 +117,10 @@ impl RawRows {
             let values = &self.columns[&name_key(&name)];
             match policy.pools_shares.then(|| values.categories()).flatten() {
                 Some(text) => tally::describe(&name, &text.names, text.counts(), is_among(&name, &policy.categorical)),
-                None => describe(name, values, &self.side.groups, policy),
+                None => ColumnDescription {
+                    zone: self.zones.get(&name_key(&name)).filter(|_| matches!(values, Values::Times(_))).cloned(),
+                    ..describe(name, values, &self.side.groups, policy)
+                },
             }
         };
         self.description.columns = names.into_iter().map(describe).collect();
@@ -237,29 +242,40 @@ fn least_rows(policy: &Policy) -> usize {
     if policy.pools_shares { 1 } else { policy.cohort.max(1) as usize }
 }
 
-/// Empties the ignored columns and the identifiers, and returns notices of the latter.
+/// Empties the ignored columns and those that are no features, and returns notices of the latter.
 fn blank_unused_columns(table: &mut Table, label: usize, Terms { spec, policy, .. }: &Terms) -> Vec<String> {
     let (ignored, rows) = (spec.ignore.iter().map(|name| name_key(name)).collect::<HashSet<_>>(), table.rows);
     let blank = |(_, Column { name, values }): (usize, &mut Column)| {
         if ignored.contains(&name_key(name)) {
             *values = Values::Empty;
         }
-        let sign = signs_of_identifiers(values, rows, policy).filter(|_| !is_among(name, &policy.categorical))?;
+        let stays_home = |sign: String| {
+            format!(
+                "column `{name}` looks like an identifier, as {sign}, so it stays home; the site's owner can declare it --categorical"
+            )
+        };
+        let notice = match (Role::of(name, values, rows, policy.declared()), values.categories()) {
+            (_, Some(_)) if is_among(name, &policy.categorical) => None,
+            // The coordinator judges the text of one owner's shares together.
+            (_, Some(_)) if policy.pools_shares => None,
+            (Role::Identifier(sign), _) => Some(stays_home(sign.to_string())),
+            (_, Some(text)) => why_guarded(&text).filter(|_| policy.sums == SumKind::Guarded).map(stays_home),
+            (role, None) => role.why_left_out(name, true),
+        }?;
         *values = Values::Empty;
-        Some(format!(
-            "column `{name}` looks like an identifier, as {sign}, so it stays home; the site's owner can declare it --categorical"
-        ))
+        Some(notice)
     };
     table.columns.par_iter_mut().enumerate().filter(|(position, _)| *position != label).filter_map(blank).collect()
 }
 
-fn signs_of_identifiers(values: &Values, rows: usize, policy: &Policy) -> Option<String> {
-    let Some(text) = values.categories() else { return Some(values.identifiers(rows)?.to_string()) };
-    // The coordinator judges the text of one owner's shares together.
-    let sign = (!policy.pools_shares).then(|| text.identifiers())?.map(|sign| sign.to_string());
-    let most = Policy::MOST_GUARDED_NAMES;
-    let is_long = || text.counts().into_iter().filter(|&rows| rows > 0).count() > most;
-    sign.or_else(|| (policy.sums == SumKind::Guarded && is_long()).then(|| format!("it has over {most} values")))
+/// Why a column's texts may be people's names or accounts.
+fn why_guarded(text: &Categories) -> Option<String> {
+    let names = || text.names.iter().zip(text.counts()).filter(|(_, rows)| *rows > 0).map(|(name, _)| name);
+    if names().count() > Policy::MOST_GUARDED_NAMES {
+        return Some(format!("it has over {} values", Policy::MOST_GUARDED_NAMES));
+    }
+    let is_long_number = |name: &String| name.len() >= 8 && name.bytes().all(|byte| byte.is_ascii_digit());
+    names().all(is_long_number).then(|| "it holds codes of 8 digits or more".into())
 }
 
 fn drop_unlabelled(table: &mut Table, label: usize, spec: &RowSpec) -> Dates {
@@ -327,5 +343,5 @@ fn describe(name: String, values: &Values, groups: &[u64], policy: &Policy) -> C
         // Their order in the table would tell which came first.
         categories.sort();
     }
-    ColumnDescription { name, column_type: values.column_type(), categories, tally: None }
+    ColumnDescription { name, column_type: values.column_type(), categories, tally: None, zone: None }
 }

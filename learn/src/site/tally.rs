@@ -11,5 +11,5 @@ pub fn describe(name: &str, names: &[String], rows: Vec<u64>, is_declared: bool)
     counted.sort_unstable();
     let (categories, rows) = counted.into_iter().map(|(name, rows)| (name.clone(), rows)).unzip();
     let (column_type, tally) = (is_used.then_some(ColumnType::Category), Some(Tally { rows, is_declared }));
-    ColumnDescription { name: name.to_owned(), column_type, categories, tally }
+    ColumnDescription { name: name.to_owned(), column_type, categories, tally, zone: None }
 }

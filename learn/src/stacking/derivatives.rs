@@ -27,9 +27,10 @@ impl Weights {
         weights().map(|weight| weight / total).collect()
     }
 
-    /// What makes the mean evidence a logit: the biases for a total weight of 1.
+    /// What makes the mean evidence a logit: the biases for a total weight of 1. They are never scaled up, as every row's
+    /// logit would then lie beyond the reach, and say nothing of its label.
     fn offsets(&self) -> impl Iterator<Item = f32> {
-        let total = self.candidates.iter().map(|&(_, weight)| weight.abs()).sum::<f32>().max(0.3);
+        let total = self.candidates.iter().map(|&(_, weight)| weight.abs()).sum::<f32>().max(1.0);
         self.bias.iter().map(move |bias| bias / total)
     }
 
@@ -112,5 +113,18 @@ impl Weights {
         let mean =
             logit - biases.iter().zip(self.offsets()).map(|(by_bias, offset)| by_bias * f64::from(offset)).sum::<f64>();
         differences.iter().map(|difference| difference + mean).chain(biases.iter().copied()).collect()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn before_any_weight_is_fitted_the_mean_still_tells_a_rare_class_apart() {
+        let weights = Weights { candidates: vec![(0, 0.0), (1, 0.0)], bias: vec![-4.0] };
+        let mut evidence = vec![5.0, -1.0, 3.0, -1.0];
+        weights.centre(&mut evidence, 2, 6.0);
+        assert_eq!(evidence[4..], [0.0, -5.0]);
     }
 }

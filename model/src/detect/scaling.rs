@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 
 use jam_table::bins::{Cell, Input, TimePart};
-use jam_table::{ColumnType, Values, canonical_category, other_cases};
+use jam_table::{ColumnType, Values, canonical_category, other_cases, truth_of, without_leading_zeros};
 use serde::{Deserialize, Serialize};
 
 use crate::points::{FARTHEST, Points, Standard};
@@ -92,7 +92,16 @@ impl Coding {
                     let respelt = || other_cases(name).iter().find_map(|spelling| known.get(spelling));
                     // `NA` is a category only to a detector that met it as one.
                     let unseen = (name != "NA").then_some(Category { one_hot: None, rarity: *unseen_rarity });
-                    known.get(name).or_else(respelt).copied().or(unseen)
+                    // A boolean or a code may come back from another program as `1` or `7`.
+                    let is_boolean = || known.len() <= 2 && known.keys().all(|name| truth_of(name).is_some());
+                    let is_alike = |own: &str| {
+                        without_leading_zeros(own) == Some(name) || (truth_of(own) == truth_of(name) && is_boolean())
+                    };
+                    let may_be_alike = name.bytes().all(|byte| byte.is_ascii_digit()) || truth_of(name).is_some();
+                    let alike = || {
+                        known.iter().filter(|_| may_be_alike).take(1000).find(|(own, _)| is_alike(own)).map(|own| own.1)
+                    };
+                    known.get(name).or_else(respelt).or_else(alike).copied().or(unseen)
                 });
                 out.fill(0.0);
                 if let Some(Category { one_hot, rarity }) = category {

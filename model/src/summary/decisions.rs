@@ -68,11 +68,11 @@ pub struct Thresholds {
 }
 
 impl Thresholds {
-    /// A missing amount is NaN. One too large for 32 bits is infinite, and outweighs any cost.
+    /// An amount counts by its size, as debits may be negative. A missing one is NaN. One too large for 32 bits is infinite, and outweighs any cost.
     pub fn decide(&self, score: f32, amount: f32) -> Decision {
         let reaches = |threshold: Option<f32>| threshold.is_some_and(|threshold| score >= threshold);
         let is_worth_a_look = match &self.by_amount {
-            Some(cost) if !amount.is_nan() => f64::from(score) * f64::from(amount) > cost.review_cost,
+            Some(cost) if !amount.is_nan() => f64::from(score) * f64::from(amount.abs()) > cost.review_cost,
             _ => reaches(self.review),
         };
         match (reaches(self.block), is_worth_a_look) {
@@ -154,7 +154,7 @@ mod tests {
         let thresholds = Thresholds { review: Some(0.25), block: Some(0.75), by_amount, rules: Rules::default() };
         let cases = [(0.01, 900.0), (0.5, 10.0), (0.5, -99.0), (0.25, f32::NAN), (0.2, f32::INFINITY), (0.75, 1.0)];
         let decisions = cases.map(|(score, amount)| thresholds.decide(score, amount).name());
-        assert_eq!(decisions, ["review", "allow", "allow", "review", "review", "block"]);
+        assert_eq!(decisions, ["review", "allow", "review", "review", "review", "block"]);
     }
 
     #[test]

@@ -4,7 +4,7 @@ use bytes::Bytes;
 use jam_learn::protocol::{Answer, ColumnDescription, Description, Means, Offer, Question, Tally};
 use jam_learn::{Share, SumKind};
 use jam_model::points::Points;
-use jam_table::ColumnType;
+use jam_table::{ColumnType, Zone};
 
 use super::wire::{self, column, description, reply};
 use super::{Malformed, one_line};
@@ -111,7 +111,7 @@ impl TryFrom<wire::Description> for Description {
 }
 
 impl From<ColumnDescription> for wire::Column {
-    fn from(ColumnDescription { name, column_type, categories, tally }: ColumnDescription) -> Self {
+    fn from(ColumnDescription { name, column_type, categories, tally, zone }: ColumnDescription) -> Self {
         let column_type = match column_type {
             None => column::Type::Unspecified,
             Some(ColumnType::Number) => column::Type::Number,
@@ -119,7 +119,8 @@ impl From<ColumnDescription> for wire::Column {
             Some(ColumnType::Time) => column::Type::Time,
         };
         let tally = tally.map(|Tally { rows, is_declared }| wire::Tally { rows, is_declared });
-        Self { name, r#type: column_type.into(), categories, tally }
+        let zone = zone.map(|zone| if let Zone::Named(name) = zone { name } else { String::new() });
+        Self { name, r#type: column_type.into(), categories, tally, zone }
     }
 }
 
@@ -132,7 +133,8 @@ impl From<wire::Column> for ColumnDescription {
             column::Type::Time => Some(ColumnType::Time),
         };
         let tally = message.tally.map(|wire::Tally { rows, is_declared }| Tally { rows, is_declared });
-        Self { name: message.name, column_type, categories: message.categories, tally }
+        let zone = message.zone.map(|name| Zone::named(&name).unwrap_or(Zone::Local));
+        Self { name: message.name, column_type, categories: message.categories, tally, zone }
     }
 }
 

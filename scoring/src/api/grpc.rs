@@ -42,11 +42,12 @@ where
     })
 }
 
-/// Gives anyone the same reply, as a health check does.
-pub fn constant(reply: impl Message) -> MethodRouter<Arc<Service>> {
-    let reply = Bytes::from(reply.encode_to_vec());
+/// Answers anyone, as a health check does.
+pub fn open<Out: Message + 'static>(reply: fn(&Service) -> Out) -> MethodRouter<Arc<Service>> {
     // Replying before the request has ended would reset the stream, which some clients report as a failure.
-    post(async move |_request: Bytes| send(stream::iter([Ok(reply)])))
+    post(async move |State(service): State<Arc<Service>>, _request: Bytes| {
+        send(stream::iter([Ok(reply(&service).encode_to_vec().into())]))
+    })
 }
 
 /// Answers each message in order. `on_refusal` makes the reply to one that is refused.
@@ -124,8 +125,8 @@ where
         let claim = Arc::new(Claim::new(service.room.clone()));
         let body = claimed(body, claim.clone());
         let messages = Streaming::new_request(Verbatim, body, None, Some(MAX_REQUEST_BYTES));
-        match respond(Incoming { service, api, head, claim, messages }).await {
-            Ok(replies) => send(replies),
+        match respond(Incoming { service: service.clone(), api, head, claim, messages }).await {
+            Ok(replies) => service.paced(send(replies)),
             Err(status) => status.into_http(),
         }
     })

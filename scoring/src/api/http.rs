@@ -69,6 +69,7 @@ fn route(method: MethodFilter, api: &'static str, handle: Handler) -> MethodRout
                 handle(call, &head, &body)
             })
             .await
+            .map(|response| service.paced(response))
     })
 }
 

@@ -61,8 +61,8 @@ fn fill(rows: &mut Rows, sent: &[&RawValue]) -> Result<(), Refusal> {
     let (mut known, mut inputs) = (None::<Cells>, Vec::new());
     for (row, text) in sent.iter().enumerate() {
         let unfit = |problem: String| Refusal::Unfit(format!("row {row}: {problem}"));
-        let cells: Cells = serde_json::from_str(text.get())
-            .map_err(|_| unfit("a row must be an object of columns and values".into()))?;
+        let cells = Cells::flattened(text, "", &model)
+            .ok_or_else(|| unfit("a row must be an object of columns and values".into()))?;
         let is_alike = known.is_some_and(|known| known.columns().eq(cells.columns()));
         if !is_alike {
             inputs.clear();
@@ -93,7 +93,27 @@ fn fill(rows: &mut Rows, sent: &[&RawValue]) -> Result<(), Refusal> {
 /// A row's members in order, repeated names included, where a map would keep only the last.
 struct Cells<'a>(Vec<(Name<'a>, &'a RawValue)>);
 
-impl Cells<'_> {
+impl<'a> Cells<'a> {
+    /// With the fields of the objects that the model reads into, as columns such as `card.country`.
+    fn flattened(object: &'a RawValue, parent: &str, model: &'a Served) -> Option<Self> {
+        let mut cells: Self = serde_json::from_str(object.get()).ok()?;
+        if !parent.is_empty() {
+            cells.0.iter_mut().for_each(|(Name(name), _)| *name = format!("{parent}.{name}").into());
+        }
+        let mut inner = Vec::new();
+        cells.0.retain(|(Name(name), value)| {
+            let may_be_parent = value.get().starts_with('{') || (value.get() == "null" && model.input(name).is_none());
+            let Some(inputs) = may_be_parent.then(|| model.inputs_within(name)).flatten() else { return true };
+            match Self::flattened(value, name, model) {
+                Some(fields) => inner.extend(fields.0),
+                None => inner.extend(inputs.iter().map(|&input| (Name(model.input_name(input).into()), *value))),
+            }
+            false
+        });
+        cells.0.append(&mut inner);
+        Some(cells)
+    }
+
     fn columns(&self) -> impl Iterator<Item = &str> {
         self.0.iter().map(|(Name(column), _)| &**column)
     }

@@ -3,22 +3,18 @@
 use axum::http::header::CONTENT_TYPE;
 use axum::response::{IntoResponse, Response};
 use axum::routing::get;
-use futures_util::FutureExt;
-use tonic_health::ServingStatus;
+use tonic_health::pb::health_server::HealthServer;
 use tonic_reflection::server::Builder;
 
 use super::Routes;
+use super::health::{Checks, SCORING_SERVICES};
 use super::http::{self, Head};
+use crate::Catalog;
 use crate::refusal::Refusal;
 use crate::service::Call;
 
-const SCORING_SERVICES: [&str; 2] = ["jam.v1.ScoringService", "inference.GRPCInferenceService"];
-
-pub fn routes() -> Routes {
-    let (reporter, health) = tonic_health::server::health_reporter();
-    for service in SCORING_SERVICES {
-        reporter.set_service_status(service, ServingStatus::Serving).now_or_never().expect("nobody else has the lock");
-    }
+pub fn routes(catalog: &Catalog) -> Routes {
+    let health = HealthServer::new(Checks(catalog.condition()));
     let sound = "the descriptors were compiled with this program";
     Routes::new()
         .route("/healthz", get(async || "ok\n"))

@@ -10,8 +10,9 @@ use foldhash::HashMap;
 
 use super::{MICROSECONDS, Payment, Plan};
 
-/// Amounts are summed as whole multiples of 2⁻³⁶, so that taking one out again leaves no trace.
-const UNITS: f64 = (1u64 << 36) as f64;
+/// Amounts are summed as whole multiples of 10⁻¹⁰, so that a refund cancels its payments, and taking one out again leaves
+/// no trace.
+const UNITS: f64 = 1e10;
 
 #[derive(Clone, Copy)]
 struct Event {
@@ -56,10 +57,15 @@ fn huge_to_float(units: i128) -> f64 {
     units as f64
 }
 
-/// NaN is 0. The processor converts to 64 bits itself, and needs a call for 128.
+/// NaN is 0. A large amount has fewer exact decimals.
 fn to_units(amount: f64) -> i128 {
-    let units = amount * UNITS;
-    if units.abs() < 9e18 { i128::from(units as i64) } else { units as i128 }
+    // The processor converts to 64 bits itself, and needs a call for 128.
+    let rounded = |units: f64| i128::from((units + 0.5f64.copysign(units)) as i64);
+    match amount.abs() {
+        1e14.. => amount as i128 * UNITS as i128,
+        1e5.. => rounded(amount * 1e4) * (UNITS / 1e4) as i128,
+        _ => rounded(amount * UNITS),
+    }
 }
 
 struct Key {
@@ -104,6 +110,10 @@ pub struct History {
     label_edges: Option<(Edge, Vec<Edge>)>,
     longest_window: i64,
     longest_age: i64,
+    plan: Plan,
+    latest: Option<i64>,
+    /// A payment that leapt far ahead. It joins the queue once the next shows that its year was no slip.
+    leap: Option<(Box<str>, i64, Payment)>,
 }
 
 impl History {
@@ -122,11 +132,28 @@ impl History {
             label_edges: plan.label_delay.map(micros).map(|delay| (edge(delay), ends(delay))),
             longest_window,
             longest_age: longest_window + plan.label_delay.map_or(0, micros),
+            plan: plan.clone(),
+            latest: None,
+            leap: None,
         }
     }
 
-    /// Adds a payment that is no earlier than any before it, and writes its features in the order of [`Plan::columns`].
+    /// Adds a payment that an [`Order`](super::Order) admits, and writes its features in the order of [`Plan::columns`].
     pub fn add(&mut self, key: &str, time: i64, payment: &Payment, out: &mut [f32]) {
+        if let Some((key, leap_time, payment)) = self.leap.take().filter(|leap| time >= leap.1) {
+            self.append(&key, leap_time, &payment, out);
+        }
+        if self.latest.is_some_and(|latest| time - latest > self.plan.leap()) {
+            // No earlier payment is within its windows.
+            Self::new(&self.plan).append(key, time, payment, out);
+            self.leap = Some((key.into(), time, *payment));
+        } else {
+            self.append(key, time, payment, out);
+        }
+    }
+
+    fn append(&mut self, key: &str, time: i64, payment: &Payment, out: &mut [f32]) {
+        self.latest = Some(time);
         self.move_on_to(time);
         let (slot, windows) = (self.slot(key, time), self.window_ends.len());
         let key = &mut self.keys[slot as usize];

@@ -44,6 +44,12 @@ impl Feature {
 }
 
 impl Plan {
+    /// A longer step forward, in microseconds, leaves every window behind, and may be a mistyped year.
+    fn leap(&self) -> i64 {
+        let reach = self.windows.iter().copied().max().unwrap_or_default() + self.label_delay.unwrap_or_default();
+        reach.max(Duration::from_secs_f64(crate::LEAP_SECONDS)).as_micros() as i64
+    }
+
     /// One key's features, each with the place of its window.
     pub fn columns(&self) -> Vec<(Feature, Option<usize>)> {
         let rate = self.label_delay.map(|_| Feature::FraudRate);
@@ -77,22 +83,38 @@ impl Payment {
 #[derive(Default)]
 pub struct Order {
     latest: Option<i64>,
+    /// With this, one time that leaps so far ahead binds no later row.
+    leap: Option<i64>,
+    before_leap: Option<i64>,
 }
 
 impl Order {
+    /// For rows that cannot be sorted, where one mistyped year must not make every later row late.
+    pub fn forgiving(plan: &Plan) -> Self {
+        Self { leap: Some(plan.leap()), ..Self::default() }
+    }
+
     /// Whether the payment is no earlier than those that were admitted before it.
     pub fn admits(&mut self, payment: &Payment) -> bool {
-        let is_in_order = payment.time.is_none() || payment.time >= self.latest;
+        let Some(time) = payment.time else { return true };
+        if let Some(before) = self.before_leap.take().filter(|_| payment.time < self.latest) {
+            self.latest = Some(before);
+        }
+        self.before_leap = self.latest.filter(|latest| self.leap.is_some_and(|leap| time - latest > leap));
+        let is_in_order = payment.time >= self.latest;
         self.latest = self.latest.max(payment.time);
         is_in_order
     }
 }
 
+fn dated(payments: &[Payment]) -> Vec<(i64, usize)> {
+    payments.iter().enumerate().filter_map(|(row, payment)| Some((payment.time?, row))).collect()
+}
+
 /// The rows that have a time, earliest first. Rows of one time stay in the order given, or in its reverse if the rows
 /// mostly run newest first.
 fn chronology(payments: &[Payment]) -> Vec<(i64, usize)> {
-    let mut rows: Vec<_> =
-        payments.iter().enumerate().filter_map(|(row, payment)| Some((payment.time?, row))).collect();
+    let mut rows = dated(payments);
     if rows.is_sorted() {
         return rows;
     }
@@ -118,10 +140,24 @@ impl Features {
     ///
     /// The payments may be in any order, but none may be earlier than one of an earlier call.
     pub fn add(&mut self, payments: &[Payment], keys: &[Vec<Option<Cow<'_, str>>>]) -> Vec<Vec<f32>> {
-        let (rows, width) = (chronology(payments), self.width);
+        self.add_rows(&chronology(payments), payments, keys)
+    }
+
+    /// The same for payments that an [`Order`] has admitted.
+    pub fn add_in_order(&mut self, payments: &[Payment], keys: &[Vec<Option<Cow<'_, str>>>]) -> Vec<Vec<f32>> {
+        self.add_rows(&dated(payments), payments, keys)
+    }
+
+    fn add_rows(
+        &mut self,
+        rows: &[(i64, usize)],
+        payments: &[Payment],
+        keys: &[Vec<Option<Cow<'_, str>>>],
+    ) -> Vec<Vec<f32>> {
+        let width = self.width;
         let features = |(history, keys): (&mut History, &Vec<Option<Cow<'_, str>>>)| {
             let mut features = vec![f32::NAN; payments.len() * width];
-            for &(time, row) in &rows {
+            for &(time, row) in rows {
                 if let Some(key) = &keys[row] {
                     history.add(key, time, &payments[row], &mut features[row * width..][..width]);
                 }

@@ -26,6 +26,9 @@ pub const METHOD: Method = Method {
 
 /// The rows that set a learned radius's first value, so that the unit of the columns does not matter.
 const WARM_UP_ROWS: u64 = 20;
+/// A first row is a glitch if it lies this many times as far from their median as all but the farthest few do.
+const GLITCH_DISTANCES: f64 = 5.0;
+const MOST_GLITCHES: usize = 2;
 /// How fast the logarithm of a learned radius moves.
 const RADIUS_RATE: f64 = 0.05;
 /// A stream that stands still shrinks the radius to no less than this share of its first value.
@@ -46,7 +49,8 @@ pub struct Fado {
 
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Ball {
-    /// NaN in a column that the key has never filled, such as a sensor that one gauge lacks.
+    /// NaN in a column that the key has never filled, such as a sensor that one gauge lacks. During the warm-up, its rows
+    /// follow the centre's own numbers.
     centre: Vec<f64>,
     radius: f64,
     least_radius: f64,
@@ -58,6 +62,14 @@ pub struct Ball {
 impl Ball {
     fn move_towards(&mut self, numbers: &[f64], share: f64) {
         self.centre.iter_mut().zip(numbers).for_each(|(centre, number)| *centre += share * (number - *centre));
+    }
+
+    fn fill_gaps(&mut self, numbers: &[f64]) {
+        self.centre
+            .iter_mut()
+            .zip(numbers)
+            .filter(|(centre, _)| centre.is_nan())
+            .for_each(|(centre, &number)| *centre = number);
     }
 
     fn set_first_radius(&mut self, radius: f64) {
@@ -76,16 +88,46 @@ impl Fado {
         (f64::sqrt(squares), count)
     }
 
-    fn learn(&self, ball: &mut Ball, numbers: &[f64], distance: f64, alarm: bool) {
-        for (centre, &number) in ball.centre.iter_mut().zip(numbers).filter(|(centre, _)| centre.is_nan()) {
-            *centre = number;
+    fn warm_up(&self, ball: &mut Ball, numbers: &[f64]) {
+        let (distance, _) = self.distance(&ball.centre, numbers);
+        ball.fill_gaps(numbers);
+        ball.warmth += 1;
+        ball.move_towards(numbers, 1.0 / ball.warmth as f64);
+        ball.set_first_radius(if ball.warmth == 1 { 0.0 } else { ball.radius.max(distance) });
+    }
+
+    /// Warms up again without them. One would make the radius so wide that nothing raised an alarm for hours.
+    fn forget_glitches(&self, ball: &mut Ball, first_rows: &[f64]) {
+        let (width, rows) = (self.weights.len(), || first_rows.chunks(self.weights.len()));
+        let median = |mut numbers: Vec<f64>| {
+            numbers.retain(|number| !number.is_nan());
+            numbers.sort_by(f64::total_cmp);
+            numbers.get(numbers.len() / 2).copied().unwrap_or(f64::NAN)
+        };
+        let middle = Vec::from_iter((0..width).map(|column| median(rows().map(|row| row[column]).collect())));
+        let distances = Vec::from_iter(rows().map(|row| self.distance(&middle, row).0));
+        let mut sorted = distances.clone();
+        sorted.sort_by(|a, b| b.total_cmp(a));
+        let Some(&usual) = sorted.get(MOST_GLITCHES).filter(|_| sorted.len() as u64 == WARM_UP_ROWS) else { return };
+        if sorted[0] > GLITCH_DISTANCES * usual {
+            *ball = self.start();
+            let sound = rows().zip(distances).filter(|(_, distance)| *distance <= GLITCH_DISTANCES * usual);
+            sound.for_each(|(row, _)| self.warm_up(ball, row));
+            ball.warmth = WARM_UP_ROWS;
         }
+    }
+
+    fn learn(&self, ball: &mut Ball, numbers: &[f64], distance: f64, alarm: bool) {
         if ball.warmth < WARM_UP_ROWS {
-            ball.warmth += 1;
-            ball.move_towards(numbers, 1.0 / ball.warmth as f64);
-            ball.set_first_radius(if ball.warmth == 1 { 0.0 } else { ball.radius.max(distance) });
+            self.warm_up(ball, numbers);
+            ball.centre.extend_from_slice(numbers);
+            if ball.warmth == WARM_UP_ROWS {
+                let first_rows = ball.centre.split_off(numbers.len());
+                self.forget_glitches(ball, &first_rows);
+            }
             return;
         }
+        ball.fill_gaps(numbers);
         if alarm {
             if ball.radius == 0.0 {
                 ball.set_first_radius(distance);
@@ -150,12 +192,12 @@ impl Detector for Fado {
     }
 
     fn state_bytes(&self) -> usize {
-        8 * self.weights.len()
+        8 * self.weights.len() * if self.start.warmth == 0 { WARM_UP_ROWS as usize / 2 } else { 1 }
     }
 
     fn step(&self, ball: &mut Ball, row: Row<'_>, _: f64, details: &mut [f32]) -> Result<Verdict, RowFault> {
         let (distance, cells) = self.distance(&ball.centre, row.numbers);
-        let known_cells = ball.centre.iter().filter(|centre| !centre.is_nan()).count();
+        let known_cells = ball.centre.iter().take(self.weights.len()).filter(|centre| !centre.is_nan()).count();
         if cells == 0 && (known_cells > 0 || row.numbers.iter().all(|number| number.is_nan())) {
             return Ok(Verdict::NONE);
         }

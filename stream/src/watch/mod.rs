@@ -5,6 +5,7 @@ mod chain;
 mod fado;
 mod file;
 mod foom;
+mod leaps;
 mod normal;
 mod signature;
 mod smooth;
@@ -14,6 +15,7 @@ use std::num::NonZeroUsize;
 
 pub use file::StateError;
 use jam_learn::{Setting, Settings};
+use leaps::Leaps;
 pub use normal::Normal;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
@@ -188,6 +190,7 @@ pub struct Watch {
     /// How many rows it has seen, in all its runs.
     rows: u64,
     usual_most_keys: usize,
+    leaps: Leaps,
 }
 
 impl Watch {
@@ -206,7 +209,8 @@ impl Watch {
 
     fn new(recipe: Recipe, tracker: Box<dyn Tracker>, rows: u64) -> Self {
         let usual_most_keys = (Self::STATE_BYTES / (tracker.state_bytes() + Self::KEY_BYTES)).clamp(1, 1_000_000);
-        Self { choices: Choices::default(), recipe, tracker, rows, usual_most_keys }
+        let leaps = Leaps::after(tracker.latest_time());
+        Self { choices: Choices::default(), recipe, tracker, rows, usual_most_keys, leaps }
     }
 
     pub fn recipe(&self) -> &Recipe {
@@ -222,6 +226,11 @@ impl Watch {
         self.tracker.forgotten_keys()
     }
 
+    /// How many rows of this run lay far ahead of the rest, and were scored as if they had come in their turn.
+    pub fn mistyped_times(&self) -> u64 {
+        self.leaps.count
+    }
+
     pub fn details(&self) -> Vec<String> {
         self.tracker.details(&self.recipe)
     }
@@ -229,6 +238,7 @@ impl Watch {
     /// Scores a row, and then learns from it. A row whose key is missing gets no score.
     pub fn step(&mut self, key: Option<&str>, row: Row<'_>, details: &mut [f32]) -> Result<Verdict, RowFault> {
         details.fill(f32::NAN);
+        let row = Row { time: self.leaps.settle(row.time), ..row };
         let most_keys = self.choices.most_keys.map_or(self.usual_most_keys, NonZeroUsize::get);
         let step = |key| self.tracker.step((key, self.rows, most_keys), row, details);
         let verdict = key.map_or(Ok(Verdict::NONE), step)?;

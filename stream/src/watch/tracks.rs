@@ -4,6 +4,7 @@ use foldhash::HashMap;
 use serde::{Deserialize, Serialize};
 
 use super::{Detector, Recipe, Row, RowFault, Setup, Verdict, WatchError};
+use crate::LEAP_SECONDS;
 
 /// [`Tracks`] of any method.
 pub(super) trait Tracker {
@@ -12,6 +13,9 @@ pub(super) trait Tracker {
     fn state_bytes(&self) -> usize;
 
     fn forgotten_keys(&self) -> u64;
+
+    /// The time of the stream's latest row, or NaN.
+    fn latest_time(&self) -> f64;
 
     /// `place` is the key, the row's number in the stream, and the most keys to keep.
     fn step(&mut self, place: (&str, u64, usize), row: Row<'_>, details: &mut [f32]) -> Result<Verdict, RowFault>;
@@ -32,7 +36,14 @@ impl<S> Track<S> {
         D: Detector<State = S>,
     {
         if row.time < self.last_time {
-            return Err(RowFault::BackInTime);
+            // A stream's very first time has no other to be judged by, and a saved state may hold a mistyped one.
+            let now = std::time::UNIX_EPOCH.elapsed().unwrap_or_default().as_secs_f64();
+            let is_doubtful =
+                self.last_row == 0 || (self.last_time > now + LEAP_SECONDS && row.time <= now + LEAP_SECONDS);
+            if !is_doubtful || self.last_time - row.time <= LEAP_SECONDS {
+                return Err(RowFault::BackInTime);
+            }
+            self.last_time = f64::NAN;
         }
         let verdict = detector.step(&mut self.state, row, self.last_time, details)?;
         (self.last_row, self.last_time) = (number, self.last_time.max(row.time));
@@ -77,6 +88,10 @@ impl<D: Detector> Tracker for Tracks<D> {
 
     fn forgotten_keys(&self) -> u64 {
         self.forgotten
+    }
+
+    fn latest_time(&self) -> f64 {
+        self.tracks.values().max_by_key(|track| track.last_row).map_or(f64::NAN, |track| track.last_time)
     }
 
     fn step(&mut self, place: (&str, u64, usize), row: Row<'_>, details: &mut [f32]) -> Result<Verdict, RowFault> {

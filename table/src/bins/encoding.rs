@@ -5,7 +5,8 @@ use std::collections::HashMap;
 use serde::{Deserialize, Serialize};
 
 use super::{FIRST_CATEGORY_BIN, MAX_CATEGORIES, MAX_EDGES, OTHER_BIN, TimePart};
-use crate::{ColumnType, other_cases};
+use crate::truth::TRUTHS;
+use crate::{ColumnType, other_cases, parse_category, truth_of, without_leading_zeros};
 
 /// A column that a model reads.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -88,7 +89,7 @@ impl Encoding {
         self.features.is_sorted_by_key(|feature| feature.input) && self.features.iter().all(fits)
     }
 
-    /// The bin in one feature of each category that it names, and of their [`other_cases`].
+    /// The bin in one feature of each category that it names, and of the other ways in which programs write those.
     pub fn category_bins(&self, feature: usize) -> HashMap<String, u8> {
         let of_input = self.features_of(self.features[feature].input as usize);
         let named = of_input.flat_map(|sibling| {
@@ -100,13 +101,31 @@ impl Encoding {
                 .map(move |(name, bin)| (name, if sibling == feature { bin } else { OTHER_BIN }))
         });
         let mut bins: HashMap<String, u8> = named.clone().map(|(name, bin)| (name.clone(), bin)).collect();
+        // An `F` beside an `M` is not false.
+        let is_boolean = named.clone().all(|(name, _)| truth_of(name).is_some());
         for (name, bin) in named.filter(|&(_, bin)| bin != OTHER_BIN) {
-            for spelling in other_cases(name) {
+            let truths = truth_of(name).filter(|_| is_boolean).into_iter().flat_map(|truth| TRUTHS[usize::from(truth)]);
+            let as_read = parse_category(name).unwrap_or_default();
+            let plain = Vec::from_iter([name, &*as_read].into_iter().chain(without_leading_zeros(name)));
+            let all = plain.iter().map(|name| name.to_string()).chain(truths.map(String::from));
+            for spelling in
+                all.filter(|name| !name.is_empty()).flat_map(|name| other_cases(&name).into_iter().chain([name]))
+            {
                 bins.entry(spelling).or_insert(bin);
             }
         }
         bins.retain(|_, bin| *bin != OTHER_BIN);
         bins
+    }
+
+    /// Whether an input is a number that was only ever 0 or 1.
+    pub fn is_flag(&self, input: usize) -> bool {
+        let [Feature { bins: Bins::Numbers { part: None, means, .. }, shares, .. }] =
+            &self.features[self.features_of(input)]
+        else {
+            return false;
+        };
+        means.iter().zip(&shares[1..]).all(|(&mean, &share)| share == 0.0 || mean == 0.0 || mean == 1.0)
     }
 
     /// The features made from one input.

@@ -1,20 +1,24 @@
 //! What the text of one cell means. Files and the scoring service both read cells through this module.
 
+mod currency;
+mod formula;
 mod number;
+mod offset;
 mod plain_decimal;
 mod time;
 
 use std::borrow::Cow;
 
+pub use formula::as_inert_text;
 pub use number::DecimalMark;
-pub(crate) use number::{NumberForm, plain};
+pub(crate) use number::{NumberForm, currency_of, plain};
+pub(crate) use offset::Stated;
 pub(crate) use plain_decimal::{long_decimal, short_decimal};
 pub use time::DateOrder;
-pub(crate) use time::{TimeForm, compact_time, zone_offset};
+pub(crate) use time::{FIRST_SHORT_YEAR, TimeForm, compact_time, outer_fields, with_century};
 use unicode_normalization::{UnicodeNormalization, is_nfc};
 
-use crate::bins::Cell;
-use crate::{ColumnType, canonical_category};
+use crate::canonical_category;
 
 /// Spellings of "no value" that are never a category of their own.
 pub const NEVER_A_VALUE: [&str; 19] = [
@@ -68,17 +72,10 @@ pub fn parse_category(text: &str) -> Option<Cow<'_, str>> {
     let text = canonical_category(trim(text));
     let boolean = ["true", "false"].into_iter().find(|word| word.eq_ignore_ascii_case(text));
     let name = (!NEVER_A_VALUE.contains(&text)).then(|| composed(boolean.unwrap_or(text)))?;
-    Some(if name.contains('\r') { name.replace("\r\n", "\n").replace('\r', "\n").into() } else { name })
-}
-
-/// Reads `text` as a file's cell of that type would be read, and passes it to `use_cell`.
-/// `None` if it is not of that type.
-pub fn parse_cell<T>(text: &str, column_type: ColumnType, use_cell: impl FnOnce(Cell<'_>) -> T) -> Option<T> {
-    match column_type {
-        ColumnType::Number => parse_number(text).map(Cell::Number).map(use_cell),
-        ColumnType::Time => parse_time(text).map(Cell::Time).map(use_cell),
-        ColumnType::Category => Some(use_cell(parse_category(text).as_deref().map_or(Cell::Missing, Cell::Category))),
+    if !name.contains(['\r', '\'']) {
+        return Some(name);
     }
+    Some(formula::as_first_written(&name).replace("\r\n", "\n").replace('\r', "\n").into())
 }
 
 /// The one value that two ways of reading a cell allow, if there is just one.

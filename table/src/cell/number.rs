@@ -1,11 +1,13 @@
 //! Numbers as programs, spreadsheets and accountants write them.
 
+use serde::{Deserialize, Serialize};
+
+use super::currency::split_currency;
 use super::undisputed;
 
-const DOLLARS: [&str; 4] = ["R$", "US$", "A$", "C$"];
-
 /// What stands before the fraction. The other of the two may group thousands.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
 pub enum DecimalMark {
     Point,
     Comma,
@@ -49,27 +51,23 @@ fn parse(text: &str, mark: DecimalMark) -> Option<f64> {
     if !text.bytes().any(|byte| byte.is_ascii_digit()) {
         return plain(text);
     }
-    // Most words end here. The only letters in a number are an exponent's, and those of a sign such as `US$`.
-    if text.bytes().any(|byte| byte.is_ascii_alphabetic() && !matches!(byte, b'e' | b'E')) && !text.contains('$') {
-        return None;
-    }
     let (text, percent) = text.strip_suffix('%').map_or((text, false), |rest| (rest, true));
-    let (text, negative) = without_sign(without_currency(text));
-    let number = unsigned(without_currency(text), mark)?;
+    let (text, negative) = without_sign(split_currency(text).0);
+    let number = unsigned(split_currency(text).0, mark)?;
     Some(if negative { -number } else { number } / if percent { 100.0 } else { 1.0 })
 }
 
-fn without_currency(text: &str) -> &str {
-    let is_sign = |letter| matches!(letter, '$' | '¢'..='¥' | '฿' | '\u{20a0}'..='\u{20bf}' | '￥');
-    let text = DOLLARS.iter().find_map(|sign| text.strip_prefix(sign)).unwrap_or(text);
-    text.strip_prefix(is_sign).or_else(|| text.strip_suffix(is_sign)).unwrap_or(text).trim()
+/// The currency that a number is written with, on either side of its sign.
+pub(crate) fn currency_of(text: &str) -> Option<&str> {
+    let (rest, outer) = split_currency(text.trim_start_matches('\''));
+    outer.or_else(|| split_currency(without_sign(rest).0).1)
 }
 
 fn without_sign(text: &str) -> (&str, bool) {
     let bracketed = || text.strip_prefix('(')?.strip_suffix(')');
     match text.strip_prefix(['-', '−', '–']).or_else(|| text.strip_suffix('-')).or_else(bracketed) {
         Some(rest) => (rest.trim(), true),
-        None => (text.strip_prefix('+').unwrap_or(text), false),
+        None => (text.strip_prefix('+').unwrap_or(text).trim_start(), false),
     }
 }
 
@@ -127,6 +125,10 @@ mod tests {
             ("'-R$5", Some(-5.0), Some(-5.0)),
             ("$ (5.25)", Some(-5.25), None),
             ("−5,25 €", None, Some(-5.25)),
+            ("- € 5", Some(-5.0), Some(-5.0)),
+            ("+ HK$5", Some(5.0), Some(5.0)),
+            ("-USD 12.50", Some(-12.5), None),
+            ("12,50 zł", None, Some(12.5)),
             ("7-", Some(-7.0), Some(-7.0)),
             ("12.5%", Some(0.125), None),
             (".7", Some(0.7), None),
@@ -135,7 +137,9 @@ mod tests {
         for (text, point, comma) in cases {
             assert_eq!((parse(text, DecimalMark::Point), parse(text, DecimalMark::Comma)), (point, comma), "{text}");
         }
-        for word in ["12..5", "1,2,3", "--5", "5 kg", "10.0.0.1", "2024-01-02", "555 1234", "$", "3+", "1-2"] {
+        for word in
+            ["12..5", "1,2,3", "--5", "5 kg", "10.0.0.1", "2024-01-02", "555 1234", "$", "3+", "1-2", "CAD101", "5 DR"]
+        {
             assert_eq!((parse(word, DecimalMark::Point), parse(word, DecimalMark::Comma)), (None, None), "{word}");
         }
     }

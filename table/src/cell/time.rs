@@ -1,14 +1,20 @@
-//! Dates and times of day. A time zone is read past, since the hour that matters is the one on the local clock.
+//! Dates and times of day, on the clock that the cell shows. [`super::offset`] reads the zone.
 
 use jiff::civil::Date;
+use serde::{Deserialize, Serialize};
 
 use super::undisputed;
 
-/// Which comes first in a date such as `01/02/2024`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+/// A year of two digits is one of the hundred from this one on. Old ones are births, and few dates lie far ahead.
+pub(crate) const FIRST_SHORT_YEAR: i16 = 1940;
+
+/// Which comes first in a date such as `01/02/24`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
 pub enum DateOrder {
     DayFirst,
     MonthFirst,
+    YearFirst,
 }
 
 /// What is known about how a column writes its times.
@@ -19,6 +25,8 @@ pub(crate) enum TimeForm {
     DottedClock,
     /// Only dates that leave no doubt about their order count.
     EitherOrder,
+    /// Only dates that start with a year of four digits count.
+    LongYearFirst,
     /// Only cells that can be read in just one way count.
     Unknown,
 }
@@ -27,7 +35,7 @@ impl TimeForm {
     /// Seconds since 1970, or since midnight if there is no date. `text` must be trimmed.
     pub(crate) fn parse(self, text: &str) -> Option<f64> {
         if self != Self::DottedClock
-            && let Some(seconds) = plain_moment(text.as_bytes())
+            && let Some(seconds) = plain_moment(text.as_bytes()).or_else(|| compact_time(text))
         {
             return Some(seconds);
         }
@@ -36,7 +44,8 @@ impl TimeForm {
             Self::Known(order) => cursor.moment(order).or_else(|| cursor.clock(b":")),
             Self::DottedClock => cursor.clock(b".").filter(|_| text.len() == "18.05.00".len()),
             // A year in front leaves nothing to dispute.
-            Self::EitherOrder | Self::Unknown if starts_with_year(text) => cursor.moment(DateOrder::DayFirst),
+            _ if starts_with_year(text) => cursor.moment(DateOrder::YearFirst),
+            Self::LongYearFirst => None,
             Self::EitherOrder => {
                 undisputed(Self::Known(DateOrder::DayFirst).parse(text), Self::Known(DateOrder::MonthFirst).parse(text))
             }
@@ -65,32 +74,31 @@ fn midnight(year: i16, month: i16, day: i16) -> Option<f64> {
     Some(date.duration_since(Date::constant(1970, 1, 1)).as_secs() as f64)
 }
 
-/// How many seconds a time such as `2024-03-25 14:05+02:00` says that its clock is ahead of UTC.
-pub(crate) fn zone_offset(text: &str) -> f64 {
-    let mut cursor = Cursor(text.as_bytes());
-    // Most times have no sign after their date.
-    if memchr::memchr2(b'+', b'-', text.as_bytes().get("2024-03-25".len()..).unwrap_or_default()).is_none() {
-        return 0.0;
-    }
-    cursor.take_while(|&byte| byte != b':');
-    cursor.take_while(|byte| !b"+-[".contains(byte));
-    let Some(sign) = cursor.take_one_of(b"+-") else { return 0.0 };
-    let minutes = match cursor.digits() {
-        Some((both, 3..)) => both / 100 * 60 + both % 100,
-        Some((hours, _)) => {
-            hours * 60 + cursor.take_one_of(b":").and_then(|_| cursor.digits()).map_or(0, |(rest, _)| rest)
-        }
-        None => 0,
+/// Seconds since 1970 for `20240325`, `202403251405` or `20240325140500`. A `T` or a space may follow the date.
+pub(crate) fn compact_time(text: &str) -> Option<f64> {
+    let (date, clock) = text.as_bytes().split_first_chunk::<8>()?;
+    let clock = match clock {
+        [b'T', clock @ .., b'Z'] | [b'T' | b' ', clock @ ..] => clock,
+        clock => clock,
     };
-    f64::from(minutes) * if sign == b'-' { -60.0 } else { 60.0 }
+    let is_compact = matches!(clock.len(), 0 | 4 | 6) && date.iter().chain(clock).all(u8::is_ascii_digit);
+    let ([b'1', b'9', ..] | [b'2', b'0', ..], true) = (date, is_compact) else { return None };
+    let mut spelt = *b"0000-00-00 00:00:00";
+    let places = spelt.iter_mut().filter(|place| place.is_ascii_digit());
+    places.zip(date.iter().chain(clock)).for_each(|(place, digit)| *place = *digit);
+    plain_moment(&spelt)
 }
 
-/// Seconds since 1970 for `20240325` or `20240325140500`.
-pub(crate) fn compact_time(text: &str) -> Option<f64> {
-    let is_compact = matches!(text.len(), 8 | 14) && text.bytes().all(|byte| byte.is_ascii_digit());
-    let pair = |at: usize| text.get(at..at + 2).unwrap_or("00");
-    let spelt = || format!("{}-{}-{} {}:{}:{}", &text[..4], pair(4), pair(6), pair(8), pair(10), pair(12));
-    (is_compact && matches!(pair(0), "19" | "20")).then(|| TimeForm::Unknown.parse(&spelt()))?
+/// The first and the last number of a date such as `25/03/10`, either of which may be its year.
+pub(crate) fn outer_fields(text: &str) -> Option<[u8; 2]> {
+    let date = text.split([' ', 'T', ',']).next()?.trim_end_matches('.');
+    let mut fields = date.split(['/', '-', '.']);
+    let (first, _, last) = (fields.next()?, fields.next()?, fields.next()?);
+    (last.len() == 2 && first.len() <= 2).then(|| Some([first.parse().ok()?, last.parse().ok()?]))?
+}
+
+pub(crate) fn with_century(short_year: i16) -> i16 {
+    FIRST_SHORT_YEAR + (short_year - FIRST_SHORT_YEAR).rem_euclid(100)
 }
 
 fn starts_with_year(text: &str) -> bool {
@@ -129,6 +137,11 @@ impl<'a> Cursor<'a> {
         Some(first)
     }
 
+    /// A space may follow a point, as in `25. 3. 2024`.
+    fn separator(&mut self, bytes: &[u8]) -> Option<u8> {
+        self.take_one_of(bytes).inspect(|&separator| _ = (separator == b'.').then(|| self.take_one_of(b" ")))
+    }
+
     fn skip_punctuation(&mut self) {
         self.take_while(|byte| b" ,.-/".contains(byte));
     }
@@ -155,8 +168,7 @@ impl<'a> Cursor<'a> {
     fn year(&mut self) -> Option<i16> {
         match self.digits()? {
             (year, 4) => Some(year),
-            (year @ 69.., 2) => Some(1900 + year),
-            (year, 2) => Some(2000 + year),
+            (year, 2) => Some(with_century(year)),
             _ => None,
         }
     }
@@ -169,19 +181,25 @@ impl<'a> Cursor<'a> {
             return Some((self.year()?, month, day));
         }
         let (first, first_digits) = self.digits()?;
-        let separator = self.take_one_of(b"-/. ");
+        let year_in_front = match (first_digits, order) {
+            (4, _) => Some(first),
+            (2, DateOrder::YearFirst) => Some(with_century(first)),
+            (_, DateOrder::YearFirst) => return None,
+            _ => None,
+        };
+        let separator = self.separator(b"-/. ");
+        let day = |cursor: &mut Self| cursor.digits().filter(|(_, digits)| *digits <= 2).map(|(day, _)| day);
         if let Some(month) = self.name(&MONTHS) {
-            return Some(if first_digits == 4 {
-                (first, month, self.digits()?.0)
-            } else {
-                (self.year()?, month, first)
+            return Some(match year_in_front {
+                Some(year) => (year, month, day(self)?),
+                None => (self.year()?, month, first),
             });
         }
         let separator = separator.filter(|&separator| separator != b' ')?;
         let (second, second_digits @ ..=2) = self.digits()? else { return None };
-        self.take_one_of(&[separator])?;
-        if first_digits == 4 {
-            return self.digits().filter(|(_, digits)| *digits <= 2).map(|(day, _)| (first, second, day));
+        self.separator(&[separator])?;
+        if let Some(year) = year_in_front {
+            return Some((year, second, day(self)?));
         }
         // `1.2.10` is a version, and `1-2-10` a code.
         let is_short = first_digits + second_digits < 4 && matches!({ *self }.digits(), Some((_, 2)));
@@ -199,6 +217,8 @@ impl<'a> Cursor<'a> {
     fn moment(mut self, order: DateOrder) -> Option<f64> {
         let (year, month, day) = self.year_month_day(order)?;
         let midnight = midnight(year, month, day)?;
+        // As in Croatian and Hungarian.
+        self.take_one_of(b".");
         if self.0.is_empty() {
             return Some(midnight);
         }
@@ -228,11 +248,11 @@ impl<'a> Cursor<'a> {
             hour = (hour <= 12).then_some(hour % 12)? + if half.eq_ignore_ascii_case(&b'p') { 12 } else { 0 };
             word = self.word();
         }
-        let is_zone = matches!(word, [] | b"Z" | b"z" | b"UTC" | [_, _, b'T'] | [_, _, _, b'T']);
+        let is_zone = matches!(word, [] | b"Z" | b"z" | b"UTC" | b"MSK" | [_, _, b'T'] | [_, _, _, b'T']);
         if self.take_one_of(b"+-").is_some() {
             self.take_while(|byte| byte.is_ascii_digit() || *byte == b':');
         }
-        let is_over = matches!(self.0, [] | [b'[', .., b']'] | b" UTC");
+        let is_over = matches!(self.0, [] | [b'[', .., b']'] | b" UTC" | [b' ', _, _, b'T'] | [b' ', _, _, _, b'T']);
         (hour < 24 && is_zone && is_over).then(|| f64::from(hour) * 3600.0 + f64::from(minute) * 60.0 + seconds)
     }
 
@@ -256,6 +276,11 @@ mod tests {
             "25/03/2024 14:05",
             "3/25/24 2:05 PM",
             "25.03.2024 14.05.00",
+            "25.03.2024. 14:05",
+            "2024. 03. 25. 14:05",
+            "202403251405",
+            "20240325T140500Z",
+            "2024-03-25 14:05:00 -0400 EDT",
             "25-Mar-24 14:05",
             "25MAR2024:14:05:00",
             "Mon, 25 Mar 2024 14:05:00 GMT",
@@ -280,11 +305,10 @@ mod tests {
     }
 
     #[test]
-    fn a_zone_gives_its_offset() {
-        let zones = ["", "Z", "+02:00", ".5-0330", " GMT+1", "Z[America/Port-au-Prince]"];
-        let offsets = zones.map(|zone| zone_offset(&format!("2024-03-25T14:05:00{zone}")) / 3600.0);
-        assert_eq!(offsets, [0.0, 0.0, 2.0, -3.5, 1.0, 0.0]);
-        assert_eq!(zone_offset("2024-03-25"), 0.0);
+    fn a_short_year_may_come_first_and_is_never_far_ahead() {
+        // `date -ud 2025-03-10 +%s`, and the same for 1945-03-15
+        assert_eq!(TimeForm::Known(DateOrder::YearFirst).parse("25/03/10"), Some(1_741_564_800.0));
+        assert_eq!(TimeForm::Unknown.parse("15-Mar-45"), Some(-782_611_200.0));
     }
 
     #[test]

@@ -5,7 +5,7 @@ use std::fmt::{Display, Write};
 
 use super::ReadError;
 use super::coded::Coded;
-use super::stored::Stored;
+use super::stored::{Moments, Stored};
 
 /// Cells of text, row by row.
 #[derive(Clone, Debug, PartialEq)]
@@ -57,15 +57,11 @@ impl Grid {
         grid
     }
 
-    /// One column, unless a cell is not UTF-8.
-    pub fn of_utf8_column(cells: &[Option<&[u8]>], first_line: u64) -> Option<Self> {
-        let (mut bytes, mut starts) = (Vec::new(), vec![0]);
-        for cell in cells {
-            bytes.extend_from_slice(cell.unwrap_or_default());
-            bytes.push(b'\n');
-            starts.push(bytes.len() as u32);
-        }
-        Some(Self::over(String::from_utf8(bytes).ok()?, starts, 1, first_line, false))
+    /// The same for text, and quicker.
+    pub fn of_text_column<'a>(cells: impl Iterator<Item = &'a str>, first_line: u64) -> Self {
+        let mut grid = Self { lines: RowLines::From(first_line), ..Self::new(1) };
+        cells.for_each(|cell| grid.push_cell(cell));
+        grid
     }
 
     fn push_cell(&mut self, cell: &str) {
@@ -139,6 +135,10 @@ impl Cells<'_> {
     /// The same text in every row.
     pub(crate) fn constant(text: &str, rows: usize) -> Self {
         Self { grid: Cow::Owned(Grid::of_column(std::iter::repeat_n(Some(text), rows), 1)), column: 0 }
+    }
+
+    pub(crate) fn of_column(grid: Grid) -> Self {
+        Self { grid: Cow::Owned(grid), column: 0 }
     }
 
     /// The cell as it was written, without the quotes of its format.
@@ -248,9 +248,13 @@ impl Block {
         if let Stored::Coded(coded) = &columns[column] { Some(coded) } else { None }
     }
 
-    /// The column in seconds since 1970, if the format stores it as times.
-    pub fn times(&self, column: usize) -> Option<Vec<f64>> {
-        let Self::Columns { columns, .. } = self else { return None };
-        if let Stored::Moments(times) = &columns[column] { Some(times.seconds()) } else { None }
+    /// The column, if the format stores it as times.
+    pub fn moments(&self, column: usize) -> Option<&Moments> {
+        if let Stored::Moments(times) = self.stored(column)? { Some(times) } else { None }
+    }
+
+    /// `None` unless the format stores the column with a type.
+    pub fn stored(&self, column: usize) -> Option<&Stored> {
+        if let Self::Columns { columns, .. } = self { columns.get(column) } else { None }
     }
 }

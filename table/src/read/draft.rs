@@ -8,6 +8,7 @@ use super::reading::Piece;
 use super::survey::Survey;
 use super::{ReadError, limits};
 use crate::tape::{Scratch, Tape};
+use crate::zone::Offsets;
 use crate::{Categories, ColumnType};
 
 /// A hundred times as many as make a column an identifier.
@@ -18,7 +19,7 @@ pub(super) enum Draft {
     /// Text with so many spellings that it was given up.
     Identifier,
     Numbers(Vec<f32>),
-    Times(Vec<f64>),
+    Times(Vec<f64>, Offsets),
     Text(Dictionary),
     /// A cell did not fit the guess.
     Doubtful,
@@ -33,7 +34,7 @@ impl Draft {
         }
         match self {
             Self::Numbers(numbers) => pad(numbers, f32::NAN, rows, expected),
-            Self::Times(times) => pad(times, f64::NAN, rows, expected),
+            Self::Times(times, _) => pad(times, f64::NAN, rows, expected),
             Self::Text(dictionary) => pad(&mut dictionary.codes, Categories::MISSING, rows, expected),
             Self::Ignored | Self::Identifier | Self::Doubtful => {}
         }
@@ -45,7 +46,10 @@ impl Draft {
         }
         match (&mut *self, piece) {
             (Self::Numbers(numbers), Some(Piece::Numbers(more))) => extend(numbers, &more)?,
-            (Self::Times(times), Some(Piece::Times(more))) => extend(times, &more)?,
+            (Self::Times(times, offsets), Some(Piece::Times(more, more_offsets))) => {
+                extend(times, &more)?;
+                offsets.append(more_offsets);
+            }
             (Self::Text(dictionary), Some(Piece::Text(more))) => dictionary.append(more)?,
             (Self::Identifier, _) => {}
             _ => *self = Self::Doubtful,
@@ -56,7 +60,7 @@ impl Draft {
     pub fn column_type(&self) -> Option<ColumnType> {
         match self {
             Self::Numbers(_) => Some(ColumnType::Number),
-            Self::Times(_) => Some(ColumnType::Time),
+            Self::Times(..) => Some(ColumnType::Time),
             Self::Text(_) => Some(ColumnType::Category),
             Self::Ignored | Self::Identifier | Self::Doubtful => None,
         }

@@ -8,7 +8,7 @@ use encoding_rs_io::DecodeReaderBytesBuilder;
 use super::block::Grid;
 use super::limits::{self, MAX_LINE_BYTES};
 use super::source::Stream;
-use super::{ReadError, printable};
+use super::{ReadError, ReadOptions, printable};
 
 /// Small enough that a passage and its index stay in a core's cache while each column is taken from them.
 pub(crate) const PASSAGE_BYTES: usize = 256 << 10;
@@ -106,6 +106,8 @@ pub(crate) struct Lines {
     /// Unknown while all has been ASCII, which reads the same in every candidate.
     encoding: Option<&'static Encoding>,
     was_told_encoding: bool,
+    /// Of a model's training rows. It takes the place of a guess.
+    trained_encoding: Option<&'static Encoding>,
     /// Input is waited for only while no whole line is at hand.
     is_live: bool,
     /// A line that cannot be split becomes a row of empty cells, which knows why.
@@ -113,11 +115,13 @@ pub(crate) struct Lines {
 }
 
 impl Lines {
-    pub fn new(input: Stream, encoding: Option<&str>) -> Result<Self, ReadError> {
-        Self::open(input, encoding, false)
+    pub fn new(input: Stream, options: &ReadOptions) -> Result<Self, ReadError> {
+        Self::open(input, options, false)
     }
 
-    pub fn open(input: Stream, encoding: Option<&str>, is_live: bool) -> Result<Self, ReadError> {
+    pub fn open(input: Stream, options: &ReadOptions, is_live: bool) -> Result<Self, ReadError> {
+        let encoding = options.encoding.as_deref();
+        let trained = options.trained.encoding.as_ref().and_then(|name| Encoding::for_label(name.as_bytes()));
         let was_told_encoding = encoding.is_some();
         let mut lines = Self {
             input,
@@ -126,6 +130,7 @@ impl Lines {
             is_drained: false,
             encoding: None,
             was_told_encoding,
+            trained_encoding: trained.filter(|encoding| !encoding.name().starts_with("UTF")),
             is_live,
             keeps_bad_rows: false,
         };
@@ -140,9 +145,11 @@ impl Lines {
         Ok(lines)
     }
 
-    /// The name of the encoding, if it had to be guessed from the text.
-    pub fn guessed_encoding(&self) -> Option<&'static str> {
-        self.encoding.map(Encoding::name).filter(|name| !self.was_told_encoding && !name.starts_with("UTF"))
+    /// `None` unless the encoding had to be guessed from the text.
+    pub fn encoding_notice(&self) -> Option<String> {
+        let is_guess = |encoding: &&Encoding| !self.was_told_encoding && Some(*encoding) != self.trained_encoding;
+        let name = self.encoding.filter(is_guess).map(Encoding::name).filter(|name| !name.starts_with("UTF"))?;
+        Some(format!("read as {name} text; if its accents look wrong, pass --encoding"))
     }
 
     pub fn line(&self) -> u64 {
@@ -197,7 +204,8 @@ impl Lines {
             return Ok(());
         }
         let name = csv_nose::detect_encoding(self.encoding_sample()?).name;
-        let encoding = Encoding::for_label(name.as_bytes()).unwrap_or(UTF_8);
+        let guess = Encoding::for_label(name.as_bytes()).unwrap_or(UTF_8);
+        let encoding = self.trained_encoding.filter(|_| !guess.name().starts_with("UTF")).unwrap_or(guess);
         self.decode_from(start, encoding);
         if encoding == UTF_8 { Ok(()) } else { self.fill(size) }
     }

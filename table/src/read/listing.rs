@@ -1,18 +1,21 @@
 //! From what a user names to the parts of a data set: files, folders, buckets, pipes and databases.
 
-use std::collections::HashSet;
-use std::fs::File;
+use std::collections::{HashMap, HashSet};
 use std::io;
 use std::path::{Path, PathBuf};
 
+use super::lakes::{Commits, enclosing_format, format_marked_by, keeps_deleted_rows, table_format};
+use super::pipes::{kept_copy, open_pipe};
 use super::s3::{self, Found, Object};
 use super::source::{Listed, Location, Source, database_address, extension, site_name, without_compression};
 use super::{DataShare, ReadError, printable, share};
 
-const FORMATS: [&str; 17] = [
+const FORMATS: [&str; 21] = [
     "csv", "tsv", "psv", "tab", "txt", "dat", "data", "test", "arff", "json", "jsonl", "ndjson", "parquet", "parq",
-    "pq", "xlsx", "xlsm",
+    "pq", "xlsx", "xlsm", "arrow", "arrows", "feather", "ipc",
 ];
+/// How the names of files that are about the data start.
+const NOT_DATA: [&str; 7] = ["readme", "licen", "notice", "manifest", "success", "makefile", "changelog"];
 const NO_DATA: &str = "the folder holds no data files, such as .csv or .parquet";
 
 type Partition = Vec<(String, String)>;
@@ -36,15 +39,15 @@ pub(crate) fn list(
             listing.sources.push(Source::new(name, Location::Database(address.to_owned())));
         } else if let Some(address) = path.to_str().and_then(|text| text.strip_prefix("s3://")) {
             listing.add_bucket(address).map_err(placed)?;
-        } else if path == Path::new("-") {
-            listing.sources.push(Source::new("stdin".to_owned(), Location::Pipe(Box::new(io::stdin()))));
         } else {
             listing.add_named(path).map_err(placed)?;
         }
     }
     if let Some(first) = listing.passed_over.first() {
         let (count, first) = (listing.passed_over.len(), printable(&first.to_string_lossy()));
-        notices.push(format!("passed over {count} file(s) that are not data or were given twice, such as {first}"));
+        notices.push(format!(
+            "passed over {count} file(s) that are empty, not data, not committed or given twice, such as {first}"
+        ));
     }
     match share {
         Some(share) => share.take(listing.sources),
@@ -61,11 +64,16 @@ struct Listing {
 
 impl Listing {
     fn add_named(&mut self, path: &Path) -> Result<(), ReadError> {
-        let kind = path.metadata()?.file_type();
-        if !kind.is_file() && !kind.is_dir() {
-            let pipe = Location::Pipe(Box::new(File::open(path)?));
-            self.sources.push(Source::new(path.to_string_lossy().into_owned(), pipe));
+        let pipe = match kept_copy(path)? {
+            Some(copy) => Some(Location::Copy(copy)),
+            None => open_pipe(path)?.map(Location::Pipe),
+        };
+        if let Some(pipe) = pipe {
+            let name = if path == Path::new("-") { "stdin".into() } else { path.to_string_lossy() };
+            self.sources.push(Source::new(name.into_owned(), pipe));
             return Ok(());
+        } else if let Some(format) = enclosing_format(path)? {
+            return Err(keeps_deleted_rows(format));
         }
         self.add(path, &[])?;
         if self.sources.is_empty() { Err(ReadError::new(NO_DATA)) } else { Ok(()) }
@@ -90,13 +98,17 @@ impl Listing {
         }
         let mut paths = folder.read_dir()?.map(|entry| Ok(entry?.path())).collect::<io::Result<Vec<_>>>()?;
         paths.sort();
+        let mut commits = Commits::default();
+        for path in &paths {
+            commits.note(&path.file_name().unwrap_or_default().to_string_lossy(), || std::fs::read(path))?;
+        }
         for path in paths {
             let name = path.file_name().unwrap_or_default().to_string_lossy();
             if is_hidden(&name) {
                 continue;
             } else if path.is_dir() {
                 self.add(&path, &[partition, partition_column(&name).as_slice()].concat())?;
-            } else if is_part(&name) && path.is_file() {
+            } else if is_part(&name) && path.is_file() && path.metadata()?.len() > 0 && !commits.rule_out(&name) {
                 self.add(&path, partition)?;
             } else {
                 self.passed_over.push(path);
@@ -116,14 +128,20 @@ impl Listing {
         if objects.is_empty() {
             return Err(ReadError::new("the bucket has no such file or folder, or it is empty; check the address"));
         }
+        let mut commits = HashMap::<String, Commits>::new();
+        for (below, object) in &objects {
+            let (folders, file) = below.rsplit_once('/').unwrap_or(("", below));
+            let content = || object.fetch(0..object.size()).wait().map(Vec::from);
+            commits.entry(folders.to_owned()).or_default().note(file, content)?;
+        }
         for (below, object) in objects {
             let (folders, file) = below.rsplit_once('/').unwrap_or(("", &below));
             let name = format!("s3://{}/{below}", address.trim_end_matches('/'));
             if let Some(format) = below.split('/').find_map(format_marked_by) {
                 return Err(keeps_deleted_rows(format));
-            } else if below.split('/').any(is_hidden) {
+            } else if below.split('/').any(is_hidden) || object.size() == 0 {
                 continue;
-            } else if is_part(file) {
+            } else if is_part(file) && !commits[folders].rule_out(file) {
                 self.add_object(name, object, folders.split('/').filter_map(partition_column).collect());
             } else {
                 self.passed_over.push(name.into());
@@ -151,33 +169,9 @@ fn is_hidden(name: &str) -> bool {
 /// Whether a file of this name is among the parts of a folder that holds it.
 pub fn is_part(name: &str) -> bool {
     let format = extension(without_compression(Path::new(name)));
-    let is_data = FORMATS.contains(&&*format) || (format.is_empty() && name.starts_with(['p', '0']));
-    is_data && !name.to_lowercase().starts_with("readme")
-}
-
-fn keeps_deleted_rows(format: &str) -> ReadError {
-    ReadError::new(format_args!(
-        "this is {format} table, whose folder keeps deleted and replaced rows; export its current rows to Parquet"
-    ))
-}
-
-/// The table format that keeps a file or folder of this name.
-fn format_marked_by(name: &str) -> Option<&'static str> {
-    match name {
-        "_delta_log" => Some("a Delta"),
-        ".hoodie" => Some("a Hudi"),
-        _ => name.contains(".metadata.json").then_some("an Iceberg"),
-    }
-}
-
-fn table_format(folder: &Path) -> Option<&'static str> {
-    let marked = |folder: PathBuf| {
-        let mut entries = folder.read_dir().into_iter().flatten().flatten();
-        entries.find_map(|entry| format_marked_by(&entry.file_name().to_string_lossy()))
-    };
-    let marked_by_folder = ["_delta_log", ".hoodie"].into_iter().find(|name| folder.join(name).is_dir());
-    let beside_data = || folder.ends_with("data").then(|| marked(folder.with_file_name("metadata")))?;
-    marked_by_folder.and_then(format_marked_by).or_else(|| marked(folder.join("metadata"))).or_else(beside_data)
+    let name = name.to_lowercase();
+    let is_data = FORMATS.contains(&&*format) || format.is_empty() || (name.starts_with("part-") && format != "crc");
+    is_data && !NOT_DATA.iter().any(|start| name.starts_with(start) && (format.is_empty() || *start == "readme"))
 }
 
 fn partition_column(folder_name: &str) -> Option<(String, String)> {

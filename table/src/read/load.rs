@@ -21,7 +21,9 @@ use super::side::SideReader;
 use super::spiller::Spiller;
 use super::survey::{Habits, Survey};
 use super::{ReadError, ReadOptions, limits, listing, printable};
-use crate::{ColumnType, SideColumns, Table};
+use crate::cell::FIRST_SHORT_YEAR;
+use crate::zone::Offsets;
+use crate::{ColumnType, SideColumns, Table, is_among};
 
 /// How many rows the first guess at each type looks at.
 const GUESS_ROWS: usize = 200;
@@ -91,6 +93,8 @@ struct Loader<'a> {
     columns: Vec<DraftColumn>,
     positions: HashMap<String, usize>,
     side: SideColumns,
+    /// Of the side column of times.
+    offsets: Offsets,
     spiller: Option<Spiller>,
     rows: usize,
     /// Each part's layout, and how many rows came before it.
@@ -113,6 +117,7 @@ impl<'a> Loader<'a> {
             columns: Vec::new(),
             positions: HashMap::new(),
             side: SideColumns::default(),
+            offsets: Offsets::default(),
             spiller,
             rows: 0,
             parts: Vec::new(),
@@ -129,7 +134,9 @@ impl<'a> Loader<'a> {
         let is_text = is_label || self.categorical.contains(&key);
         let is_ignored = !is_label && (self.ignored.contains(&key) || heading.is_index);
         let target = *self.positions.entry(key).or_insert_with(|| {
-            let declared = if is_text { Some(ColumnType::Category) } else { heading.declared };
+            let is_numeric = is_among(&heading.name, &self.options.numeric);
+            let told = if is_text { Some(ColumnType::Category) } else { is_numeric.then_some(ColumnType::Number) };
+            let declared = told.or(heading.declared);
             let heading = Heading { declared, ..heading.clone() };
             self.columns.push(DraftColumn::new(heading, is_ignored.then_some(Draft::Ignored)));
             self.columns.len() - 1
@@ -147,7 +154,7 @@ impl<'a> Loader<'a> {
         self.stored_bytes += opener.source.size().load(Relaxed);
         let file = printable(&layout.file);
         self.notices.extend(layout.notices.drain(..).map(|notice| format!("{file}: {notice}")));
-        self.notices.extend(rows.encoding_notice(&layout.file));
+        self.notices.extend(rows.notices(&layout.file));
         self.parts.push((layout, first_row));
         Ok(())
     }
@@ -180,6 +187,12 @@ impl<'a> Loader<'a> {
                 habits.observe(survey, layout.locale);
                 self.habits.observe(survey, layout.locale);
             }
+            if survey.has_doubtful_century() && self.parts.is_empty() {
+                let (name, last) = (printable(&layout.headings[column].name), FIRST_SHORT_YEAR + 99);
+                self.notices.push(format!(
+                    "column `{name}` has years of two digits, which are read as {FIRST_SHORT_YEAR} to {last}"
+                ));
+            }
         }
         // Room for the whole part at once saves copying each column as it grows.
         let expected_rows = head.map_or(0, Block::rows) * layout.expected_chunks / 20 * 21;
@@ -189,7 +202,7 @@ impl<'a> Loader<'a> {
             let DraftColumn { heading, draft, .. } = &mut self.columns[targets[column]];
             let draft = draft.get_or_insert_with(|| match heading.declared.or(survey.column_type()) {
                 Some(ColumnType::Number) => Draft::Numbers(Vec::new()),
-                Some(ColumnType::Time) => Draft::Times(Vec::new()),
+                Some(ColumnType::Time) => Draft::Times(Vec::new(), Default::default()),
                 Some(ColumnType::Category) | None => Draft::Text(Dictionary::default()),
             });
             let reading = survey.reading(draft.column_type()?, &habits, self.options);
@@ -215,9 +228,10 @@ impl<'a> Loader<'a> {
             let side = side.map(|side| side.read(layout, block)).transpose()?.unwrap_or_default();
             Ok((block.rows(), routes.iter().map(piece).collect::<Vec<_>>(), side))
         };
-        let mut keep = |(block_rows, pieces, side): (usize, Vec<Option<Piece>>, SideColumns)| {
+        let mut keep = |(block_rows, pieces, (side, offsets)): (usize, Vec<Option<Piece>>, (SideColumns, Offsets))| {
             row_count += block_rows;
             self.side.append(side);
+            self.offsets.append(offsets);
             limits::check_cells(row_count, columns.len())?;
             let cells = row_count as u64 * columns.len() as u64;
             limits::check_expansion(self.stored_bytes + stored_bytes.load(Relaxed), cells)?;
@@ -269,10 +283,20 @@ impl<'a> Loader<'a> {
             rows: self.rows,
             habits: self.habits,
         };
-        let columns = settler.settle(self.columns, self.spiller.as_ref(), &mut self.notices)?;
-        let absent = self.options.categorical.iter().filter(|name| !self.positions.contains_key(&column_key(name)));
-        self.notices
-            .extend(absent.map(|name| format!("--categorical names `{}`, which is not a column", printable(name))));
-        Ok(Loaded { table: Table { rows: self.rows, columns, side: self.side }, notices: self.notices })
+        let (columns, offsets): (Vec<_>, Vec<_>) =
+            settler.settle(self.columns, self.spiller.as_ref(), &mut self.notices)?.into_iter().unzip();
+        let is_time = |column: &&crate::Column| column.values.column_type() == Some(ColumnType::Time);
+        let times = columns.iter().zip(&offsets).filter(|(column, _)| is_time(column));
+        let dating = self.options.side.time.iter().filter(|_| self.side.has_dates).map(|name| (name, &self.offsets));
+        let zone = |(name, offsets): (&String, &Offsets)| {
+            Some((column_key(name), self.options.zone.clone().or_else(|| offsets.zone())?))
+        };
+        let zones = times.map(|(column, offsets)| (&column.name, offsets)).chain(dating).filter_map(zone).collect();
+        for (flag, names) in [("--categorical", &self.options.categorical), ("--numeric", &self.options.numeric)] {
+            let absent = names.iter().filter(|name| !self.positions.contains_key(&column_key(name)));
+            self.notices
+                .extend(absent.map(|name| format!("{flag} names `{}`, which is not a column", printable(name))));
+        }
+        Ok(Loaded { table: Table { rows: self.rows, columns, side: self.side, zones }, notices: self.notices })
     }
 }

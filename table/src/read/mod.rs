@@ -7,18 +7,23 @@
 
 mod blob;
 mod block;
+mod clock;
 mod coded;
 mod dictionary;
+mod digits;
 mod draft;
 mod error;
 mod feed;
 mod formats;
+mod lakes;
 mod limits;
 mod lines;
 mod listing;
 mod load;
+mod lone_cell;
 mod options;
 mod part;
+mod pipes;
 mod reading;
 mod s3;
 mod scan;
@@ -35,10 +40,12 @@ mod written;
 
 pub use block::Cells;
 pub use error::{ReadError, escaped, printable};
-pub use feed::{Arrival, Feed, Flow, Wanted};
+pub use feed::{Arrival, CellKind, Feed, Flow, Wanted};
 pub use listing::{is_part, listing_digest};
 pub use load::{Loaded, column_names, read_large_table, read_table};
-pub use options::ReadOptions;
+pub use lone_cell::CellParser;
+pub use options::{Conventions, ReadOptions};
+pub use pipes::keep_pipes;
 pub use scan::{Batch, Scan};
 pub use share::DataShare;
 pub use source::site_name;

@@ -1,7 +1,12 @@
 //! What a user can say about their files.
 
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
 use super::part::column_key;
-use crate::{DataShare, DateOrder, DecimalMark, SideNames};
+use crate::zone::LocalClock;
+use crate::{DataShare, DateOrder, DecimalMark, Declared, SideNames, Zone};
 
 /// Columns are named without regard to case or outer spaces.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -10,6 +15,8 @@ pub struct ReadOptions {
     pub label: Option<String>,
     /// Read as categories, whatever they hold.
     pub categorical: Vec<String>,
+    /// Read as numbers, and used even if they look like ids or times.
+    pub numeric: Vec<String>,
     /// Further spellings of a missing cell, in any column.
     pub missing: Vec<String>,
     /// Never parsed, and in the table as [`Values::Empty`](crate::Values::Empty).
@@ -24,6 +31,10 @@ pub struct ReadOptions {
     pub delimiter: Option<u8>,
     pub decimal: Option<DecimalMark>,
     pub dates: Option<DateOrder>,
+    /// The seconds that 1 stands for in times that are numbers. By default their size tells seconds from fractions.
+    pub time_unit: Option<f64>,
+    /// Times that state their zone are put on this one's clock.
+    pub zone: Option<Zone>,
     /// A name from the WHATWG Encoding Standard, such as `windows-1252`.
     pub encoding: Option<String>,
     /// The sheet of a workbook.
@@ -35,9 +46,50 @@ pub struct ReadOptions {
     pub keeps_bad_rows: bool,
     /// Only these rows are read.
     pub share: Option<DataShare>,
+    /// For rows that a model is to score.
+    pub trained: Conventions,
+    /// Columns of 0 and 1, in which `true` and `false` are those numbers.
+    pub flags: Vec<String>,
+    /// Times that are stored with a zone are read in UTC, as they were for a model that has no [`Conventions`].
+    pub stored_times_in_utc: bool,
+}
+
+/// How a model's training rows were written. Each settles only what the flags and the new rows leave open.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Conventions {
+    pub no_header: bool,
+    pub delimiter: Option<u8>,
+    pub encoding: Option<String>,
+    pub decimal: Option<DecimalMark>,
+    pub dates: Option<DateOrder>,
+    pub time_unit: Option<f64>,
+    /// By [`name_key`](crate::name_key), for the columns whose times stated a zone.
+    pub zones: BTreeMap<String, Zone>,
+}
+
+impl Conventions {
+    /// Keeps the flags with which the training rows were read.
+    pub fn remember(&mut self, options: &ReadOptions) {
+        let ReadOptions { no_header, delimiter, encoding, decimal, dates, time_unit, .. } = options.clone();
+        *self =
+            Self { no_header, delimiter, encoding, decimal, dates, time_unit, zones: std::mem::take(&mut self.zones) };
+    }
 }
 
 impl ReadOptions {
+    pub fn declared(&self) -> Declared<'_> {
+        Declared { categorical: &self.categorical, numeric: &self.numeric }
+    }
+
+    pub(super) fn zone_of(&self, column: &str) -> Option<&Zone> {
+        self.zone.as_ref().or_else(|| self.trained.zones.get(&column_key(column)))
+    }
+
+    pub(super) fn clock_of(&self, column: &str) -> LocalClock {
+        LocalClock::new(self.zone_of(column))
+    }
+
     pub(super) fn is_label(&self, key: &str) -> bool {
         self.label.as_deref().is_some_and(|label| column_key(label) == key)
     }

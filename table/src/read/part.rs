@@ -16,8 +16,9 @@ pub(crate) trait Chunks: Send {
     /// The format may leave out the columns that are not `wanted`.
     fn next(&mut self, wanted: &[bool]) -> Result<Option<Chunk>, ReadError>;
 
-    fn guessed_encoding(&self) -> Option<&'static str> {
-        None
+    /// What the data's owner should know of the rows that were read.
+    fn notices(&self) -> Vec<String> {
+        Vec::new()
     }
 }
 
@@ -187,9 +188,8 @@ impl Rows {
         self.head(1)
     }
 
-    pub fn encoding_notice(&self, file: &str) -> Option<String> {
-        let encoding = self.chunks.guessed_encoding()?;
-        Some(format!("{}: read as {encoding} text; if its accents look wrong, pass --encoding", printable(file)))
+    pub fn notices(&self, file: &str) -> Vec<String> {
+        self.chunks.notices().iter().map(|notice| format!("{}: {notice}", printable(file))).collect()
     }
 
     /// Up to `count` chunks. An error in reading is the last of them, so that errors come in the file's order.

@@ -1,17 +1,23 @@
 //! Turns a column's cells into numbers or times once its type is settled, and says what is wrong with a cell.
 
+use std::cell::Cell;
+use std::collections::HashMap;
+use std::sync::Mutex;
+
 use super::block::{Block, Cells};
+use super::clock::{Clock, Stamps};
 use super::dictionary::{Place, Spellings};
-use super::part::Layout;
+use super::part::{Layout, column_key};
 use super::stored::Stored;
 use super::{ReadError, ReadOptions};
-use crate::cell::{NumberForm, TimeForm, is_code, is_gap, long_decimal, short_decimal, trim};
-use crate::{DateOrder, DecimalMark, Values, parse_number, vectorised};
+use crate::cell::{NumberForm, TimeForm, currency_of, is_code, is_gap, long_decimal, short_decimal, trim};
+use crate::zone::{LocalClock, Offsets};
+use crate::{DateOrder, DecimalMark, Values, is_among, parse_number, truth_of, vectorised};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum Reading {
     Number(NumberForm),
-    Time(TimeForm),
+    Time(Clock),
     Text,
 }
 
@@ -19,7 +25,7 @@ impl Reading {
     fn parse(self, text: &str) -> Option<f64> {
         match self {
             Self::Number(form) => form.parse(text),
-            Self::Time(form) => form.parse(text),
+            Self::Time(clock) => clock.parse(text),
             Self::Text => None,
         }
     }
@@ -28,15 +34,21 @@ impl Reading {
 /// One column of one block.
 pub(crate) enum Piece {
     Numbers(Vec<f32>),
-    Times(Vec<f64>),
+    Times(Vec<f64>, Offsets),
     Text(Spellings),
 }
 
-/// The number and the unit of a cell such as `12.5 kg`.
+/// The number and the unit of a cell such as `12.5 kg`, `12.50 DR` or `XOF 12.50`.
 pub(crate) fn split_unit(text: &str) -> Option<(&str, &str)> {
+    let is_number = |text| NumberForm::LikelyPoint.parse(text).or(NumberForm::Unknown.parse(text)).is_some();
     let (number, unit) = text.split_at(text.rfind(|letter: char| letter.is_ascii_digit())? + 1);
-    let is_unit = unit.trim_start().starts_with(|letter: char| letter.is_alphabetic() || letter == '°');
-    (is_unit && NumberForm::LikelyPoint.parse(number).or(NumberForm::Unknown.parse(number)).is_some())
+    if unit.trim_start().starts_with(|letter: char| letter.is_alphabetic() || letter == '°') {
+        return is_number(number).then_some((number, unit));
+    }
+    // Without cents it is a name, such as `Zone 12`.
+    let (unit, number) = text.split_once(' ')?;
+    let has_cents = matches!(number.as_bytes(), [.., b'.' | b',', _, _]);
+    (has_cents && unit.len() <= 3 && unit.starts_with(char::is_alphabetic) && is_number(number))
         .then_some((number, unit))
 }
 
@@ -61,21 +73,25 @@ vectorised! {
 }
 
 pub(crate) struct CellReader {
+    pub options: ReadOptions,
     pub missing: Vec<String>,
     /// So that `--missing -200` also takes `-200,0`.
     missing_numbers: Vec<f32>,
     /// The type is a guess from the first rows, which a code such as `007` puts in doubt.
     is_guessing: bool,
+    /// The first that each column was seen to have, by the column's key.
+    currencies: Mutex<HashMap<String, String>>,
 }
 
 impl CellReader {
     pub fn new(options: &ReadOptions, is_guessing: bool) -> Self {
         let missing: Vec<String> = options.missing.iter().map(|text| trim(text).to_owned()).collect();
-        Self { missing_numbers: missing.iter().filter_map(|text| parse_number(text)).collect(), missing, is_guessing }
+        let missing_numbers = missing.iter().filter_map(|text| parse_number(text)).collect();
+        Self { options: options.clone(), missing, missing_numbers, is_guessing, currencies: Mutex::default() }
     }
 
     /// The value of a cell, which is NaN for a gap.
-    fn value(&self, text: &str, parse: impl Fn(&str) -> Option<f64>) -> Option<f64> {
+    pub fn value(&self, text: &str, parse: impl Fn(&str) -> Option<f64>) -> Option<f64> {
         if text.is_empty() || self.missing.iter().any(|spelling| spelling == text) {
             return Some(f64::NAN);
         }
@@ -102,29 +118,27 @@ impl CellReader {
         let stored = match reading {
             _ if heading.constant.is_some() => None,
             Reading::Number(_) => block.numbers(column).map(|numbers| Piece::Numbers(self.without_missing(numbers))),
-            Reading::Time(_) if self.missing.is_empty() => block.times(column).map(Piece::Times),
             Reading::Text => block.coded(column).map(|coded| Piece::Text(coded.spellings(part, &self.missing))),
             _ => None,
         };
         if let Some(piece) = stored {
             return Ok(piece);
         }
-        let cells = layout.cells(block, column, usize::MAX);
-        let piece = match reading {
+        let cells = || layout.cells(block, column, usize::MAX);
+        let placed = |error: ReadError, row: usize| error.at_line(block.line(row)).in_column(&heading.name);
+        match reading {
             Reading::Number(form) => {
-                self.numbers(&cells, form).map(|numbers| Piece::Numbers(self.without_missing(numbers)))
+                let numbers = self.numbers(&cells(), form, &heading.name).map_err(|(row, error)| placed(error, row))?;
+                Ok(Piece::Numbers(self.without_missing(numbers)))
             }
-            Reading::Time(form) => {
-                let time = |row| self.value(trim(cells.get(row)), |text| form.parse(text)).ok_or(row);
-                let mut times = Vec::with_capacity(cells.rows());
-                (0..cells.rows())
-                    .try_for_each(|row| time(row).map(|time| times.push(time)))
-                    .map(|()| Piece::Times(times))
+            Reading::Time(clock) => {
+                let stamps = self.stamps(layout, block, column, clock, |_, _, error| Err(error))?;
+                let needs_zone = |row| placed(ReadError::about_cell(cells().get(row), LocalClock::NEEDS_ZONE), row);
+                let (times, offsets) = stamps.on(&self.options.clock_of(&heading.name)).map_err(needs_zone)?;
+                Ok(Piece::Times(times, offsets))
             }
-            Reading::Text => Ok(Piece::Text(Spellings::of(&cells, usize::MAX, part, &self.missing))),
-        };
-        piece
-            .map_err(|row| self.misfit(trim(cells.get(row)), reading).at_line(cells.line(row)).in_column(&heading.name))
+            Reading::Text => Ok(Piece::Text(Spellings::of(&cells(), usize::MAX, part, &self.missing))),
+        }
     }
 
     /// A column of numbers in 64 bits.
@@ -157,8 +171,12 @@ impl CellReader {
             Stored::Doubles(numbers) => numbers.spread_out(f64::NAN, |&number| number),
             _ => {
                 let cells = layout.cells(block, column, usize::MAX);
+                let mut other_currency = self.other_currency(&heading.name);
                 let number = |row| {
                     let text = trim(cells.get(row));
+                    if let Some(error) = other_currency(text) {
+                        return instead(row, text, error.at_line(cells.line(row)).in_column(&heading.name));
+                    }
                     let misfit = || self.misfit(text, reading).at_line(cells.line(row)).in_column(&heading.name);
                     self.value(text, |text| reading.parse(text)).map_or_else(|| instead(row, text, misfit()), Ok)
                 };
@@ -170,42 +188,83 @@ impl CellReader {
         Ok(numbers)
     }
 
-    /// The error is the row of the first cell that is not a number.
-    fn numbers(&self, cells: &Cells<'_>, form: NumberForm) -> Result<Vec<f32>, usize> {
+    /// The error is about the first cell that is not a number, and comes with its row.
+    fn numbers(&self, cells: &Cells<'_>, form: NumberForm, column: &str) -> Result<Vec<f32>, (usize, ReadError)> {
         let mark = match form {
             NumberForm::Known(DecimalMark::Point) | NumberForm::LikelyPoint => Some(b'.'),
             NumberForm::Known(DecimalMark::Comma) => Some(b','),
             NumberForm::Unknown => None,
         };
-        decimals(cells, mark, &|row| self.any_number(cells, row, form))
+        let (is_flag, has_signs) = (is_among(column, &self.options.flags), Cell::new(false));
+        let may_be_code = self.is_guessing && !is_among(column, &self.options.numeric);
+        let any_number = |row| {
+            let text = trim(cells.get(row));
+            has_signs.set(has_signs.get() || currency_of(text).is_some());
+            let parse = |text: &str| {
+                let number = form.parse(text).filter(|_| !(may_be_code && is_code(text)));
+                number.or_else(|| truth_of(text).filter(|_| is_flag).map(f64::from))
+            };
+            self.value(text, parse).map(|number| number as f32)
+        };
+        let misfit = |row| (row, self.misfit(trim(cells.get(row)), Reading::Number(form)));
+        let numbers = decimals(cells, mark, &any_number).map_err(misfit)?;
+        let mut other_currency = self.other_currency(column);
+        let mut rows = 0..if has_signs.get() { cells.rows() } else { 0 };
+        rows.find_map(|row| Some((row, other_currency(trim(cells.get(row)))?))).map_or(Ok(numbers), Err)
     }
 
-    #[inline(never)]
-    fn any_number(&self, cells: &Cells<'_>, row: usize, form: NumberForm) -> Option<f32> {
-        let parse = |text: &str| form.parse(text).filter(|_| !(self.is_guessing && is_code(text)));
-        self.value(trim(cells.get(row)), parse).map(|number| number as f32)
+    /// Gives the error for a cell whose currency is not its column's.
+    fn other_currency(&self, column: &str) -> impl FnMut(&str) -> Option<ReadError> {
+        let mut usual: Option<String> = None;
+        move |text| {
+            if let [b'0'..=b'9', .., b'0'..=b'9'] = text.as_bytes() {
+                return None;
+            }
+            let currency = currency_of(text)?;
+            let first = || {
+                let mut currencies = self.currencies.lock().expect("no holder panics");
+                currencies.entry(column_key(column)).or_insert_with(|| currency.to_owned()).clone()
+            };
+            let problem = "is in another currency than the amounts around it; convert them all to one";
+            (usual.get_or_insert_with(first) != currency).then(|| ReadError::about_cell(text, problem))
+        }
     }
 
     /// Types a whole column that was read as text. `None` if `reading` leaves it text.
-    pub fn convert(&self, spellings: &Spellings, reading: Reading) -> Option<Result<Values, (Place, ReadError)>> {
+    pub fn convert(
+        &self,
+        spellings: &Spellings,
+        reading: Reading,
+        column: &str,
+    ) -> Option<Result<(Values, Offsets), (Place, ReadError)>> {
+        let (names, places) = (&spellings.cells.names, &spellings.places);
+        let mut other_currency = self.other_currency(column);
         let value = |(text, place): (&String, &Place)| {
-            self.value(text, |text| reading.parse(text)).ok_or_else(|| (*place, self.misfit(text, reading)))
+            let value = self.value(text, |text| reading.parse(text)).ok_or_else(|| self.misfit(text, reading));
+            value.and_then(|value| other_currency(text).map_or(Ok(value), Err)).map_err(|error| (*place, error))
         };
-        let by_code =
-            || spellings.cells.names.iter().zip(&spellings.places).map(value).collect::<Result<Vec<f64>, _>>();
+        let by_code = || names.iter().zip(places).map(value).collect::<Result<Vec<f64>, _>>();
         let values = |by_code: Vec<f64>| {
             spellings.cells.codes.iter().map(move |&code| *by_code.get(code as usize).unwrap_or(&f64::NAN))
         };
         match reading {
             Reading::Number(_) => Some(by_code().map(|by_code| {
-                Values::Numbers(self.without_missing(values(by_code).map(|number| number as f32).collect()))
+                let numbers = self.without_missing(values(by_code).map(|number| number as f32).collect());
+                (Values::Numbers(numbers), Offsets::default())
             })),
-            Reading::Time(_) => Some(by_code().map(|by_code| Values::Times(values(by_code).collect()))),
+            Reading::Time(clock) => Some(by_code().and_then(|by_code| {
+                let mut stamps = Stamps::default();
+                by_code.into_iter().zip(names).for_each(|(written, text)| stamps.push(written, text, clock));
+                let needs_zone =
+                    |code: usize| (places[code], ReadError::about_cell(&names[code], LocalClock::NEEDS_ZONE));
+                let (by_code, offsets) = stamps.on(&self.options.clock_of(column)).map_err(needs_zone)?;
+                Ok((Values::Times(values(by_code).collect()), offsets))
+            })),
             Reading::Text => None,
         }
     }
 
-    fn misfit(&self, text: &str, reading: Reading) -> ReadError {
+    pub fn misfit(&self, text: &str, reading: Reading) -> ReadError {
         let marks = [DecimalMark::Point, DecimalMark::Comma].map(|mark| NumberForm::Known(mark).parse(text).is_some());
         let dates =
             [DateOrder::DayFirst, DateOrder::MonthFirst].map(|order| TimeForm::Known(order).parse(text).is_some());
@@ -218,7 +277,23 @@ impl CellReader {
                 "has another decimal mark than the numbers around it; correct it, or pass --decimal".into()
             }
             Reading::Number(_) if split_unit(text).is_some() => {
-                format!("has a unit after its number; move the unit to the column's name{otherwise}")
+                format!(
+                    "has a unit or a mark beside its number; move that to the column's name, or make it a sign{otherwise}"
+                )
+            }
+            Reading::Time(Clock::DaysOrSeconds) if marks.contains(&true) => {
+                "may be a spreadsheet's date; pass --time-unit 1d if it is, or --time-unit 1s".into()
+            }
+            Reading::Time(Clock::Count(..) | Clock::SerialDates(_)) => {
+                "is not a number like the times around it; correct it, or blank it with --missing TEXT".into()
+            }
+            Reading::Time(Clock::Dates(TimeForm::LongYearFirst)) if dates.contains(&true) => {
+                "may start or end with its year; pass --dates year-first, day-first or month-first".into()
+            }
+            Reading::Time(_) if marks.contains(&true) => {
+                format!(
+                    "is a number, and not a date like those around it; if all count time, pass --time-unit{otherwise}"
+                )
             }
             Reading::Time(_) if dates == [true; 2] => {
                 "can be read in more than one way; pass --dates day-first or --dates month-first".into()

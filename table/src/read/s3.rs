@@ -6,19 +6,24 @@ use std::sync::{Arc, LazyLock, mpsc};
 use std::time::Duration;
 
 use bytes::{Buf, Bytes};
-use futures_util::TryStreamExt;
+use futures_util::{StreamExt, TryStreamExt};
 use object_store::aws::{AmazonS3, AmazonS3Builder, AmazonS3ConfigKey};
 use object_store::path::Path;
-use object_store::{ClientConfigKey, Error, GetOptions, ObjectMeta, ObjectStore, ObjectStoreExt, RetryConfig};
+use object_store::{
+    BackoffConfig, ClientConfigKey, Error, GetOptions, ObjectMeta, ObjectStore, ObjectStoreExt, RetryConfig,
+};
 use tokio::runtime::Runtime;
 
 use super::ReadError;
+use super::lakes::{LOGS, format_marked_by, keeps_deleted_rows};
 use super::source::Stream;
 
 /// Allows asking the cloud's metadata service for the machine's credentials, which the library would do unasked.
 const INSTANCE_ROLE: &str = "JAM_S3_INSTANCE_ROLE";
 /// What a stream fetches at first, at its second go and from then on. Often only a format or a header is wanted.
 const HELPINGS: [u64; 3] = [4 << 10, 320 << 10, 8 << 20];
+
+const ODD_KEY: &str = "a key has an empty part, as in `a//b`, which cannot be read; copy it to a key without one";
 
 static RUNTIME: LazyLock<Runtime> = LazyLock::new(|| {
     let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(1).thread_name("s3").enable_all().build();
@@ -45,6 +50,7 @@ fn explain(error: Error) -> ReadError {
     let problem = match error {
         Error::Precondition { .. } => return ReadError::changed_while_read(),
         Error::NotFound { .. } => "the store has no such bucket or object; check the address",
+        Error::InvalidPath { .. } => ODD_KEY,
         Error::PermissionDenied { .. } | Error::Unauthenticated { .. } => {
             "the store refuses access; check AWS_ACCESS_KEY_ID, AWS_SECRET_ACCESS_KEY and the bucket's policy"
         }
@@ -81,7 +87,10 @@ fn configure(builder: AmazonS3Builder, may_ask_machine: bool) -> Result<AmazonS3
         return Err(ReadError::new("AWS_ENDPOINT_URL is malformed; write it like https://HOST:PORT"));
     }
     let is_plain = endpoint.is_some_and(|url| url.starts_with("http://"));
-    let retry = RetryConfig { max_retries: 6, retry_timeout: Duration::from_secs(120), ..RetryConfig::default() };
+    // A store that is told to slow down needs seconds to make room.
+    let backoff =
+        BackoffConfig { init_backoff: Duration::from_secs(1), max_backoff: Duration::from_secs(4), base: 2.0 };
+    let retry = RetryConfig { backoff, max_retries: 15, retry_timeout: Duration::from_secs(30) };
     // A bare container has no certificates to load, and a store without TLS needs none.
     let needs_no_certificates = Client(ClientConfigKey::NoSystemCertificates);
     let builder = builder.with_config(needs_no_certificates, (is_plain && is_direct).to_string());
@@ -100,6 +109,10 @@ pub(super) fn find(address: &str) -> Result<Found, ReadError> {
     let (bucket, key) = address.split_once('/').unwrap_or((address, ""));
     let is_named =
         !bucket.is_empty() && bucket.bytes().all(|byte| byte.is_ascii_alphanumeric() || b".-_".contains(&byte));
+    if is_named && (key.starts_with('/') || key.contains("//")) {
+        return Err(ReadError::new(ODD_KEY));
+    }
+    crate::check_proxy_variables().map_err(ReadError::new)?;
     let path = Path::parse(key).ok().filter(|_| is_named);
     // The address is not repeated, since it may be a `KEY:SECRET@BUCKET`.
     let malformed = "the address is malformed; write s3://BUCKET/FOLDER or /FILE, and keep keys in the AWS_* variables";
@@ -114,24 +127,52 @@ pub(super) fn find(address: &str) -> Result<Found, ReadError> {
     let may_be_object = !key.is_empty() && !key.ends_with('/');
     let search = async move {
         let object = |meta: ObjectMeta| Object { store: store.clone(), meta: meta.into() };
+        let mut refusal = None;
         if may_be_object {
             match store.head(&path).await {
                 // Some stores answer for a folder as for an empty object.
-                Ok(meta) if meta.size > 0 => return Ok(Found::One(object(meta))),
+                Ok(meta) if meta.size > 0 => return Ok(Ok(Found::One(object(meta)))),
                 Ok(_) | Err(Error::NotFound { .. }) => {}
+                // Amazon says this of a folder to whoever may list only what is in it.
+                Err(error @ Error::PermissionDenied { .. }) => refusal = Some(error),
                 Err(error) => return Err(error),
             }
         }
-        let listed: Vec<ObjectMeta> = store.list(Some(&path)).try_collect().await?;
+        let listed: Vec<ObjectMeta> = match (store.list(Some(&path)).try_collect::<Vec<_>>().await, refusal) {
+            (Ok(listed), refusal) if !listed.is_empty() || refusal.is_none() => listed,
+            (_, Some(error)) | (Err(error), None) => return Err(error),
+            (Ok(listed), None) => listed,
+        };
+        if let Some(format) = enclosing_format(&store, &path).await {
+            return Ok(Err(keeps_deleted_rows(format)));
+        }
         let below = |meta: ObjectMeta| {
             let below = meta.location.as_ref().strip_prefix(path.as_ref())?.trim_start_matches('/').to_owned();
-            (meta.size > 0).then(|| (below, object(meta)))
+            (meta.size > 0 || below.contains("_started_")).then(|| (below, object(meta)))
         };
         let mut objects: Vec<(String, Object)> = listed.into_iter().filter_map(below).collect();
         objects.sort_by(|a, b| a.0.split('/').cmp(b.0.split('/')));
-        Ok(Found::Many(objects))
+        Ok(Ok(Found::Many(objects)))
     };
-    Ok(Pending::start(search).wait()?)
+    Pending::start(search).wait()?
+}
+
+/// The format of a table that the folder lies within, as far as the folders above it may be listed.
+async fn enclosing_format(store: &AmazonS3, folder: &Path) -> Option<&'static str> {
+    let parts = Vec::from_iter(folder.parts());
+    for depth in 0..parts.len() {
+        let beside_data = (parts[depth].as_ref() == "data").then_some("metadata");
+        for marker in LOGS.into_iter().chain(beside_data) {
+            let place = Path::from_iter(parts[..depth].iter().cloned().chain([marker.into()]));
+            let mut found = store.list(Some(&place)).take(100);
+            while let Some(Ok(meta)) = found.next().await {
+                if let Some(format) = meta.location.as_ref().split('/').skip(depth).find_map(format_marked_by) {
+                    return Some(format);
+                }
+            }
+        }
+    }
+    None
 }
 
 #[derive(Clone)]

@@ -3,6 +3,7 @@
 use std::path::Path;
 
 use super::block::{Block, Cells};
+use super::clock::Clock;
 use super::dictionary::Spellings;
 use super::formats::{Opener, Request};
 use super::part::{Layout, Rows, column_key};
@@ -11,7 +12,7 @@ use super::side::SideReader;
 use super::survey::{Habits, Survey};
 use super::{ReadError, ReadOptions, listing, printable};
 use crate::bins::Input;
-use crate::{ColumnType, SideColumns, Values};
+use crate::{ColumnType, SideColumns, Values, Zone};
 
 /// How many rows of a block are examined for the way that numbers and dates are written.
 pub(super) const SAMPLE_ROWS: usize = 200;
@@ -63,23 +64,54 @@ impl Scan<'_> {
             let side = SideReader::open(self.options, &layout, &mut rows).map_err(|error| layout.place(error))?;
             let (typed, verbatim) = columns.split_at(self.inputs.len());
             let readings = self.readings(&layout, &mut rows, typed, &reader).map_err(|error| layout.place(error))?;
+            for (&column, &reading) in typed.iter().zip(&readings) {
+                notices.extend(self.zone_notice(&layout, rows.head(1)?, column, reading, &reader));
+            }
             let read_batch = |block: &Block| {
                 let values = typed.iter().zip(&readings).map(|(&column, &reading)| {
                     Ok(match reader.read(&layout, block, column, reading, 0)? {
                         Piece::Numbers(numbers) => Values::Numbers(numbers),
-                        Piece::Times(times) => Values::Times(times),
+                        Piece::Times(times, _) => Values::Times(times),
                         Piece::Text(spellings) => Values::Categories(spellings.into_categories(|_| false)),
                     })
                 });
                 let values = values.collect::<Result<_, ReadError>>()?;
                 let verbatim = verbatim.iter().map(|&column| layout.cells(block, column, usize::MAX)).collect();
-                Ok(work(Batch { rows: block.rows(), values, verbatim, side: side.read(&layout, block)? }))
+                Ok(work(Batch { rows: block.rows(), values, verbatim, side: side.read(&layout, block)?.0 }))
             };
             rows.work_through(&layout, read_batch, &mut keep)?;
             notices.extend(layout.notices.iter().map(|notice| format!("{}: {notice}", printable(&layout.file))));
-            notices.extend(rows.encoding_notice(&layout.file));
+            notices.extend(rows.notices(&layout.file));
         }
         Ok(notices)
+    }
+
+    /// Says so if times have lost the zone that they had in training, or gained one.
+    fn zone_notice(
+        &self,
+        layout: &Layout,
+        head: &[Block],
+        column: usize,
+        reading: Reading,
+        reader: &CellReader,
+    ) -> Option<String> {
+        let Reading::Time(Clock::Dates(_)) = reading else { return None };
+        let Piece::Times(times, offsets) = reader.read(layout, head.first()?, column, reading, 0).ok()? else {
+            return None;
+        };
+        let name = &layout.headings[column].name;
+        let change = match (self.options.zone_of(name), offsets.zone()) {
+            _ if self.options.zone.is_some() || times.iter().all(|time| time.is_nan()) => return None,
+            (Some(Zone::Named(zone)), _) if offsets.is_empty() => {
+                format!("had a zone in training and has none here, so its times are taken to be in {zone}")
+            }
+            (None, Some(zone)) if zone.is_utc() && !self.options.stored_times_in_utc => {
+                "had no zone in training and is in UTC here; if the model learned from local times, pass their --zone"
+                    .into()
+            }
+            _ => return None,
+        };
+        Some(format!("column `{}` {change}", printable(name)))
     }
 
     /// How each typed column is written. That is judged from the first rows, or from many if those leave a doubt.
@@ -95,12 +127,8 @@ impl Scan<'_> {
                 if let ([block], ColumnType::Number) = (blocks, input.column_type) {
                     return Survey::guess(&layout.cells(block, column, first_rows), first_rows, &reader.missing);
                 }
-                let mut survey = Survey::default();
-                for block in blocks.iter().filter(|_| input.column_type != ColumnType::Category) {
-                    let rows = if survey.is_empty() || survey.has_open_dates() { first_rows } else { SAMPLE_ROWS };
-                    survey.add(&Spellings::of(&layout.cells(block, column, rows), rows, 0, &reader.missing).cells);
-                }
-                survey
+                let blocks = if input.column_type == ColumnType::Category { &[] } else { blocks };
+                survey_first_rows(layout, blocks, column, &reader.missing, first_rows)
             };
             columns.iter().zip(self.inputs).map(survey).collect::<Vec<Survey>>()
         };
@@ -124,4 +152,20 @@ impl Scan<'_> {
         }
         Ok(readings(&survey(rows.head(MOST_BLOCKS_AHEAD)?, usize::MAX)))
     }
+}
+
+/// Of `first_rows` rows of each block, and of only a sample once the column leaves no doubt.
+pub(super) fn survey_first_rows(
+    layout: &Layout,
+    blocks: &[Block],
+    column: usize,
+    missing: &[String],
+    first_rows: usize,
+) -> Survey {
+    let mut survey = Survey::default();
+    for block in blocks {
+        let rows = if survey.is_empty() || survey.has_open_dates() { first_rows } else { SAMPLE_ROWS };
+        survey.add(&Spellings::of(&layout.cells(block, column, rows), rows, 0, missing).cells);
+    }
+    survey
 }

@@ -12,6 +12,7 @@ use super::spiller::Spiller;
 use super::survey::{Habits, Survey};
 use super::{ReadError, ReadOptions, printable};
 use crate::tape::Tape;
+use crate::zone::Offsets;
 use crate::{Column, ColumnType, Spilled, Values};
 
 pub(super) struct Settler<'a> {
@@ -28,7 +29,7 @@ pub(super) struct Settler<'a> {
 enum Content {
     Ignored,
     Identifier,
-    Typed(Values),
+    Typed(Values, Offsets),
     /// The codes are on the tape, unless that is empty.
     Text(Spellings, Survey, Tape),
 }
@@ -50,7 +51,7 @@ impl Settler<'_> {
         mut drafts: Vec<DraftColumn>,
         spiller: Option<&Spiller>,
         notices: &mut Vec<String>,
-    ) -> Result<Vec<Column>, ReadError> {
+    ) -> Result<Vec<(Column, Offsets)>, ReadError> {
         for draft in &mut drafts {
             draft.pad(self.rows, 0);
             if let Some(spiller) = spiller.filter(|_| !draft.spilled.is_empty()) {
@@ -68,7 +69,7 @@ impl Settler<'_> {
                     notices
                         .push(notice(heading, "looks like an identifier, so it is left out; --categorical keeps it"));
                 }
-                Content::Ignored | Content::Typed(_) => {}
+                Content::Ignored | Content::Typed(..) => {}
             }
         }
         let settle = |surveyed| {
@@ -85,20 +86,21 @@ impl Settler<'_> {
     }
 
     /// `None` if it is left out of the table.
-    fn column(&self, surveyed: Surveyed, notices: &mut Vec<String>) -> Result<Option<Column>, ReadError> {
+    fn column(&self, surveyed: Surveyed, notices: &mut Vec<String>) -> Result<Option<(Column, Offsets)>, ReadError> {
         let Surveyed { heading, parts, content } = surveyed;
         let mut note = |words: &str| notices.push(notice(&heading, words));
         let is_ignored = matches!(content, Content::Ignored | Content::Identifier);
-        let values = match content {
-            Content::Ignored | Content::Identifier => Values::Empty,
-            Content::Typed(values) => values,
+        let (values, offsets) = match content {
+            Content::Ignored | Content::Identifier => (Values::Empty, Offsets::default()),
+            Content::Typed(values, offsets) => (values, offsets),
             Content::Text(spellings, survey, spilled) if spilled.is_empty() => {
                 self.type_text(&heading, spellings, &survey, &mut note)?
             }
             Content::Text(mut spellings, survey, spilled) => {
                 spellings.cells.codes = spilled.all();
-                let values = self.type_text(&heading, spellings, &survey, &mut note)?;
-                if self.options.is_label(&column_key(&heading.name)) { values } else { Spilled::over(spilled, values) }
+                let (values, offsets) = self.type_text(&heading, spellings, &survey, &mut note)?;
+                let is_label = self.options.is_label(&column_key(&heading.name));
+                (if is_label { values } else { Spilled::over(spilled, values) }, offsets)
             }
         };
         let values = if has_no_value(&values) { Values::Empty } else { values };
@@ -112,7 +114,7 @@ impl Settler<'_> {
         if parts < self.layouts.len() && !is_ignored {
             note(&format!("is in only {parts} of the {} files, and missing in the rest", self.layouts.len()));
         }
-        Ok(Some(Column { name: heading.name, values }))
+        Ok(Some((Column { name: heading.name, values }, offsets)))
     }
 
     fn type_text(
@@ -121,15 +123,15 @@ impl Settler<'_> {
         spellings: Spellings,
         survey: &Survey,
         mut note: impl FnMut(&str),
-    ) -> Result<Values, ReadError> {
+    ) -> Result<(Values, Offsets), ReadError> {
         let Some(column_type) = heading.declared.or(survey.column_type()) else {
             if spellings.cells.names.iter().any(|name| crate::parse_category(name).is_some()) {
                 note("holds only words for a missing value; if they are real, pass --categorical");
             }
-            return Ok(Values::Empty);
+            return Ok((Values::Empty, Offsets::default()));
         };
         let reading = survey.reading(column_type, &self.habits, self.options);
-        match self.reader.convert(&spellings, reading) {
+        match self.reader.convert(&spellings, reading, &heading.name) {
             Some(Ok(values)) => return Ok(values),
             Some(Err(_)) if heading.declared.is_none() && survey.is_few_open_dates(&self.habits) => {
                 note("holds a few dates of unknown order as text, so it is read as categories; see --dates");
@@ -150,16 +152,17 @@ impl Settler<'_> {
         };
         let keeps_na =
             self.categorical.contains(&column_key(&heading.name)) || spellings.cells.names.iter().any(is_code);
-        Ok(Values::Categories(spellings.into_distinct_categories(|name| name == "NA" && !keeps_na)))
+        let categories = spellings.into_distinct_categories(|name| name == "NA" && !keeps_na);
+        Ok((Values::Categories(categories), Offsets::default()))
     }
 }
 
 fn survey(DraftColumn { heading, draft, spilled, parts, .. }: DraftColumn) -> Surveyed {
     let content = match draft.unwrap_or(Draft::Ignored) {
-        Draft::Numbers(_) if !spilled.is_empty() => Content::Typed(Spilled::numbers(spilled)),
+        Draft::Numbers(_) if !spilled.is_empty() => Content::Typed(Spilled::numbers(spilled), Offsets::default()),
         Draft::Identifier => Content::Identifier,
-        Draft::Numbers(numbers) => Content::Typed(Values::Numbers(numbers)),
-        Draft::Times(times) => Content::Typed(Values::Times(times)),
+        Draft::Numbers(numbers) => Content::Typed(Values::Numbers(numbers), Offsets::default()),
+        Draft::Times(times, offsets) => Content::Typed(Values::Times(times), offsets),
         Draft::Ignored | Draft::Doubtful => Content::Ignored,
         Draft::Text(dictionary) => {
             let mut spellings = dictionary.finish();

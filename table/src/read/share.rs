@@ -122,8 +122,8 @@ impl Chunks for Sieve {
         Ok(chunk.map(|chunk| Box::new(move || Ok(sift(&chunk()?, width, hashes))) as Chunk))
     }
 
-    fn guessed_encoding(&self) -> Option<&'static str> {
-        self.chunks.guessed_encoding()
+    fn notices(&self) -> Vec<String> {
+        self.chunks.notices()
     }
 }
 

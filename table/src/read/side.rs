@@ -3,19 +3,17 @@
 use std::collections::HashMap;
 
 use super::block::Block;
+use super::clock::Clock;
 use super::dictionary::Spellings;
 use super::part::{Layout, Rows, column_key};
 use super::reading::{CellReader, Piece, Reading};
-use super::survey::Survey;
+use super::scan::{MOST_BLOCKS_AHEAD, survey_first_rows};
+use super::survey::Habits;
 use super::{ReadError, ReadOptions, Scan};
 use crate::bins::Input;
 use crate::cell::trim;
-use crate::{ColumnType, SideColumns, SideNames, category_key, epoch_seconds, parse_category, parse_number};
-
-/// How many rows of a block show whether its times are dates or numbers.
-const SAMPLE_ROWS: usize = 200;
-/// How many blocks may be held while looking for the first time.
-const MOST_BLOCKS_AHEAD: usize = 256;
+use crate::zone::Offsets;
+use crate::{ColumnType, SideColumns, SideNames, category_key, parse_category, parse_number};
 
 pub(crate) struct SideReader<'a> {
     names: &'a SideNames,
@@ -24,7 +22,7 @@ pub(crate) struct SideReader<'a> {
     weight_reader: CellReader,
     label: Option<usize>,
     group: Option<usize>,
-    time: Option<(usize, Reading)>,
+    time: Option<(usize, Clock)>,
     weight: Option<(usize, Reading)>,
     amount: Option<(usize, Reading)>,
 }
@@ -40,15 +38,15 @@ impl<'a> SideReader<'a> {
         [time, group, weight, amount, label].into_iter().flatten().for_each(|column| rows.wanted[column] = true);
 
         let reader = CellReader::new(options, false);
-        let time_type = time.map(|column| time_type(layout, rows, column, &reader)).transpose()?;
-        let mut reading = |column: Option<usize>, column_type| -> Result<_, ReadError> {
+        let time =
+            time.map(|column| clock_of(layout, rows, column, &reader).map(|clock| (column, clock))).transpose()?;
+        let mut reading = |column: Option<usize>| -> Result<_, ReadError> {
             let Some(column) = column else { return Ok(None) };
-            let inputs = &[Input { name: String::new(), column_type }];
+            let inputs = &[Input { name: String::new(), column_type: ColumnType::Number }];
             let readings = Scan { options, inputs, verbatim: &[] }.readings(layout, rows, &[column], &reader)?;
             Ok(Some((column, readings[0])))
         };
-        let time = reading(time, time_type.unwrap_or(ColumnType::Time))?;
-        let (weight, amount) = (reading(weight, ColumnType::Number)?, reading(amount, ColumnType::Number)?);
+        let (weight, amount) = (reading(weight)?, reading(amount)?);
         let mut for_weights = options.clone();
         for_weights.missing.retain(|text| !parse_number(trim(text)).is_some_and(|number| number >= 0.0));
         Ok(Self {
@@ -63,16 +61,19 @@ impl<'a> SideReader<'a> {
         })
     }
 
-    pub fn read(&self, layout: &Layout, block: &Block) -> Result<SideColumns, ReadError> {
-        let mut side = SideColumns::absent(self.names, block.rows());
-        let numbers = |(column, reading): (usize, Reading)| self.reader.precise(layout, block, column, reading);
+    /// Also gives the offsets that the times state.
+    pub fn read(&self, layout: &Layout, block: &Block) -> Result<(SideColumns, Offsets), ReadError> {
+        let (mut side, mut offsets) = (SideColumns::absent(self.names, block.rows()), Offsets::default());
         match self.time {
-            Some((column, reading @ Reading::Time(_))) => {
-                if let Piece::Times(times) = self.reader.read(layout, block, column, reading, 0)? {
-                    (side.times, side.has_dates) = (times, true);
+            Some((column, clock)) if clock.gives_dates() => {
+                if let Piece::Times(times, stated) = self.reader.read(layout, block, column, Reading::Time(clock), 0)? {
+                    (side.times, side.has_dates, offsets) = (times, true, stated);
                 }
             }
-            Some(time) => side.times = numbers(time)?.into_iter().map(epoch_seconds).map(finite).collect(),
+            Some((column, clock)) => {
+                let stamps = self.reader.stamps(layout, block, column, clock, |_, _, error| Err(error))?;
+                side.times = stamps.written.into_iter().map(finite).collect();
+            }
             None => {}
         }
         if let Some(column) = self.group {
@@ -84,10 +85,12 @@ impl<'a> SideReader<'a> {
             side.weights = self.weight_reader.precise(layout, block, weight.0, weight.1)?;
             self.check_weights(layout, block, weight.0, &mut side.weights)?;
         }
-        if let Some(amount) = self.amount {
-            side.amounts = numbers(amount)?.into_iter().map(finite).collect();
+        if let Some((column, reading)) = self.amount {
+            // A statement writes debits as negative, and as much is at stake.
+            let amounts = self.reader.precise(layout, block, column, reading)?;
+            side.amounts = amounts.into_iter().map(f64::abs).map(finite).collect();
         }
-        Ok(side)
+        Ok((side, offsets))
     }
 
     /// A row without a label needs no weight, and gets 0.
@@ -126,16 +129,16 @@ fn finite(number: f64) -> f64 {
     if number.is_finite() { number } else { f64::NAN }
 }
 
-/// Numbers if its first filled cells are, and otherwise dates.
-fn time_type(layout: &Layout, rows: &mut Rows, column: usize, reader: &CellReader) -> Result<ColumnType, ReadError> {
-    let type_of = |block: &Block, rows: usize| {
-        Survey::of(&Spellings::of(&layout.cells(block, column, rows), rows, 0, &reader.missing).cells).column_type()
-    };
-    let found = match rows.head(1)?.first().and_then(|block| type_of(block, SAMPLE_ROWS)) {
-        None => rows.head(MOST_BLOCKS_AHEAD)?.iter().find_map(|block| type_of(block, usize::MAX)),
-        found => found,
-    };
-    Ok(found.filter(|&found| found == ColumnType::Number).unwrap_or(ColumnType::Time))
+/// From the first rows, or from many if those leave a doubt.
+fn clock_of(layout: &Layout, rows: &mut Rows, column: usize, reader: &CellReader) -> Result<Clock, ReadError> {
+    let survey = |blocks: &[Block]| survey_first_rows(layout, blocks, column, &reader.missing, usize::MAX);
+    let mut found = survey(rows.head(1)?);
+    if found.is_empty() || (reader.options.dates.is_none() && found.has_open_dates()) {
+        found = survey(rows.head(MOST_BLOCKS_AHEAD)?);
+    }
+    let mut habits = Habits::default();
+    habits.observe(&found, layout.locale);
+    Ok(found.clock(&habits, &reader.options))
 }
 
 /// FNV-1a, of the value as a class would be matched.

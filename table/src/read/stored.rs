@@ -3,10 +3,13 @@
 use std::fmt::{self, Display};
 use std::ops::Range;
 
-use jiff::{Timestamp, tz::Offset};
+use jiff::Timestamp;
+use jiff::tz::{Offset, TimeZone};
 
 use super::block::Grid;
+use super::clock::Stamps;
 use super::coded::Coded;
+use crate::zone::offset_at;
 
 pub(crate) enum Stored {
     Unread,
@@ -60,15 +63,17 @@ impl<T> Gapped<T> {
 #[derive(Clone, Copy)]
 pub(crate) enum Unit {
     Days,
+    Seconds,
     Millis,
     Micros,
     Nanos,
 }
 
 impl Unit {
-    const fn nanoseconds(self) -> i64 {
+    pub const fn nanoseconds(self) -> i64 {
         match self {
             Self::Days => 86_400_000_000_000,
+            Self::Seconds => 1_000_000_000,
             Self::Millis => 1_000_000,
             Self::Micros => 1000,
             Self::Nanos => 1,
@@ -81,6 +86,8 @@ pub(crate) struct Moments {
     pub unit: Unit,
     /// They are times of day.
     pub is_clock: bool,
+    /// With its name. The counts are then in UTC.
+    pub zone: Option<(String, TimeZone)>,
 }
 
 impl Moments {
@@ -91,7 +98,18 @@ impl Moments {
         YEAR_ONE / unit..(Timestamp::MAX.as_nanosecond() + unit - 1) / unit
     }
 
-    pub fn seconds(&self) -> Vec<f64> {
+    pub fn stamps(&self) -> Stamps {
+        let mut stamps = Stamps { written: self.seconds(), ..Stamps::default() };
+        let Some((name, rules)) = &self.zone else { return stamps };
+        for (row, time) in stamps.written.iter_mut().enumerate().filter(|(_, time)| !time.is_nan()) {
+            let offset = offset_at(rules, *time);
+            *time += f64::from(offset);
+            stamps.offsets.push((row, offset));
+        }
+        Stamps { stored_zone: Some(name.clone()), ..stamps }
+    }
+
+    fn seconds(&self) -> Vec<f64> {
         /// A constant divisor spares a division.
         fn seconds<const UNIT: i64>(count: i64) -> f64 {
             let per_second = 1_000_000_000 / UNIT;
@@ -99,6 +117,7 @@ impl Moments {
         }
         match self.unit {
             Unit::Days => self.in_seconds(|days| days as f64 * 86_400.0),
+            Unit::Seconds => self.in_seconds(|seconds| seconds as f64),
             Unit::Millis => self.in_seconds(seconds::<{ Unit::Millis.nanoseconds() }>),
             Unit::Micros => self.in_seconds(seconds::<{ Unit::Micros.nanoseconds() }>),
             Unit::Nanos => self.in_seconds(seconds::<{ Unit::Nanos.nanoseconds() }>),
@@ -114,12 +133,14 @@ impl Moments {
         let (known, unit, is_clock) = (self.known(), self.unit, self.is_clock);
         self.counts.iter().map(move |count| {
             let count = Some(i128::from(*count?)).filter(|count| known.contains(count))?;
-            let time =
-                Offset::UTC.to_datetime(Timestamp::from_nanosecond(count * i128::from(unit.nanoseconds())).ok()?);
-            Some(fmt::from_fn(move |formatter| match unit {
-                Unit::Days => time.date().fmt(formatter),
+            let moment = Timestamp::from_nanosecond(count * i128::from(unit.nanoseconds())).ok()?;
+            let offset = self.zone.as_ref().map(|(_, rules)| rules.to_offset(moment));
+            let time = offset.unwrap_or(Offset::UTC).to_datetime(moment);
+            Some(fmt::from_fn(move |formatter| match (unit, offset) {
+                (Unit::Days, _) => time.date().fmt(formatter),
                 _ if is_clock => time.time().fmt(formatter),
-                _ => time.fmt(formatter),
+                (_, Some(offset)) => moment.display_with_offset(offset).fmt(formatter),
+                (_, None) => time.fmt(formatter),
             }))
         })
     }
@@ -148,7 +169,8 @@ mod tests {
             (Unit::Millis, i64::MIN, ""),
         ];
         for (unit, count, text) in cases {
-            let moments = Moments { counts: Gapped { values: vec![count], is_filled: None }, unit, is_clock: false };
+            let counts = Gapped { values: vec![count], is_filled: None };
+            let moments = Moments { counts, unit, is_clock: false, zone: None };
             assert_eq!(String::from_iter(moments.texts().flatten().map(|time| time.to_string())), text);
             assert_eq!(Some(moments.seconds()[0].to_bits()), crate::parse_time(text).map(f64::to_bits), "{text}");
         }

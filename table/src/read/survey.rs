@@ -4,7 +4,9 @@ use rayon::prelude::*;
 
 use super::ReadOptions;
 use super::block::Cells;
+use super::clock::Clock;
 use super::dictionary::{SPELLINGS_AT_ONCE, Spellings};
+use super::digits::{Digits, ShortDates};
 use super::part::Locale;
 use super::reading::{Reading, split_unit};
 use crate::cell::{NumberForm, TimeForm, is_code, is_gap, plain};
@@ -74,6 +76,8 @@ pub(crate) struct Survey {
     /// The spellings that are a number and then the same unit as the first such.
     with_unit: Count,
     has_fraction_with_unit: bool,
+    digits: Digits,
+    short_dates: ShortDates,
 }
 
 /// What a file's other columns show about how it was written.
@@ -124,13 +128,16 @@ impl Survey {
     /// Enough of the first `rows` cells to guess the type and the reading. It cannot be added to.
     pub fn guess(cells: &Cells<'_>, rows: usize, missing: &[String]) -> Self {
         let filled = || (0..rows.min(cells.rows())).map(|row| cells.get(row)).filter(|text| !text.is_empty());
-        if !missing.is_empty() || !filled().all(|text| plain(text).is_some() && !is_code(text)) {
+        let is_simple = |text: &str| plain(text).is_some() && !is_code(text) && !Digits::is_long(text);
+        let fits_comma = |text: &str| NumberForm::Known(DecimalMark::Comma).parse(text).is_some();
+        let pointed = || filled().filter(|text| text.contains('.'));
+        if !missing.is_empty() || !filled().all(is_simple) || (pointed().next().is_some() && pointed().all(fits_comma))
+        {
             return Self::of(&Spellings::of(cells, rows, 0, missing).cells);
         }
         // Of plain numbers one tells all: any that needs the decimal point, or else the first.
-        let fits_comma = |text: &str| NumberForm::Known(DecimalMark::Comma).parse(text).is_some();
         let mut survey = Self::default();
-        if let Some(text) = filled().find(|text| text.contains('.') && !fits_comma(text)).or_else(|| filled().next()) {
+        if let Some(text) = pointed().find(|text| !fits_comma(text)).or_else(|| filled().next()) {
             survey.filled.add(1);
             survey.add_number(text, 1, [true, fits_comma(text)]);
         }
@@ -141,13 +148,14 @@ impl Survey {
         self.filled.cells == 0
     }
 
-    pub fn has_more_numbers_than_times(&self) -> bool {
-        self.numbers.cells > self.times.cells
+    /// Whether some years have two digits that could as well be of another century.
+    pub fn has_doubtful_century(&self) -> bool {
+        self.short_dates.has_doubtful_century
     }
 
     /// Whether the dates have their year last, and none has yet shown whether the day or the month comes first.
     pub fn has_open_dates(&self) -> bool {
-        self.has_year_last && self.order().is_none()
+        (self.has_year_last && self.order().is_none()) || self.short_dates.may_start_with_year()
     }
 
     /// Whether the column is a handful of ambiguous dates, which a format that has dates of its own stores as text.
@@ -172,7 +180,10 @@ impl Survey {
                     Look::Number(by_mark) => self.add_number(text, count, by_mark),
                     Look::Time(by_form) => self.add_time(text, count, by_form),
                     Look::Word => words += count,
-                    Look::Measure => match split_unit(text).filter(|(_, own)| own == unit.get_or_insert(*own)) {
+                    Look::Measure => match split_unit(text).filter(|&(number, own)| {
+                        // Cents make it an amount, whether it is marked `DR` or `CR`.
+                        matches!(number.as_bytes(), [.., b'.' | b',', _, _]) || own == *unit.get_or_insert(own)
+                    }) {
                         Some((number, _)) => {
                             self.with_unit.add(count);
                             self.has_fraction_with_unit |= number.contains(['.', ',']);
@@ -186,6 +197,7 @@ impl Survey {
 
     fn add_number(&mut self, text: &str, count: u64, by_mark: [bool; 2]) {
         self.numbers.add(count);
+        self.digits.add(text, count);
         self.by_mark = [0, 1].map(|mark| self.by_mark[mark] + count * u64::from(by_mark[mark]));
         self.has_commas |= text.contains(',');
         self.has_codes |= is_code(text);
@@ -194,6 +206,7 @@ impl Survey {
 
     fn add_time(&mut self, text: &str, count: u64, by_form: [bool; 3]) {
         self.times.add(count);
+        self.short_dates.add(text);
         self.has_year_last |= text.bytes().take(3).any(|byte| byte == b'/' || byte == b'-');
         self.by_time_form = [0, 1, 2].map(|form| self.by_time_form[form] + count * u64::from(by_form[form]));
     }
@@ -209,11 +222,14 @@ impl Survey {
 
     /// `None` if every cell is missing. Strays count as the type around them, so reading them is an error.
     pub fn column_type(&self) -> Option<ColumnType> {
-        let is_measured = self.with_unit.cells == self.filled.cells
+        let beside_numbers = if self.has_fraction_with_unit { self.numbers.cells } else { 0 };
+        let is_measured = self.with_unit.cells + beside_numbers == self.filled.cells
             && (self.with_unit.spellings > SCALE_STEPS
                 || (self.has_fraction_with_unit && self.with_unit.spellings > 2));
         (self.filled.cells > 0).then(|| {
-            if self.has_codes && !self.has_non_digits {
+            if self.holds_compact_dates() && self.others_are_strays(self.numbers) {
+                ColumnType::Time
+            } else if (self.has_codes || self.digits.are_too_fine()) && !self.has_non_digits {
                 ColumnType::Category
             } else if self.others_are_strays(self.numbers) || is_measured {
                 ColumnType::Number
@@ -228,13 +244,20 @@ impl Survey {
     /// Why a column that could pass for numbers or times is read as categories.
     pub fn doubt(&self) -> Option<&'static str> {
         let most = if self.numbers.cells >= self.times.cells { self.numbers } else { self.times };
-        if self.numbers.cells == self.filled.cells {
+        if self.numbers.cells == self.filled.cells && !self.has_codes {
+            Some("has whole numbers that differ only past their seventh digit, so it is read as codes; see --numeric")
+        } else if self.numbers.cells == self.filled.cells {
             Some("has leading zeros, so it is read as codes")
         } else if most.spellings > SCALE_STEPS && 5 * most.cells > self.filled.cells {
             Some("mixes numbers or times with many words, so it is read as categories; --missing TEXT blanks a word")
         } else {
             None
         }
+    }
+
+    /// Whether its numbers are all dates such as `20240325`, but for a slip or two among many.
+    fn holds_compact_dates(&self) -> bool {
+        self.digits.compact_dates > 0 && 50 * (self.numbers.cells - self.digits.compact_dates) <= self.numbers.cells
     }
 
     fn mark(&self) -> Option<DecimalMark> {
@@ -245,29 +268,63 @@ impl Survey {
         favoured(ORDERS, [self.by_time_form[0], self.by_time_form[1]])
     }
 
-    /// How to read the column as that type: as the user said, else as it shows, else as the file's others do.
+    /// How to read the column as that type: as the user said, else as it shows, else as the file's others do, else as
+    /// the model's training rows were read.
     pub fn reading(&self, column_type: ColumnType, habits: &Habits, options: &ReadOptions) -> Reading {
         match column_type {
             ColumnType::Category => Reading::Text,
-            ColumnType::Number => {
-                let told = options.decimal.filter(|_| habits.locale != Locale::Fixed || self.has_commas);
-                Reading::Number(match told.or(self.mark()).or(favoured(MARKS, habits.marks)) {
-                    Some(mark) => NumberForm::Known(mark),
-                    None if habits.locale == Locale::Continental || habits.marks[1] => NumberForm::Unknown,
-                    None => NumberForm::LikelyPoint,
-                })
-            }
-            ColumnType::Time => {
-                let [day_first, month_first, clocks] = self.by_time_form;
-                let dates = day_first.max(month_first);
-                Reading::Time(match options.dates.or(self.order()).or(favoured(ORDERS, habits.orders)) {
-                    _ if clocks > dates => TimeForm::DottedClock,
-                    _ if clocks == dates && clocks > 0 && options.dates.is_none() => TimeForm::Unknown,
-                    Some(order) => TimeForm::Known(order),
-                    None if dates > 0 => TimeForm::EitherOrder,
-                    None => TimeForm::Unknown,
-                })
-            }
+            ColumnType::Number => Reading::Number(self.number_form(habits, options)),
+            ColumnType::Time => Reading::Time(match self.clock(habits, options) {
+                // Old dates in milliseconds are as small as new ones in seconds, so the largest gives the unit of all.
+                Clock::Count(form, None) => match self.digits.unix_unit() {
+                    Some(unit) => Clock::Count(form, Some(unit)),
+                    None => Clock::Dates(TimeForm::Unknown),
+                },
+                clock => clock,
+            }),
+        }
+    }
+
+    /// For the column that dates the rows, which may count from any moment.
+    pub fn clock(&self, habits: &Habits, options: &ReadOptions) -> Clock {
+        let unit = options.time_unit.or(options.trained.time_unit.filter(|_| self.digits.unix_unit().is_none()));
+        if self.numbers.cells <= self.times.cells || (options.time_unit.is_none() && self.holds_compact_dates()) {
+            return Clock::Dates(self.time_form(habits, options));
+        }
+        let form = self.number_form(habits, options);
+        match (unit, self.digits.may_be_serial_dates()) {
+            (None, true) => Clock::DaysOrSeconds,
+            (Some(86_400.0), true) => Clock::SerialDates(form),
+            _ => Clock::Count(form, unit),
+        }
+    }
+
+    fn number_form(&self, habits: &Habits, options: &ReadOptions) -> NumberForm {
+        let is_local = habits.locale != Locale::Fixed;
+        let [told, trained] =
+            [options.decimal, options.trained.decimal].map(|mark| mark.filter(|_| is_local || self.has_commas));
+        match told.or(self.mark()).or(favoured(MARKS, habits.marks)).or(trained) {
+            Some(mark) => NumberForm::Known(mark),
+            None if habits.locale == Locale::Continental || habits.marks[1] => NumberForm::Unknown,
+            None if is_local && self.digits.may_group_with_points() => NumberForm::Unknown,
+            None => NumberForm::LikelyPoint,
+        }
+    }
+
+    fn time_form(&self, habits: &Habits, options: &ReadOptions) -> TimeForm {
+        let [day_first, month_first, clocks] = self.by_time_form;
+        let dates = day_first.max(month_first);
+        let trained = options.trained.dates;
+        // Nothing in a date such as `25/03/10` can show that its year comes first.
+        let told =
+            options.dates.or(trained.filter(|&order| order == DateOrder::YearFirst && self.short_dates.are_there()));
+        match told.or(self.order()).or(favoured(ORDERS, habits.orders)).or(trained) {
+            _ if clocks > dates => TimeForm::DottedClock,
+            _ if told.or(trained).is_none() && self.short_dates.may_start_with_year() => TimeForm::LongYearFirst,
+            _ if clocks == dates && clocks > 0 && told.is_none() => TimeForm::Unknown,
+            Some(order) => TimeForm::Known(order),
+            None if dates > 0 => TimeForm::EitherOrder,
+            None => TimeForm::Unknown,
         }
     }
 }

@@ -56,6 +56,7 @@ fn table(times: &[f64], cells: &[Cells]) -> Table {
         [("when", Values::Empty), ("x", numbers(0)), ("y", numbers(1)), ("fraud", Values::Categories(labels))];
     Table {
         rows: times.len(),
+        zones: Default::default(),
         columns: columns.map(|(name, values)| Column { name: name.into(), values }).into(),
         side: SideColumns { times: times.to_vec(), ..SideColumns::default() },
     }

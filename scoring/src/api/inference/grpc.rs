@@ -18,8 +18,8 @@ use crate::service::Call;
 pub fn routes() -> Routes {
     let path = |call| format!("/inference.GRPCInferenceService/{call}");
     Routes::new()
-        .route(&path("ServerLive"), grpc::constant(ServerLiveResponse { live: true }))
-        .route(&path("ServerReady"), grpc::constant(ServerReadyResponse { ready: true }))
+        .route(&path("ServerLive"), grpc::open(|_| ServerLiveResponse { live: true }))
+        .route(&path("ServerReady"), grpc::open(|service| ServerReadyResponse { ready: service.catalog.is_ready() }))
         .route(&path("ServerMetadata"), grpc::unary("metadata", server_metadata))
         .route(&path("ModelReady"), grpc::unary("metadata", model_ready))
         .route(&path("ModelMetadata"), grpc::unary("metadata", model_metadata))
@@ -33,7 +33,7 @@ fn server_metadata(_: &mut Call<'_>, (): ()) -> Result<ServerMetadataResponse, R
 
 fn model_ready(call: &mut Call<'_>, request: ModelReadyRequest) -> Result<ModelReadyResponse, Refusal> {
     match parse_version(&request.version).and_then(|version| call.find(&request.name, version)) {
-        Err(Refusal::NoSuchModel(_)) => Ok(ModelReadyResponse { ready: false }),
+        Err(Refusal::NoSuchModel(_) | Refusal::Damaged(_)) => Ok(ModelReadyResponse { ready: false }),
         found => found.map(|_| ModelReadyResponse { ready: true }),
     }
 }

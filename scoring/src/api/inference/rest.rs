@@ -1,5 +1,9 @@
 //! The HTTP API under `/v2`, with the binary tensor extension that Triton's client uses by default.
 
+use std::sync::Arc;
+
+use axum::extract::State;
+use axum::http::StatusCode;
 use axum::http::header::CONTENT_TYPE;
 use axum::response::{IntoResponse, Response};
 use axum::{Json, routing::get};
@@ -23,13 +27,18 @@ pub fn routes() -> Routes {
     let routes = Routes::new()
         .route("/v2", http::get("metadata", server_metadata))
         .route("/v2/health/live", get(async || Json(json!({ "live": true }))))
-        .route("/v2/health/ready", get(async || Json(json!({ "ready": true }))));
+        .route("/v2/health/ready", get(server_ready));
     ["/v2/models/{model}", "/v2/models/{model}/versions/{version}"].into_iter().fold(routes, |routes, model| {
         routes
             .route(model, http::get("metadata", model_metadata))
             .route(&format!("{model}/ready"), http::get("metadata", model_ready))
             .route(&format!("{model}/infer"), http::post("v2_http", infer))
     })
+}
+
+async fn server_ready(State(service): State<Arc<crate::Service>>) -> impl IntoResponse {
+    let ready = service.catalog.is_ready();
+    (if ready { StatusCode::OK } else { StatusCode::SERVICE_UNAVAILABLE }, Json(json!({ "ready": ready })))
 }
 
 fn server_metadata(_: &mut Call<'_>, _: &Head, _: &[u8]) -> Result<Response, Refusal> {

@@ -5,26 +5,24 @@ use std::fmt::Display;
 use std::sync::Arc;
 
 use super::Wanted;
-use super::forms::{Clock, Forms, has_some_form};
-use crate::cell::{NumberForm, compact_time, trim, zone_offset};
+use super::forms::{Forms, has_some_form};
+use crate::cell::TimeForm;
 use crate::read::block::{Block, Cells};
+use crate::read::clock::{Clock, check_zone_names};
 use crate::read::part::Layout;
 use crate::read::reading::{CellReader, Reading};
 use crate::read::{ReadError, ReadOptions};
-use crate::{canonical_category, epoch_seconds, name_key, parse_category};
-
-const NOT_COMPACT: &str = "is not a date like those above it; if they are counts, pass --time-unit";
-const DAYS_OR_SECONDS: &str = "may be a spreadsheet's date; pass --time-unit 1d if it is, or --time-unit 1s";
+use crate::{canonical_category, name_key, parse_category};
 
 /// Where the wanted columns are in one part.
 pub(super) struct Selection {
     pub layout: Layout,
     pub options: ReadOptions,
     pub time: Option<usize>,
-    pub time_unit: Option<f64>,
     pub numbers: Vec<usize>,
-    texts: Vec<usize>,
-    reader: CellReader,
+    pub texts: Vec<usize>,
+    is_every_column: bool,
+    pub reader: CellReader,
 }
 
 /// What was read from a block.
@@ -46,17 +44,22 @@ impl Selection {
         let time = wanted.time.as_ref().map(|_| numbers.remove(0));
         let selection = Self {
             layout,
-            options: options.clone(),
+            options: ReadOptions { time_unit: wanted.time_unit, ..options.clone() },
             time,
-            time_unit: wanted.time_unit,
             numbers,
             texts,
+            is_every_column: wanted.is_every_column,
             reader: CellReader::new(options, false),
         };
         let surplus = selection.is_wanted().iter().position(|is_wanted| !is_wanted && wanted.is_every_column);
         let Some(column) = surplus else { return Ok(selection) };
         let error = ReadError::new("the first file has no such column; give every file the same columns");
         Err(selection.layout.place(error.in_column(&selection.layout.headings[column].name)))
+    }
+
+    /// The texts, if every column is among them.
+    pub fn copied(&self) -> &[usize] {
+        if self.is_every_column { &self.texts } else { &[] }
     }
 
     pub fn is_wanted(&self) -> Vec<bool> {
@@ -96,39 +99,26 @@ impl Selection {
         &self,
         block: &Block,
         column: usize,
-        clock: Clock,
-        mut instead: impl FnMut(usize, &str, ReadError) -> Result<f64, ReadError>,
+        clock: Option<Clock>,
+        instead: impl FnMut(usize, &str, ReadError) -> Result<f64, ReadError>,
     ) -> Result<Vec<f64>, ReadError> {
-        let reading = match clock {
-            Clock::Written(reading) => reading,
-            Clock::Compact | Clock::DaysOrSeconds => Reading::Number(NumberForm::Unknown),
-            Clock::Unseen => Reading::Text,
+        let clock = match clock.unwrap_or(Clock::Dates(TimeForm::LongYearFirst)) {
+            // Only spans count here, and saved states hold these days as they were written.
+            Clock::SerialDates(form) => Clock::Count(form, self.options.time_unit),
+            clock => clock,
         };
-        if let Some(times) = self.layout.headings[column].constant.is_none().then(|| block.times(column)).flatten() {
-            return Ok(times);
+        let stamps = self.reader.stamps(&self.layout, block, column, clock, instead)?;
+        if stamps.has_unknown_zone {
+            check_zone_names(&self.layout, block, column, &stamps)?;
         }
-        let mut times = self.reader.precise_or(&self.layout, block, column, reading, &mut instead)?;
-        let cells = self.layout.cells(block, column, usize::MAX);
-        for (row, time) in times.iter_mut().enumerate().filter(|(_, time)| !time.is_nan()) {
-            let text = cells.get(row);
-            let mut misfit = |problem| {
-                let error = ReadError::about_cell(text, problem).at_line(cells.line(row));
-                instead(row, text, error.in_column(&self.layout.headings[column].name))
-            };
-            *time = match clock {
-                Clock::Written(Reading::Time(_)) => *time - zone_offset(text),
-                Clock::Compact => compact_time(trim(text)).map_or_else(|| misfit(NOT_COMPACT), Ok)?,
-                Clock::DaysOrSeconds => misfit(DAYS_OR_SECONDS)?,
-                _ => self.time_unit.map_or_else(|| epoch_seconds(*time), |unit| *time * unit),
-            };
-        }
-        Ok(times)
+        Ok(stamps.in_utc())
     }
 }
 
 pub struct Arrival {
-    block: Block,
-    selection: Arc<Selection>,
+    pub(super) block: Block,
+    pub(super) selection: Arc<Selection>,
+    pub(super) copied: Arc<[Reading]>,
     /// Seconds since 1970, in UTC where the cell gives its offset. NaN is missing.
     pub times: Vec<f64>,
     numbers: Vec<f64>,
@@ -136,8 +126,9 @@ pub struct Arrival {
 }
 
 impl Arrival {
-    pub(super) fn new(block: Block, selection: Arc<Selection>, Parsed { times, numbers, faults, .. }: Parsed) -> Self {
-        Self { block, selection, times, numbers, faults }
+    pub(super) fn new(block: Block, selection: Arc<Selection>, parsed: Parsed, forms: &Forms) -> Self {
+        let Parsed { times, numbers, faults, .. } = parsed;
+        Self { block, selection, copied: forms.copied.clone(), times, numbers, faults }
     }
 
     pub fn rows(&self) -> usize {

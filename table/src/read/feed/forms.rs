@@ -1,18 +1,20 @@
 //! How the columns of a feed write their numbers and times.
 
 use std::borrow::Borrow;
+use std::sync::Arc;
 
 use rayon::prelude::*;
 
 use super::arrival::Selection;
-use crate::cell::{NumberForm, TimeForm, compact_time, is_gap, trim};
+use crate::cell::{NumberForm, TimeForm};
 use crate::read::block::Block;
+use crate::read::clock::Clock;
 use crate::read::dictionary::Spellings;
 use crate::read::part::Layout;
 use crate::read::reading::Reading;
 use crate::read::scan::SAMPLE_ROWS;
 use crate::read::survey::{Habits, Survey};
-use crate::{ColumnType, DateOrder, DecimalMark, parse_number};
+use crate::{ColumnType, DateOrder, DecimalMark};
 
 pub(super) fn survey_rows(
     layout: &Layout,
@@ -44,21 +46,12 @@ pub(super) fn survey_whole(
     survey_rows(layout, &blocks[..count], column, missing, usize::MAX)
 }
 
-#[derive(Clone, Copy, PartialEq)]
-pub(super) enum Clock {
-    /// No time has been seen yet.
-    Unseen,
-    /// Dates, or a count as numbers.
-    Written(Reading),
-    /// Digits such as `20240325`.
-    Compact,
-    /// Numbers that may be a spreadsheet's dates, which only the user can tell.
-    DaysOrSeconds,
-}
-
 pub(super) struct Forms {
-    pub time: Clock,
+    /// `None` until a time has been seen.
+    pub time: Option<Clock>,
     pub numbers: Vec<Reading>,
+    /// For each of the texts, if every column is copied.
+    pub copied: Arc<[Reading]>,
 }
 
 impl Forms {
@@ -71,47 +64,53 @@ impl Forms {
         let survey = |&column: &usize| survey(layout, blocks, column, &options.missing);
         let (time, numbers) =
             (selection.time.as_ref().map(survey), Vec::from_par_iter(selection.numbers.par_iter().map(survey)));
+        let copied = Vec::from_par_iter(selection.copied().par_iter().map(survey));
         let mut habits = Habits::default();
-        time.iter().chain(&numbers).for_each(|survey| habits.observe(survey, layout.locale));
-        let all_are = |column, fits| selection.time_unit.is_none() && first_cells_fit(layout, blocks, column, fits);
-        // Among the few rows that a pipe has given, one bad cell can make a column of counts look like text.
-        let type_of = |survey: &Survey| match survey.column_type() {
-            Some(ColumnType::Category) if options.keeps_bad_rows && survey.has_more_numbers_than_times() => {
-                Some(ColumnType::Number)
-            }
-            found => found,
-        };
-        let clock = |(column, survey): (usize, Survey)| match type_of(&survey) {
-            None => Clock::Unseen,
-            Some(ColumnType::Number) if all_are(column, is_compact as fn(&str) -> bool) => Clock::Compact,
-            Some(ColumnType::Number) if all_are(column, is_serial_date) => Clock::DaysOrSeconds,
-            Some(ColumnType::Number) => Clock::Written(survey.reading(ColumnType::Number, &habits, options)),
-            Some(_) => Clock::Written(survey.reading(ColumnType::Time, &habits, options)),
+        time.iter().chain(&numbers).chain(&copied).for_each(|survey| habits.observe(survey, layout.locale));
+        let as_copied = |(survey, &column): (&Survey, &usize)| {
+            let heading = &layout.headings[column];
+            let told = crate::is_among(&heading.name, &options.categorical).then_some(ColumnType::Category);
+            let column_type = told.or(heading.declared).or(survey.column_type());
+            survey.reading(column_type.unwrap_or(ColumnType::Number), &habits, options)
         };
         Self {
-            time: selection.time.zip(time).map_or(Clock::Unseen, clock),
+            time: time.filter(|survey| !survey.is_empty()).map(|survey| survey.clock(&habits, options)),
             numbers: numbers.iter().map(|survey| survey.reading(ColumnType::Number, &habits, options)).collect(),
+            copied: copied.iter().zip(selection.copied()).map(as_copied).collect(),
         }
     }
 
     /// Takes from `informed` whatever leaves the value of every cell that these forms can read as it is.
     pub fn settled_by(&self, informed: &Self) -> Self {
-        let time = match (self.time, informed.time) {
-            (Clock::Unseen, later) => later,
-            (Clock::Written(earlier), Clock::Written(later)) => Clock::Written(settled(earlier, later)),
-            (earlier, _) => earlier,
-        };
-        let numbers = self.numbers.iter().zip(&informed.numbers).map(|(&earlier, &later)| settled(earlier, later));
-        Self { time, numbers: numbers.collect() }
+        let is_settled =
+            |&later: &Clock| self.time.is_none_or(|earlier| settles(Reading::Time(later), Reading::Time(earlier)));
+        let settled = |(&earlier, &later): (&Reading, &Reading)| if settles(later, earlier) { later } else { earlier };
+        Self {
+            time: informed.time.filter(is_settled).or(self.time),
+            numbers: self.numbers.iter().zip(&informed.numbers).map(settled).collect(),
+            copied: self.copied.iter().zip(&*informed.copied).map(settled).collect(),
+        }
     }
 }
 
-fn settled(earlier: Reading, later: Reading) -> Reading {
+fn settles(later: Reading, earlier: Reading) -> bool {
+    let adds_a_mark = |earlier, later| {
+        matches!(
+            (earlier, later),
+            (NumberForm::Unknown, NumberForm::Known(_))
+                | (NumberForm::LikelyPoint, NumberForm::Known(DecimalMark::Point))
+        )
+    };
     match (earlier, later) {
-        (Reading::Number(NumberForm::Unknown), Reading::Number(NumberForm::Known(_)))
-        | (Reading::Number(NumberForm::LikelyPoint), Reading::Number(NumberForm::Known(DecimalMark::Point)))
-        | (Reading::Time(TimeForm::Unknown | TimeForm::EitherOrder), Reading::Time(TimeForm::Known(_))) => later,
-        _ => earlier,
+        (Reading::Number(earlier), Reading::Number(later))
+        | (Reading::Time(Clock::Count(earlier, _)), Reading::Time(Clock::Count(later, _))) => {
+            adds_a_mark(earlier, later)
+        }
+        (
+            Reading::Time(Clock::Dates(TimeForm::Unknown | TimeForm::EitherOrder | TimeForm::LongYearFirst)),
+            Reading::Time(Clock::Dates(TimeForm::Known(_))),
+        ) => true,
+        _ => false,
     }
 }
 
@@ -121,22 +120,4 @@ pub(super) fn has_some_form(text: &str) -> bool {
         || [DateOrder::DayFirst, DateOrder::MonthFirst]
             .iter()
             .any(|&order| TimeForm::Known(order).parse(text).is_some())
-}
-
-fn is_compact(text: &str) -> bool {
-    compact_time(text).is_some()
-}
-
-/// A spreadsheet counts days from 1900, so these are 1982 to 2064.
-fn is_serial_date(text: &str) -> bool {
-    parse_number(text).is_some_and(|days| (30_000.0..60_000.0).contains(&days))
-}
-
-/// A word is a bad cell whatever the numbers stand for, so it has no say.
-fn first_cells_fit(layout: &Layout, blocks: &[impl Borrow<Block>], column: usize, fits: fn(&str) -> bool) -> bool {
-    blocks.iter().all(|block| {
-        let cells = layout.cells(block.borrow(), column, SAMPLE_ROWS);
-        let mut texts = (0..cells.rows().min(SAMPLE_ROWS)).map(|row| trim(cells.get(row)));
-        texts.all(|text| is_gap(text) || fits(text) || !has_some_form(text))
-    })
 }

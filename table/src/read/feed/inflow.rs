@@ -23,8 +23,8 @@ const LOOK_AHEAD: Duration = Duration::from_secs(1);
 
 pub(super) struct Inflow {
     chunks: Receiver<Chunk>,
-    /// Ends with the notice about a guessed encoding.
-    thread: JoinHandle<Option<String>>,
+    /// Ends with the notices about the part.
+    thread: JoinHandle<Option<Vec<String>>>,
     ahead: VecDeque<Result<Block, ReadError>>,
     is_live: bool,
     is_closed: Arc<AtomicBool>,
@@ -49,7 +49,7 @@ impl Inflow {
                     break;
                 }
             }
-            rows.encoding_notice(&file)
+            Some(rows.notices(&file))
         })?;
         Ok(Self { chunks, thread, ahead: VecDeque::new(), is_live, is_closed })
     }
@@ -90,10 +90,10 @@ impl Inflow {
     }
 
     /// For a part that has been read to its end, or closed. The thread of a closed one may still be waiting.
-    pub fn finish(self) -> Option<String> {
+    pub fn finish(self) -> Vec<String> {
         if self.is_closed.load(Relaxed) {
-            return None;
+            return Vec::new();
         }
-        self.thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+        self.thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)).unwrap_or_default()
     }
 }

@@ -1,6 +1,7 @@
 //! Rows in their order, for work that carries state from one to the next. A pipe's rows are given as they arrive.
 
 mod arrival;
+mod copies;
 mod forms;
 mod inflow;
 mod parts;
@@ -12,22 +13,25 @@ use std::sync::Arc;
 
 pub use arrival::Arrival;
 use arrival::Selection;
+pub use copies::CellKind;
 use forms::Forms;
 use inflow::Inflow;
 use parts::Parts;
 use rayon::prelude::*;
 
 use super::part::{Layout, Rows, column_key};
+use super::reading::{CellReader, Piece};
 use super::source::Source;
+use super::survey::Habits;
 use super::{ReadError, ReadOptions, listing};
-use crate::ColumnType;
+use crate::{ColumnType, Role, Values};
 
 /// The columns to take. One may be wanted in several ways.
 #[derive(Clone, Debug, Default)]
 pub struct Wanted {
     /// Dates, or a count since any fixed moment.
     pub time: Option<String>,
-    /// The seconds that one step of such a count stands for. By default its size tells seconds from their fractions.
+    /// In place of [`ReadOptions::time_unit`].
     pub time_unit: Option<f64>,
     pub numbers: Vec<String>,
     pub texts: Vec<String>,
@@ -73,34 +77,45 @@ impl Feed {
         self.layout.find(names).map_err(|error| self.layout.place(error))
     }
 
-    /// The named columns, apart from `others`, whose first rows hold numbers. With no rows, all of them.
-    pub fn columns_of_numbers(&mut self, others: &[String]) -> Result<Vec<String>, ReadError> {
+    /// The named columns, apart from `others`, whose first rows hold numbers, each with its role. With no rows, all.
+    pub fn columns_of_numbers(&mut self, others: &[String]) -> Result<Vec<(String, Role)>, ReadError> {
         let mut is_candidate: Vec<bool> = self.columns().map(|(_, is_unnamed)| !is_unnamed).collect();
         self.positions(others)?.into_iter().for_each(|column| is_candidate[column] = false);
         let is_expected = |name: &str| self.parts.expected.contains(&column_key(name));
         self.rows.wanted = self.columns().zip(&is_candidate).map(|((name, _), &is)| is || is_expected(name)).collect();
         let head = self.rows.sound_head().map_err(|error| self.layout.place(error))?;
         let options = &self.parts.options;
+        let reader = CellReader::new(options, false);
         let type_of = |column: usize| {
             // On a pipe, a bad cell that happens to arrive with the first row must not cost its column.
             let first = (self.has_pipe && options.keeps_bad_rows && !head.is_empty())
                 .then(|| forms::survey_rows(&self.layout, &head[..1], column, &options.missing, 1))
                 .filter(|first| first.column_type() == Some(ColumnType::Number));
             let survey = first.unwrap_or_else(|| forms::survey(&self.layout, head, column, &options.missing));
-            (
-                &self.layout.headings[column].name,
-                survey.column_type().map(|found| self.layout.headings[column].declared.unwrap_or(found)),
-            )
+            let heading = &self.layout.headings[column];
+            let told = crate::is_among(&heading.name, &options.numeric).then_some(ColumnType::Number);
+            let column_type = survey.column_type().map(|found| told.or(heading.declared).unwrap_or(found));
+            let reading = survey.reading(ColumnType::Number, &Habits::default(), options);
+            let role =
+                match head.first().map(|block| (block.rows(), reader.read(&self.layout, block, column, reading, 0))) {
+                    Some((rows, Ok(Piece::Numbers(numbers)))) => {
+                        Role::of(&heading.name, &Values::Numbers(numbers), rows, options.declared())
+                    }
+                    _ => Role::Feature,
+                };
+            (&heading.name, column_type, role)
         };
         let types: Vec<_> =
             (0..is_candidate.len()).into_par_iter().filter(|&column| is_candidate[column]).map(type_of).collect();
-        if let Some((name, _)) = types.iter().find(|(_, found)| found.is_none() && self.has_pipe && !head.is_empty()) {
+        if let Some((name, ..)) =
+            types.iter().find(|(_, found, _)| found.is_none() && self.has_pipe && !head.is_empty())
+        {
             let problem =
                 "the first rows are empty, and a pipe cannot be read ahead for its type; pass --columns or --ignore";
             return Err(self.layout.place(ReadError::new(problem).in_column(name)));
         }
-        let numbers = types.into_iter().filter(|(_, found)| *found == Some(ColumnType::Number) || head.is_empty());
-        Ok(numbers.map(|(name, _)| name.clone()).collect())
+        let numbers = types.into_iter().filter(|(_, found, _)| *found == Some(ColumnType::Number) || head.is_empty());
+        Ok(numbers.map(|(name, _, role)| (name.clone(), role)).collect())
     }
 
     pub fn start(self, wanted: Wanted) -> Result<Flow, ReadError> {
@@ -153,7 +168,7 @@ impl Current {
                 (self.failure, outcome) = (Some(error), selection.read(&block, forms));
             }
             let parsed = outcome?;
-            wave.extend((block.rows() > 0).then(|| Arrival::new(block, selection.clone(), parsed)));
+            wave.extend((block.rows() > 0).then(|| Arrival::new(block, selection.clone(), parsed, forms)));
             if self.failure.is_some() {
                 break;
             }
@@ -179,7 +194,7 @@ impl Flow {
                 if let Some(wave) = current.next_wave().map_err(|error| current.selection.layout.place(error))? {
                     return Ok(Some(wave));
                 }
-                self.parts.notices.extend(self.current.take().and_then(|current| current.inflow.finish()));
+                self.parts.notices.extend(self.current.take().into_iter().flat_map(|current| current.inflow.finish()));
             }
             if !self.parts.are_left() {
                 return Ok(None);

@@ -3,8 +3,7 @@
 use std::borrow::Cow;
 use std::sync::Arc;
 
-use jiff::fmt::strtime;
-
+use super::java_dates::Pattern;
 use crate::ColumnType;
 use crate::read::block::{Block, Grid};
 use crate::read::lines::{Lines, Passage, numbered};
@@ -15,8 +14,7 @@ struct Attribute {
     heading: Heading,
     /// What a sparse row means by leaving it out.
     omitted: String,
-    /// A date's layout, for `strptime`.
-    date_format: Option<String>,
+    date_format: Option<Pattern>,
 }
 
 struct Arff {
@@ -74,47 +72,19 @@ fn attribute(declaration: &str) -> Result<Attribute, ReadError> {
             "numeric" | "real" | "integer" => (ColumnType::Number, "0".to_owned(), None),
             "string" => (ColumnType::Category, String::new(), None),
             "date" => {
-                (ColumnType::Time, "1970-01-01".to_owned(), words.next()?.and_then(|java| strptime_format(&java)))
+                let unknown = |letter| {
+                    let problem = format!(
+                        "the date's pattern has the letter `{letter}`, which is not read; write the dates without it"
+                    );
+                    ReadError::new(problem).in_column(&name)
+                };
+                let pattern = words.next()?.map(|pattern| Pattern::new(&pattern)).transpose().map_err(unknown)?;
+                (ColumnType::Time, "1970-01-01".to_owned(), pattern)
             }
             _ => return Err(ReadError::new("the type must be numeric, string, date or a {list}").in_column(&name)),
         }
     };
     Ok(Attribute { heading: Heading { declared: Some(declared), ..Heading::named(&name) }, omitted, date_format })
-}
-
-/// Translates a Java date pattern. `None` leaves the dates to be read as any file's are.
-fn strptime_format(java: &str) -> Option<String> {
-    let (mut format, mut is_literal) = (String::new(), false);
-    for run in java.as_bytes().chunk_by(|a, b| a == b && a.is_ascii_alphabetic()) {
-        format.push_str(match (run[0], run.len()) {
-            (b'\'', _) => {
-                is_literal = !is_literal;
-                ""
-            }
-            (b'%', _) => "%%",
-            (byte, _) if is_literal || !byte.is_ascii_alphabetic() => std::str::from_utf8(run).ok()?,
-            (b'y', 2) => "%y",
-            (b'y', _) => "%Y",
-            (b'M', ..=2) => "%m",
-            (b'M', 3) => "%b",
-            (b'M', _) => "%B",
-            (b'd', _) => "%d",
-            (b'H', _) => "%H",
-            (b'h', _) => "%I",
-            (b'a', _) => "%p",
-            (b'm', _) => "%M",
-            (b's', _) => "%S",
-            (b'S', _) => "%f",
-            _ => return None,
-        });
-    }
-    Some(format)
-}
-
-fn iso_time(text: &str, format: &str) -> Option<String> {
-    let time = strtime::parse(format, text.trim()).ok()?;
-    let (year, month, day) = (time.year().unwrap_or(1970), time.month().unwrap_or(1), time.day().unwrap_or(1));
-    Some(format!("{year:04}-{month:02}-{day:02} {}", time.to_time().ok()?))
 }
 
 /// The rest of a line. Commas and spaces both separate its words.
@@ -159,8 +129,8 @@ impl Chunks for Arff {
         Ok(passage.map(|passage| Box::new(move || split(passage, &attributes).map(Block::Rows)) as Chunk))
     }
 
-    fn guessed_encoding(&self) -> Option<&'static str> {
-        self.lines.guessed_encoding()
+    fn notices(&self) -> Vec<String> {
+        Vec::from_iter(self.lines.encoding_notice())
     }
 }
 
@@ -185,16 +155,19 @@ fn read_row<'a>(
     let width = attributes.len();
     let misfit = || ReadError::new(format_args!("the row does not fit the {width} attributes; correct or remove it"));
     let value = |attribute: &Attribute, word: Cow<'a, str>| match &attribute.date_format {
-        _ if word == "?" => Cow::Borrowed(""),
-        Some(format) => iso_time(&word, format).map_or(word, Cow::Owned),
-        None => word,
+        _ if word == "?" || word.is_empty() => Ok(Cow::Borrowed("")),
+        Some(pattern) => pattern.rewrite(word.trim()).map(Cow::Owned).ok_or_else(|| {
+            ReadError::about_cell(&word, "does not fit its attribute's date pattern; correct one of them")
+                .in_column(&attribute.heading.name)
+        }),
+        None => Ok(word),
     };
     cells.clear();
     if words.take('{') {
         cells.extend(attributes.iter().map(|attribute| Cow::Borrowed(&*attribute.omitted)));
         while let Some(index) = words.next()? {
             let position = index.parse().ok().filter(|&position: &usize| position < width).ok_or_else(misfit)?;
-            cells[position] = value(&attributes[position], words.next()?.ok_or_else(misfit)?);
+            cells[position] = value(&attributes[position], words.next()?.ok_or_else(misfit)?)?;
         }
         words.take('}').then_some(()).ok_or_else(misfit)?;
     } else {
@@ -202,7 +175,7 @@ fn read_row<'a>(
             cells.push("".into());
         }
         while let Some(attribute) = attributes.get(cells.len()) {
-            cells.push(value(attribute, words.next()?.ok_or_else(misfit)?));
+            cells.push(value(attribute, words.next()?.ok_or_else(misfit)?)?);
         }
     }
     if words.next()?.is_some() {

@@ -1,9 +1,11 @@
 //! CSV and its kin.
 
+use std::cell::Cell;
+use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
 use super::records::{Record, Records, whole_records};
-use super::{Request, header, separators};
+use super::{Request, header, separators, strays};
 use crate::cell::trim;
 use crate::read::block::{Block, Grid};
 use crate::read::lines::{Lines, PASSAGE_BYTES, Passage};
@@ -27,7 +29,7 @@ pub(super) enum Origin {
     Query,
 }
 
-#[derive(Clone, Copy)]
+#[derive(Clone)]
 struct Dialect {
     origin: Origin,
     delimiter: u8,
@@ -35,11 +37,15 @@ struct Dialect {
     /// A row may leave out the unnamed columns at the end.
     named_width: usize,
     keeps_empty_rows: bool,
+    /// As it was written. It stands among the rows again where exports have been joined.
+    header: Option<Arc<str>>,
 }
 
 struct Delimited {
     lines: Lines,
     dialect: Dialect,
+    has_given_rows: bool,
+    has_passed_total: bool,
 }
 
 fn is_blank(cells: &[std::borrow::Cow<'_, str>]) -> bool {
@@ -97,6 +103,10 @@ fn sniff_delimiter(head: &str, extension: &str, expected: &[String]) -> u8 {
     if !sample.as_bytes().iter().any(is_known) {
         return b',';
     }
+    // R's `write.table` puts spaces between quoted names, and has one name too few for the sniffer.
+    if sample.starts_with('"') && sample.split('"').nth(2) == Some(" ") {
+        return b' ';
+    }
     let sniffed = csv_nose::Sniffer::new().sniff_bytes(sample.as_bytes());
     sniffed.map(|found| found.dialect.delimiter).ok().filter(is_known).unwrap_or(b',')
 }
@@ -112,7 +122,15 @@ pub(super) fn open(
     let head = lines.peek()?;
     let delimiter = match origin {
         Origin::Text => {
-            request.options.delimiter.unwrap_or_else(|| sniff_delimiter(head, &source.extension(), request.expected))
+            let first_line = head.lines().next().unwrap_or_default().as_bytes();
+            // The usual ones are found anyway.
+            let is_rare_and_there = |byte: &u8| {
+                !USUAL_DELIMITERS.contains(byte)
+                    && first_line.contains(byte)
+                    && only_delimiter(head.lines().next().unwrap_or_default()).is_none()
+            };
+            let told = request.options.delimiter.or(request.options.trained.delimiter.filter(is_rare_and_there));
+            told.unwrap_or_else(|| sniff_delimiter(head, &source.extension(), request.expected))
         }
         Origin::Sheet | Origin::Query => b',',
     };
@@ -139,14 +157,16 @@ pub(super) fn open(
         header::Header {
             headings: rows[0].iter().map(|name| Heading::named(name)).collect(),
             row: 0,
+            is_data: false,
             is_doubtful: false,
         }
     } else {
         header::find(&rows, origin == Origin::Sheet, request).map_err(|(row, error)| error.at_line(places[row].0))?
     };
     let (line, start, end) = places[header.row];
-    lines.skip(if request.options.no_header && origin != Origin::Query { start } else { end });
     let width = header.headings.len();
+    let header_line = (!header.is_data && origin != Origin::Query && width > 1).then(|| head[start..end].trim().into());
+    lines.skip(if header.is_data { start } else { end });
     let named_width = header.headings.iter().rposition(|heading| !heading.is_unnamed).map_or(0, |last| last + 1);
     let layout = Layout {
         headings: header.headings,
@@ -163,8 +183,16 @@ pub(super) fn open(
         ),
         ..Layout::default()
     };
-    let dialect = Dialect { origin, delimiter, width, named_width, keeps_empty_rows: request.keeps_empty_rows };
-    Ok((layout, Rows::new(Delimited { lines: body.unwrap_or(lines), dialect })))
+    let dialect = Dialect {
+        origin,
+        delimiter,
+        width,
+        named_width,
+        keeps_empty_rows: request.keeps_empty_rows,
+        header: header_line,
+    };
+    let lines = body.unwrap_or(lines);
+    Ok((layout, Rows::new(Delimited { lines, dialect, has_given_rows: false, has_passed_total: false })))
 }
 
 /// Each column of a passage has a fixed cost, so a wide table needs longer ones to hold enough rows.
@@ -174,17 +202,27 @@ fn passage_bytes(width: usize) -> usize {
 
 impl Chunks for Delimited {
     fn next(&mut self, _: &[bool]) -> Result<Option<Chunk>, ReadError> {
-        let dialect = self.dialect;
+        let dialect = self.dialect.clone();
         // Rows that stop short are padded, so a few bytes can become many cells.
         let padding = dialect.width - if dialect.origin == Origin::Sheet { 0 } else { dialect.named_width };
         let size = 16 * limits::CHUNK_CELLS / padding.max(1);
-        let passage =
-            self.lines.take(size.min(passage_bytes(dialect.width)), |bytes, is_last| dialect.cut(bytes, is_last))?;
+        let (has_total, has_given_rows) = (Cell::new(false), self.has_given_rows);
+        let cut = |bytes: &[u8], is_last: bool| {
+            let end = dialect.cut(bytes, is_last)?;
+            let is_below_rows =
+                |&start: &usize| has_given_rows || memchr::memchr_iter(b'\n', &bytes[..start]).count() > 1;
+            let may_have_total = is_last && dialect.origin != Origin::Query;
+            let total = may_have_total.then(|| strays::start_of_total(&bytes[..end], dialect.delimiter));
+            Some(total.flatten().filter(is_below_rows).inspect(|_| has_total.set(true)).unwrap_or(end))
+        };
+        let passage = self.lines.take(size.min(passage_bytes(dialect.width)), cut)?;
+        (self.has_given_rows, self.has_passed_total) = (true, self.has_passed_total || has_total.get());
         Ok(passage.map(|passage| Box::new(move || dialect.split(passage).map(Block::Rows)) as Chunk))
     }
 
-    fn guessed_encoding(&self) -> Option<&'static str> {
-        self.lines.guessed_encoding()
+    fn notices(&self) -> Vec<String> {
+        let total = self.has_passed_total.then(|| "its last row is a total, and was passed over".into());
+        self.lines.encoding_notice().into_iter().chain(total).collect()
     }
 }
 
@@ -211,7 +249,9 @@ impl Dialect {
         if !text.ends_with('\n') {
             text.push('\n');
         }
-        let index = (self.delimiter != b' ').then(|| separators::index(text.as_bytes(), self.delimiter, self.width));
+        let repeats_header = |header: &str| memchr::memmem::find(text.as_bytes(), header.as_bytes()).is_some();
+        let is_plain = self.delimiter != b' ' && !self.header.as_deref().is_some_and(repeats_header);
+        let index = is_plain.then(|| separators::index(text.as_bytes(), self.delimiter, self.width));
         match index.flatten() {
             Some(index) => Ok(Grid::over(text, index.starts, self.width, first_line, index.has_quotes_or_returns)),
             None => Grid::filled(self.width, |grid| self.split_irregular(&text, first_line, grid)),
@@ -220,13 +260,24 @@ impl Dialect {
 
     fn split_irregular(&self, text: &str, first_line: u64, grid: &mut Grid) -> Result<(), ReadError> {
         let (mut records, mut record) = (Records::new(text, self.delimiter, first_line), Record::new());
+        let mut end = 0;
         while let Some(line) = records.next(&mut record)? {
+            let written = &text[std::mem::replace(&mut end, records.position)..records.position];
             let is_short = record.len() < self.named_width;
-            if is_blank(&record) && (is_short || !self.keeps_empty_rows) {
+            let is_header = self.header.as_deref() == Some(written.trim_start_matches('\u{feff}').trim());
+            if is_header || (is_blank(&record) && (is_short || !self.keeps_empty_rows)) {
                 continue;
             }
+            let has_line_breaks = self.origin == Origin::Text && records.line > line + 1;
+            if has_line_breaks && record.iter().any(|cell| strays::holds_rows(cell, self.delimiter, self.width)) {
+                let last = records.line - 1;
+                let problem = format!(
+                    "a quote opens a cell that takes in the rows down to line {last}; remove or double the stray quotes"
+                );
+                return Err(ReadError::new(problem).at_line(line));
+            }
             if (is_short && self.origin != Origin::Sheet) || !is_blank(record.get(self.width..).unwrap_or_default()) {
-                return Err(self.wrong_width(record.len()).at_line(line));
+                return Err(self.wrong_width(record.len(), written).at_line(line));
             }
             if self.origin == Origin::Sheet {
                 record
@@ -239,9 +290,10 @@ impl Dialect {
         Ok(())
     }
 
-    fn wrong_width(&self, cells: usize) -> ReadError {
+    fn wrong_width(&self, cells: usize, written: &str) -> ReadError {
         let remedy = match (self.origin, cells > self.width) {
             (Origin::Sheet, _) => "name every column that is filled",
+            _ if written.contains("\\\"") => "a backslash escapes one of its quotes, so export it with quotes doubled",
             (_, true) => "put quotes around a cell that holds the separator, or pass --delimiter",
             (_, false) => "complete or remove the line, or pass --delimiter",
         };
@@ -282,8 +334,8 @@ mod tests {
                 .terminator(if windows { csv::Terminator::CRLF } else { csv::Terminator::Any(b'\n') })
                 .from_writer(Vec::new());
             rows.iter().for_each(|row| writer.serialize(row).unwrap());
-            let mut lines = Lines::new(Box::new(std::io::Cursor::new(writer.into_inner().unwrap())), None).unwrap();
-            let dialect = Dialect { origin: Origin::Text, delimiter: b',', width: 3, named_width: 3, keeps_empty_rows: false };
+            let mut lines = Lines::new(Box::new(std::io::Cursor::new(writer.into_inner().unwrap())), &Default::default()).unwrap();
+            let dialect = Dialect { origin: Origin::Text, delimiter: b',', width: 3, named_width: 3, keeps_empty_rows: false, header: None };
             let mut found = Vec::new();
             while let Some(passage) = lines.take(size, |bytes, is_last| dialect.cut(bytes, is_last)).unwrap() {
                 let block = Block::Rows(dialect.split(passage).unwrap());

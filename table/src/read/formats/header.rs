@@ -2,6 +2,7 @@
 
 use super::Request;
 use super::records::Record;
+use super::strays::lacks_row_names;
 use crate::cell::{is_gap, trim};
 use crate::read::ReadError;
 use crate::read::lines::numbered;
@@ -15,6 +16,7 @@ pub(super) struct Header {
     pub headings: Vec<Heading>,
     /// The first row of the table: the header, or the data if there is no header.
     pub row: usize,
+    pub is_data: bool,
     pub is_doubtful: bool,
 }
 
@@ -73,14 +75,15 @@ pub(super) fn find(rows: &[Record<'_>], is_sheet: bool, request: Request<'_>) ->
     let later = || rows.iter().skip(rows.len() / 2);
     let (usual_length, usually_filled) = (median(later().map(Vec::len)), median(later().map(filled)));
     let is_wide = |row: &Record<'_>| 2 * filled(row) > usually_filled && (is_sheet || row.len() + 1 >= usual_length);
-    if request.options.no_header {
+    let is_numbering = rows[0].iter().zip(1..).all(|(cell, number): (_, u32)| trim(cell).parse() == Ok(number));
+    if request.options.no_header || (request.options.trained.no_header && !is_numbering) {
         // Anything that might be a row stays one, and is an error if it does not fit.
         let row = rows.iter().position(|row| is_sheet || row.len() > 1 || usual_length == 1).unwrap_or(0);
         let width = if is_sheet { rows.iter().map(Vec::len).max().unwrap_or(0) } else { usual_length };
         let widest = rows.iter().map(reach).max().unwrap_or(0);
         let heading =
             |position: usize| Heading { is_unnamed: position >= widest, ..Heading::named(&(position + 1).to_string()) };
-        return Ok(Header { headings: (0..width).map(heading).collect(), row, is_doubtful: false });
+        return Ok(Header { headings: (0..width).map(heading).collect(), row, is_data: true, is_doubtful: false });
     }
     let is_expected = |row: &Record<'_>| names_expected(row.iter().map(|cell| &**cell), request.expected);
     let first_wide = rows.iter().position(is_wide).unwrap_or(0);
@@ -93,7 +96,10 @@ pub(super) fn find(rows: &[Record<'_>], is_sheet: bool, request: Request<'_>) ->
     let mut naming = (0..rows.len()).filter(|&row| is_expected(&rows[row]) && can_be_header(row));
     let named = naming.clone().find(|&row| is_wide(&rows[row])).or_else(|| naming.find(|&row| filled(&rows[row]) > 1));
     let row = named.unwrap_or_else(|| first_wide + rows_above_better_header(&rows[first_wide..]));
-    let names = &rows[row];
+    let mut names = rows[row].clone();
+    if !is_sheet && lacks_row_names(&names, &rows[row + 1..]) {
+        names.insert(0, "".into());
+    }
     let is_confirmed = named.is_some() && request.expected.iter().any(|key| quantity(key).is_none());
     let is_word = |cell: &str| quantity(cell).is_none() && !is_gap(trim(cell));
     let below = rows.get(row + 1).into_iter().flatten();
@@ -113,7 +119,7 @@ pub(super) fn find(rows: &[Record<'_>], is_sheet: bool, request: Request<'_>) ->
         }
         name => Heading::named(name),
     };
-    Ok(Header { headings: (0..width).map(heading).collect(), row, is_doubtful })
+    Ok(Header { headings: (0..width).map(heading).collect(), row, is_data: false, is_doubtful })
 }
 
 /// 1 if a fuller row of words lies between the first row and the numbers, so that the first only groups the columns.

@@ -1,13 +1,16 @@
 //! The formats, told apart by what a file starts with and by its extension.
 
 mod arff;
+mod arrow;
 mod delimited;
 mod header;
+mod java_dates;
 mod json_lines;
 mod parquet;
 mod postgres;
 mod records;
 mod separators;
+mod strays;
 mod stretch;
 mod workbook;
 
@@ -22,6 +25,7 @@ use super::part::{Heading, Layout, Rows, column_key};
 use super::share::Sieve;
 use super::source::{Source, Stream, peek};
 use super::{ReadError, ReadOptions};
+use crate::ColumnType;
 
 /// What the caller knows that helps to open a file.
 #[derive(Clone, Copy)]
@@ -42,6 +46,8 @@ pub(crate) struct Opener {
     pub is_live: bool,
     /// What the source was before it became a temporary CSV file.
     origin: Origin,
+    /// The types that a database gave its columns.
+    declared: Vec<Option<ColumnType>>,
     notices: Vec<String>,
     /// Where the rows that are read start, if the format itself has found the source's portion.
     first_byte: Option<u64>,
@@ -49,12 +55,20 @@ pub(crate) struct Opener {
 
 impl Opener {
     pub fn new(source: Source) -> Self {
-        Self { source, is_live: false, origin: Origin::Text, notices: Vec::new(), first_byte: None }
+        Self {
+            source,
+            is_live: false,
+            origin: Origin::Text,
+            declared: Vec::new(),
+            notices: Vec::new(),
+            first_byte: None,
+        }
     }
 
     pub fn open(&mut self, request: Request<'_>) -> Result<(Layout, Rows), ReadError> {
         let (mut layout, mut rows) = self.open_format(request).map_err(|error| error.in_file(&self.place()))?;
         layout.file = self.place();
+        layout.headings.iter_mut().zip(&self.declared).for_each(|(heading, &declared)| heading.declared = declared);
         if let (Some(portion), None) = (self.source.portion, self.first_byte) {
             rows = Rows::new(Sieve { chunks: rows.chunks, width: layout.headings.len(), portion });
         }
@@ -77,13 +91,14 @@ impl Opener {
 
     fn open_format(&mut self, request: Request<'_>) -> Result<(Layout, Rows), ReadError> {
         if let Some(address) = self.source.database() {
-            let copy = postgres::to_csv(address, request.options.query.as_deref(), request.header_only)?;
+            let (copy, declared) = postgres::to_csv(address, request.options.query.as_deref(), request.header_only)?;
             self.source.replace(copy);
-            self.origin = Origin::Query;
+            (self.origin, self.declared) = (Origin::Query, declared);
         }
         let (magic, stream) = peek(self.source.stream()?, 8)?;
         if self.origin != Origin::Text {
-            return delimited::open(Lines::new(stream, Some("utf-8"))?, None, self.origin, &self.source, request);
+            let in_utf8 = ReadOptions { encoding: Some("utf-8".into()), ..ReadOptions::default() };
+            return delimited::open(Lines::new(stream, &in_utf8)?, None, self.origin, &self.source, request);
         }
         match magic[..] {
             [b'P', b'A', b'R', b'1', ..b' ', ..] => {
@@ -91,6 +106,8 @@ impl Opener {
                 let blob = self.source.blob()?.map_or_else(|| Blob::of_file(copy_of(stream)?), Ok)?;
                 parquet::open(blob, self.source.portion)
             }
+            [b'A', b'R', b'R', b'O', b'W', b'1', 0, 0] => arrow::open_file(copy_of(stream)?, self.source.size()),
+            [0xff, 0xff, 0xff, 0xff, ..] => arrow::open_stream(stream, self.source.size()),
             [b'P', b'K', 3, 4, ..] => {
                 let copy = workbook::to_csv(copy_of(stream)?, request, &mut self.notices)?;
                 self.source.replace(copy);
@@ -118,8 +135,8 @@ impl Opener {
     }
 
     fn open_text(&mut self, stream: Stream, request: Request<'_>) -> Result<(Layout, Rows), ReadError> {
-        let encoding = request.options.encoding.as_deref();
-        let mut lines = Lines::open(stream, encoding, self.is_live)?;
+        let options = request.options;
+        let mut lines = Lines::open(stream, options, self.is_live)?;
         lines.keeps_bad_rows = request.options.keeps_bad_rows;
         lines.wait_for(|head| header::reaches_a_row(head, request))?;
         let head = lines.peek()?.trim_start();
@@ -133,7 +150,7 @@ impl Opener {
             .is_some_and(|line| line.bytes().filter(|&byte| byte == 0).count() * 8 > line.len())
         {
             Err(ReadError::new(
-                "this is not CSV, Parquet, xlsx, ARFF or JSON Lines; if it is UTF-16 text, pass --encoding utf-16le",
+                "this is not CSV, Parquet, Arrow, xlsx, ARFF or JSON Lines; if it is UTF-16 text, pass --encoding utf-16le",
             ))
         } else if extension == "arff" || arff::starts_header(head) {
             arff::open(lines)
@@ -143,12 +160,12 @@ impl Opener {
             }
             let Some(stretch) = self.stretch(false)? else {
                 let names = json_lines::names(lines)?;
-                return Ok(json_lines::open(Lines::new(self.source.stream()?, encoding)?, names));
+                return Ok(json_lines::open(Lines::new(self.source.stream()?, options)?, names));
             };
-            let names = json_lines::names(Lines::new(stretch(), encoding)?)?;
-            Ok(json_lines::open(Lines::new(stretch(), encoding)?, names))
+            let names = json_lines::names(Lines::new(stretch(), options)?)?;
+            Ok(json_lines::open(Lines::new(stretch(), options)?, names))
         } else {
-            let stretch = self.stretch(true)?.map(|stretch| Lines::new(stretch(), encoding)).transpose()?;
+            let stretch = self.stretch(true)?.map(|stretch| Lines::new(stretch(), options)).transpose()?;
             match stretch {
                 Some(first) if self.first_byte == Some(0) => {
                     delimited::open(first, None, Origin::Text, &self.source, request)

@@ -85,6 +85,36 @@ impl<'a> Records<'a> {
             .unwrap_or(rest.len())
     }
 
+    /// A quoted cell in which Spark has written `\"` for a quote, if it cannot be read in the usual way.
+    fn cell_with_backslashes(&mut self, open: usize) -> Option<String> {
+        let bytes = self.text.as_bytes();
+        let first_quote = open + 1 + memchr::memchr(b'"', &bytes[open + 1..])?;
+        if bytes[first_quote - 1] != b'\\' {
+            return None;
+        }
+        let ends_cell = |close: usize| {
+            !self.text[open..close].contains('\n')
+                && self.text[close + 1..self.end_of_cell(close + 1)].trim().is_empty()
+        };
+        if closing_quote(bytes, open + 1).is_some_and(ends_cell) {
+            return None;
+        }
+        let (mut cell, mut letters) = (String::new(), self.text[open + 1..].char_indices().peekable());
+        let close = loop {
+            match letters.next()? {
+                (place, '"') => break open + 1 + place,
+                (_, '\n') => return None,
+                (_, '\\') => {
+                    cell.push(letters.next_if(|(_, next)| matches!(next, '"' | '\\')).map_or('\\', |next| next.1))
+                }
+                (_, letter) => cell.push(letter),
+            }
+        };
+        ends_cell(close).then_some(())?;
+        self.position = self.end_of_cell(close + 1);
+        Some(cell)
+    }
+
     /// Leaves the position at the byte that ends the cell.
     fn cell(&mut self) -> Result<Cow<'a, str>, ReadError> {
         let bytes = self.text.as_bytes();
@@ -94,6 +124,9 @@ impl<'a> Records<'a> {
         if bytes.get(first) != Some(&b'"') {
             self.position = self.end_of_cell(start);
             return Ok(self.text[start..self.position].into());
+        }
+        if let Some(cell) = self.cell_with_backslashes(first) {
+            return Ok(cell.into());
         }
         let line = self.line;
         let unclosed = || ReadError::new("a quote opens a cell and does not close it; add or remove one").at_line(line);

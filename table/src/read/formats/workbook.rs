@@ -1,5 +1,6 @@
 //! Excel workbooks. The sheet becomes a temporary CSV file, so that its header is found as any file's is.
 
+use std::collections::{BTreeMap, HashMap};
 use std::fs::File;
 use std::io::{self, BufReader, Read, Seek};
 
@@ -9,6 +10,9 @@ use super::{Request, header};
 use crate::read::{ReadError, limits, printable};
 
 type Workbook = Xlsx<BufReader<File>>;
+
+/// Stands for a formula that a program wrote and nothing has computed. XML cannot hold this text.
+const NO_VALUE: &str = "\0";
 
 fn unreadable(cause: impl std::fmt::Display) -> ReadError {
     ReadError::caused("this is not a sound .xlsx workbook; save it again, or unpack it if it is a zip archive", cause)
@@ -22,13 +26,59 @@ pub(super) fn to_csv(mut file: File, request: Request<'_>, notices: &mut Vec<Str
     let sheet = choose_sheet(&mut workbook, request, notices)?;
     let mut writer = csv::WriterBuilder::new().flexible(true).from_writer(tempfile::tempfile()?);
     let mut written = 0;
+    let mut merges = Merges::of(&mut workbook, &sheet)?;
     for_each_row(&mut workbook, &sheet, |cells| {
+        let cells = &merges.fill(cells);
+        if let Some(column) = cells.iter().position(|cell| cell == NO_VALUE) {
+            let problem = format!(
+                "the formula in column {} has no stored value; open the workbook in a spreadsheet and save it again",
+                column + 1
+            );
+            return Err(ReadError::new(problem).at_line(merges.row.into()).counting_rows());
+        }
         written += cells.iter().map(|cell| cell.len() as u64 + 1).sum::<u64>();
         limits::check_expansion(stored_bytes, written)?;
         writer.write_record(cells).map_err(io::Error::from)?;
         Ok(true)
     })?;
     Ok(writer.into_inner().map_err(|error| error.into_error())?)
+}
+
+/// Cells that are merged down a column. Only the first holds the value that stands for them all.
+struct Merges {
+    /// By its first row and column, each one's last row.
+    last_rows: HashMap<(u32, u32), u32>,
+    /// By column, the value and the last row of those that have begun.
+    open: BTreeMap<usize, (String, u32)>,
+    row: u32,
+}
+
+impl Merges {
+    fn of(workbook: &mut Workbook, sheet: &str) -> Result<Self, ReadError> {
+        let regions = workbook.merge_cells_by_sheet_name(sheet).map_err(unreadable)?.into_iter();
+        let last_rows =
+            regions.filter(|region| region.end.0 > region.start.0).map(|region| (region.start, region.end.0));
+        Ok(Self { last_rows: last_rows.collect(), open: BTreeMap::new(), row: 0 })
+    }
+
+    /// To be called for every row in turn. An empty row stays empty.
+    fn fill(&mut self, cells: &[String]) -> Vec<String> {
+        let (row, mut cells) = (self.row, cells.to_vec());
+        self.row += 1;
+        self.open.retain(|_, (_, last_row)| *last_row >= row);
+        if !self.last_rows.is_empty() {
+            let begun = |(column, cell): (usize, &String)| {
+                Some((column, (cell.clone(), *self.last_rows.get(&(row, column as u32))?)))
+            };
+            self.open.extend(cells.iter().enumerate().filter_map(begun));
+        }
+        let is_empty = cells.is_empty();
+        for (&column, (value, _)) in self.open.iter().filter(|_| !is_empty) {
+            cells.resize(cells.len().max(column + 1), String::new());
+            cells[column].clone_from(value);
+        }
+        cells
+    }
 }
 
 /// The reader holds all shared text in memory, and an archive's stated sizes can lie, so unpack it once to nowhere.
@@ -91,8 +141,9 @@ fn for_each_row(
     const MOST_ROWS: u32 = 1 << 24;
     let mut reader = workbook.worksheet_cells_reader(sheet).map_err(unreadable)?;
     let (mut cells, mut current) = (Vec::new(), 0);
-    while let Some(cell) = reader.next_cell().map_err(unreadable)? {
-        let ((row, column), Some(text)) = (cell.get_position(), text_of(cell.get_value())) else { continue };
+    while let Some(cell) = reader.next_cell_with_formula_metadata().map_err(unreadable)? {
+        let (row, column) = cell.pos;
+        let Some(text) = text_of(&cell.value).or_else(|| cell.formula.map(|_| NO_VALUE.into())) else { continue };
         if !(current..MOST_ROWS).contains(&row) {
             return Err(unreadable("its rows are out of order"));
         }

@@ -25,6 +25,31 @@ fn parquet() {
 }
 
 #[test]
+fn arrow_and_parquets_rarer_codecs() {
+    assert_reads_as_clean("a.feather", include_bytes!("fixtures/payments.arrow"));
+    assert_reads_as_clean("a.arrows", include_bytes!("fixtures/payments.arrows"));
+    assert_reads_as_clean("a.parquet", include_bytes!("fixtures/payments.lz4.parquet"));
+    assert_reads_as_clean("a.parquet", include_bytes!("fixtures/payments.brotli.parquet"));
+}
+
+#[test]
+fn a_page_with_a_wrong_checksum_is_refused() {
+    let mut file = include_bytes!("fixtures/checksums.parquet").to_vec();
+    assert_eq!(lines(&read("a.parquet", &file, &ReadOptions::default()).unwrap().table), ["amount: number 1|2|3"]);
+    let three = memchr::memmem::find(&file, &3f64.to_le_bytes()).unwrap();
+    file[three + 7] += 1;
+    assert_refused(read("a.parquet", file, &ReadOptions::default()), &["damaged"]);
+}
+
+#[test]
+fn a_workbooks_merged_cells_and_totals_are_read_and_a_formula_needs_its_value() {
+    let file = include_bytes!("fixtures/laid_out.xlsx");
+    let sheet = |name: &str| read("a.xlsx", file, &ReadOptions { sheet: Some(name.into()), ..ReadOptions::default() });
+    assert_eq!(lines(&sheet("Sheet").unwrap().table), ["bank: category north|north|south", "amount: number 1.5|2|4"]);
+    assert_refused(sheet("Formulas"), &["formula", "save it again"]);
+}
+
+#[test]
 fn parquet_types() {
     let file = include_bytes!("fixtures/kinds.parquet");
     assert_refused(read("a.parquet", file, &ReadOptions::default()), &["`items`", "--ignore"]);
@@ -32,6 +57,9 @@ fn parquet_types() {
         ReadOptions { ignore: vec!["items".into()], categorical: vec!["huge".into()], ..ReadOptions::default() };
     let expected = [
         "price: number -12.05|0.5",
+        "wide: number 250|-7.25",
+        "wait: number 120|0.5",
+        "zoned: time 86400|_",
         "huge: category 9223372036854775808|1",
         "day: time 172800|-86400",
         "clock: time 3630|_",

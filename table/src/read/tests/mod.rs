@@ -1,5 +1,6 @@
 //! Whole files in, tables out.
 
+mod exports;
 mod formats;
 mod forms;
 mod refusals;

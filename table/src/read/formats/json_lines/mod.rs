@@ -30,8 +30,9 @@ pub(super) struct Names {
 pub(super) fn names(mut lines: Lines) -> Result<Names, ReadError> {
     let mut names = Names::default();
     let names_in = |passage: Passage| {
-        let (first_line, mut names) = (passage.first_line, Names::default());
-        names.add(passage.into_text()?, first_line).map(|()| names.spellings)
+        let (first_line, mut names, text) = (passage.first_line, Names::default(), passage.into_text()?);
+        let size = [text.len(), numbered(&text, 0).count()].map(|count| count as u64);
+        names.add(text, first_line).map(|()| (names.spellings, size))
     };
     let mut next_wave = || {
         let mut wave = Vec::new();
@@ -41,14 +42,18 @@ pub(super) fn names(mut lines: Lines) -> Result<Names, ReadError> {
         }
         wave
     };
-    let mut wave = next_wave();
+    let (mut wave, mut bytes, mut rows) = (next_wave(), 0, 0);
     while !wave.is_empty() {
         let search = || wave.into_par_iter().with_max_len(1).map(|passage| names_in(passage?)).collect::<Vec<_>>();
         let (next, found) = rayon::join(&mut next_wave, search);
-        for spellings in found {
-            spellings?
+        for outcome in found {
+            let (spellings, [more_bytes, more_rows]) = outcome?;
+            spellings
                 .iter()
                 .try_for_each(|(name, line)| names.note(name, *line).map_err(|error| error.at_line(*line)))?;
+            (bytes, rows) = (bytes + more_bytes, rows + more_rows);
+            // Every row gets a cell for every field that any has.
+            limits::check_expansion(bytes, rows * names.headings.len() as u64)?;
         }
         wave = next;
     }
@@ -114,8 +119,8 @@ impl Chunks for JsonLines {
         Ok(passage.map(|passage| Box::new(move || split(passage, &names).map(Block::Rows)) as Chunk))
     }
 
-    fn guessed_encoding(&self) -> Option<&'static str> {
-        self.lines.guessed_encoding()
+    fn notices(&self) -> Vec<String> {
+        Vec::from_iter(self.lines.encoding_notice())
     }
 }
 

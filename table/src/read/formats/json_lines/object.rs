@@ -10,6 +10,8 @@ use crate::read::ReadError;
 
 /// Anything deeper stays JSON text.
 const MOST_LEVELS: usize = 8;
+/// Each field of a nested object repeats the names above it, so a long one would be copied many times.
+const MOST_NAME_BYTES: usize = 1000;
 
 #[derive(Deserialize)]
 struct Text<'a>(#[serde(borrow)] Cow<'a, str>);
@@ -75,7 +77,11 @@ pub(super) fn for_each_cell<'a>(
         |cause| ReadError::caused("the line is not a JSON object; write one whole object on each line", cause);
     for (Text(key), value) in serde_json::from_str::<Fields<'a>>(object).map_err(malformed)?.0 {
         let (path, value) = (|| [parents, &[&key]].concat(), value.get());
-        if value.starts_with('{') && parents.len() < MOST_LEVELS {
+        if parents.iter().map(|name| name.len() + 1).sum::<usize>() + key.len() > MOST_NAME_BYTES {
+            return Err(ReadError::new(format_args!(
+                "a field's name is over {MOST_NAME_BYTES} bytes long; shorten it"
+            )));
+        } else if value.starts_with('{') && parents.len() < MOST_LEVELS {
             for_each_cell(value, &path(), visit)?;
             continue;
         }

@@ -1,6 +1,7 @@
 //! Lends the Parquet library a blob's bytes, in reads of a size that suits the blob.
 
 use std::io::{self, Read};
+use std::ops::Range;
 use std::sync::{Arc, Mutex};
 
 use bytes::{Buf, Bytes};
@@ -9,30 +10,40 @@ use parquet::file::reader::{ChunkReader, Length};
 
 use crate::read::blob::Blob;
 
-/// For one reader that goes forwards, such as that of one column of a row group.
+/// For readers that each go forwards through a stretch of their own, such as one column of a row group.
 #[derive(Clone)]
 pub(super) struct Window {
     blob: Blob,
+    /// In order, and then one for the rest of the blob.
+    stretches: Arc<[Stretch]>,
+}
+
+struct Stretch {
     /// Nothing from here on is read before it is asked for.
     end: u64,
     /// What was read last, and where it starts.
-    held: Arc<Mutex<(u64, Bytes)>>,
+    held: Mutex<(u64, Bytes)>,
 }
 
 impl Window {
-    pub fn new(blob: Blob, end: u64) -> Self {
-        Self { end: end.min(blob.size()), blob, held: Arc::default() }
+    pub fn new(blob: Blob, stretches: impl IntoIterator<Item = Range<u64>>) -> Self {
+        let mut ends =
+            Vec::from_iter(stretches.into_iter().map(|stretch| stretch.end.min(blob.size())).chain([blob.size()]));
+        ends.sort_unstable();
+        Self { stretches: ends.into_iter().map(|end| Stretch { end, held: Mutex::default() }).collect(), blob }
     }
 
     /// At least `least` bytes, which must exist.
     fn bytes_from(&self, start: u64, least: u64) -> io::Result<Bytes> {
-        let mut held = self.held.lock().expect("no holder panics");
+        let place = self.stretches.partition_point(|stretch| stretch.end <= start).min(self.stretches.len() - 1);
+        let Stretch { end: stretch_end, held } = &self.stretches[place];
+        let mut held = held.lock().expect("no holder panics");
         let offset = start.checked_sub(held.0).filter(|&offset| offset <= held.1.len() as u64);
         let rest = offset.map_or_else(Bytes::new, |offset| held.1.slice(offset as usize..));
         if rest.len() as u64 >= least {
             return Ok(rest);
         }
-        let end = self.end.min(start + self.blob.helping()).max(start + least);
+        let end = (*stretch_end).min(start + self.blob.helping()).max(start + least);
         // A short rest is quicker read again than copied.
         let bytes = match rest.len() as u64 {
             ..0x4000 => self.blob.bytes(start..end)?,

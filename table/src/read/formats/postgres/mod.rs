@@ -1,34 +1,51 @@
 //! The result of a PostgreSQL query, copied to a temporary CSV file so that the query runs only once.
 
+mod address;
+mod tls;
+
 use std::error::Error;
 use std::fs::File;
 use std::io::{self, BufWriter, Write};
 use std::pin::pin;
-use std::time::Duration;
 
 use futures_util::TryStreamExt;
-use tokio_postgres::config::{Host, SslMode};
 use tokio_postgres::tls::MakeTlsConnect;
-use tokio_postgres::types::Type;
-use tokio_postgres::{Client, Column, Config, NoTls, Socket};
-use tokio_postgres_rustls::MakeRustlsConnect;
+use tokio_postgres::types::{Kind, Type};
+use tokio_postgres::{Client, Config, NoTls, Socket};
 
+use self::address::Address;
+use crate::ColumnType;
 use crate::read::{ReadError, limits};
 
-/// A cast would only slow the server down for these. For others it matters: as text, a boolean is `true`, not `t`.
-const PRINTED_AS_TEXT: [Type; 11] = [
-    Type::INT2,
-    Type::INT4,
-    Type::INT8,
-    Type::FLOAT4,
-    Type::FLOAT8,
-    Type::NUMERIC,
-    Type::TEXT,
-    Type::VARCHAR,
-    Type::DATE,
-    Type::TIMESTAMP,
-    Type::TIMESTAMPTZ,
-];
+/// The file, and the type of each of its columns where the server's settles it.
+type Copy = (File, Vec<Option<ColumnType>>);
+
+/// What selects a column in a spelling that is read as its value, and the column's type.
+fn selection(alias: &str, stored: &Type) -> (String, Option<ColumnType>) {
+    let as_text = format!("{alias}::text");
+    match stored.kind() {
+        Kind::Domain(inner) => return selection(alias, inner),
+        Kind::Enum(_) => return (as_text, Some(ColumnType::Category)),
+        _ => {}
+    }
+    let (selected, column_type) = match *stored {
+        Type::INT2 | Type::INT4 | Type::INT8 | Type::FLOAT4 | Type::FLOAT8 | Type::NUMERIC => {
+            (alias.into(), ColumnType::Number)
+        }
+        Type::MONEY => (format!("{alias}::numeric"), ColumnType::Number),
+        Type::INTERVAL => (format!("extract(epoch FROM {alias})"), ColumnType::Number),
+        // `infinity` stands for "never".
+        Type::DATE | Type::TIMESTAMP | Type::TIMESTAMPTZ => {
+            (format!("CASE WHEN isfinite({alias}) THEN {alias} END"), ColumnType::Time)
+        }
+        Type::TEXT | Type::VARCHAR => (alias.into(), ColumnType::Category),
+        // As text, a boolean is `true`, not `t`.
+        Type::BOOL | Type::BPCHAR | Type::UUID => (as_text, ColumnType::Category),
+        _ => return (as_text, None),
+    };
+    // Whole numbers may be dates or codes, which their digits show.
+    (selected, Some(column_type).filter(|_| !matches!(*stored, Type::INT4 | Type::INT8)))
+}
 
 /// The server's words can quote a cell, so they stay with the data's owner.
 fn failure(problem: &str, error: &(dyn Error + 'static)) -> ReadError {
@@ -36,7 +53,7 @@ fn failure(problem: &str, error: &(dyn Error + 'static)) -> ReadError {
     ReadError::caused(problem, causes.last().unwrap_or(error))
 }
 
-pub(super) fn to_csv(address: &str, query: Option<&str>, header_only: bool) -> Result<File, ReadError> {
+pub(super) fn to_csv(address: &str, query: Option<&str>, header_only: bool) -> Result<Copy, ReadError> {
     let query =
         query.ok_or_else(|| ReadError::new("say which rows to read, as in --query 'SELECT * FROM payments'"))?;
     let query = query.trim_end_matches(|letter: char| letter == ';' || letter.is_whitespace());
@@ -45,7 +62,7 @@ pub(super) fn to_csv(address: &str, query: Option<&str>, header_only: bool) -> R
     runtime.block_on(copy(address, query, header_only))
 }
 
-async fn copy(address: &str, query: &str, header_only: bool) -> Result<File, ReadError> {
+async fn copy(address: &str, query: &str, header_only: bool) -> Result<Copy, ReadError> {
     let mut client = connect(address).await?;
     let failed = |error: tokio_postgres::Error| failure("the query failed; check --query", &error);
     let transaction = client.build_transaction().read_only(true).start().await.map_err(failed)?;
@@ -60,16 +77,14 @@ async fn copy(address: &str, query: &str, header_only: bool) -> Result<File, Rea
     let mut header = csv::Writer::from_writer(tempfile::tempfile()?);
     header.write_record(statement.columns().iter().map(|column| column.name())).map_err(io::Error::from)?;
     let mut file = BufWriter::with_capacity(64 << 10, header.into_inner().map_err(|error| error.into_error())?);
-    if header_only {
-        let _ = transaction.rollback().await;
-        return Ok(file.into_inner().map_err(io::Error::from)?);
-    }
     // Columns go by number, so no name is written into SQL.
     let aliases: Vec<String> = (0..count).map(|position| format!("c{position}")).collect();
-    let cast = |(alias, column): (&String, &Column)| {
-        if PRINTED_AS_TEXT.contains(column.type_()) { alias.clone() } else { format!("{alias}::text") }
-    };
-    let casts: Vec<String> = aliases.iter().zip(statement.columns()).map(cast).collect();
+    let select = |(alias, column): (&String, &tokio_postgres::Column)| selection(alias, column.type_());
+    let (casts, types): (Vec<String>, Vec<_>) = aliases.iter().zip(statement.columns()).map(select).unzip();
+    if header_only {
+        let _ = transaction.rollback().await;
+        return Ok((file.into_inner().map_err(io::Error::from)?, types));
+    }
     let (casts, aliases) = (casts.join(", "), aliases.join(", "));
     let copy = format!("COPY (SELECT {casts} FROM (\n{query}\n) AS result ({aliases})) TO STDOUT (FORMAT csv)");
     let mut rows = pin!(transaction.copy_out(&copy).await.map_err(failed)?);
@@ -80,7 +95,7 @@ async fn copy(address: &str, query: &str, header_only: bool) -> Result<File, Rea
     }
     // Every row is in, so this only spares the server's log a complaint.
     let _ = transaction.rollback().await;
-    Ok(file.into_inner().map_err(io::Error::from)?)
+    Ok((file.into_inner().map_err(io::Error::from)?, types))
 }
 
 async fn start(
@@ -93,41 +108,12 @@ async fn start(
 }
 
 async fn connect(address: &str) -> Result<Client, ReadError> {
-    // The parser's own message could quote a password.
-    let mut config: Config = address.parse().map_err(|_| {
-        ReadError::new("the address is malformed; write postgres://USER@HOST:PORT/DATABASE?sslmode=require or disable")
-    })?;
-    if config.get_password().is_some() {
-        return Err(ReadError::new("other users can see a password in an address; put it in PGPASSWORD instead"));
-    }
-    if let Ok(password) = std::env::var("PGPASSWORD") {
-        config.password(password);
-    }
-    if config.get_connect_timeout().is_none() {
-        config.connect_timeout(Duration::from_secs(15));
-    }
-    if config.get_ssl_mode() == SslMode::Prefer {
-        // Whoever is on the way could turn a mere preference down, and read the rows.
-        let is_local =
-            config.get_hosts().iter().all(is_local) && config.get_hostaddrs().iter().all(|ip| ip.is_loopback());
-        config.ssl_mode(if is_local { SslMode::Disable } else { SslMode::Require });
-    }
-    if config.get_ssl_mode() == SslMode::Disable {
+    let Address { config, checks } = Address::parse(address, |name| std::env::var(name).ok())?;
+    let Some(checks) = checks else {
         return start(&config, NoTls)
             .await
             .map_err(|error| failure("cannot connect; check the address and PGPASSWORD", &error));
-    }
-    let (tls, _) = MakeRustlsConnect::with_native_certs()
-        .map_err(|_| ReadError::new("no certificate authority is known; name the server's in SSL_CERT_FILE"))?;
-    start(&config, tls).await.map_err(|error| {
-        failure("cannot connect over TLS; check the address, PGPASSWORD, and the authority in SSL_CERT_FILE", &error)
-    })
-}
-
-fn is_local(host: &Host) -> bool {
-    match host {
-        Host::Tcp(name) => name == "localhost" || name.parse().is_ok_and(|ip: std::net::IpAddr| ip.is_loopback()),
-        #[cfg(unix)]
-        Host::Unix(_) => true,
-    }
+    };
+    let advice = "cannot connect over TLS; check the address, its sslmode and sslrootcert, and PGPASSWORD";
+    start(&config, checks.connector()?).await.map_err(|error| failure(advice, &error))
 }
