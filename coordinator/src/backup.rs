@@ -7,7 +7,7 @@ use std::os::unix::fs::DirBuilderExt;
 use std::path::Path;
 
 use jam_proto::federation::wire::job::State;
-use jam_proto::federation::{unix_time, write_secret};
+use jam_proto::federation::write_secret;
 use rusqlite::{Connection, OpenFlags};
 
 use crate::store::{DATABASE, StateError, claim};
@@ -63,6 +63,7 @@ pub fn back_up(state: &Path, out: &Path) -> Result<(), StateError> {
         return Err(StateError::in_file(out)("it exists already; name a new folder"));
     }
     let parent = out.parent().filter(|parent| !parent.as_os_str().is_empty()).unwrap_or(Path::new("."));
+    fs::create_dir_all(parent).map_err(StateError::in_file(parent))?;
     let private = std::os::unix::fs::PermissionsExt::from_mode(0o700);
     let draft = tempfile::Builder::new()
         .prefix(".jam-")
@@ -117,10 +118,11 @@ pub fn restore(backup: &Path, state: &Path, trusted: Option<&[String]>) -> Resul
 
     copy_kept(backup, state)?;
     let replace = || {
+        let now = std::time::UNIX_EPOCH.elapsed().unwrap_or_default().as_millis();
         for name in
             [DATABASE.to_owned(), format!("{DATABASE}-journal")].into_iter().filter(|name| state.join(name).exists())
         {
-            fs::rename(state.join(&name), state.join(format!("replaced-{}-{name}", unix_time())))?;
+            fs::rename(state.join(&name), state.join(format!("replaced-{now}-{name}")))?;
         }
         draft.persist(&current)?;
         File::open(state)?.sync_all()

@@ -8,10 +8,11 @@ pub enum Oddity {
     OutOfRange,
     UnseenCategory,
     NoHour,
+    OtherZone,
 }
 
 impl Oddity {
-    pub const ALL: [Self; 4] = [Self::Empty, Self::OutOfRange, Self::UnseenCategory, Self::NoHour];
+    pub const ALL: [Self; 5] = [Self::Empty, Self::OutOfRange, Self::UnseenCategory, Self::NoHour, Self::OtherZone];
 
     pub fn kind(self) -> &'static str {
         match self {
@@ -19,6 +20,7 @@ impl Oddity {
             Self::OutOfRange => "out_of_range",
             Self::UnseenCategory => "unseen_category",
             Self::NoHour => "no_hour",
+            Self::OtherZone => "other_zone",
         }
     }
 
@@ -28,6 +30,9 @@ impl Oddity {
             Self::OutOfRange => "the value is far outside the range seen in training",
             Self::UnseenCategory => "the category was not seen in training",
             Self::NoHour => "the time is a bare date, and had an hour in training",
+            Self::OtherZone => {
+                "the time is in UTC, and stated no zone in training; if those times were local, send it so too"
+            }
         }
     }
 }

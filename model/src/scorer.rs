@@ -65,7 +65,7 @@ impl Scorer {
             missing: [&given.missing[..], missing].concat(),
             trained: conventions.clone().unwrap_or_default(),
             flags: flags.map(|(_, input)| input.name.clone()).collect(),
-            stored_times_in_utc: conventions.is_none(),
+            predates_conventions: conventions.is_none(),
             ..given
         }
     }

@@ -85,6 +85,10 @@ impl Rows {
         column_type: ColumnType,
         value: Value<'_>,
     ) -> Result<(), Refusal> {
+        let parser = &self.model.parsers[input];
+        if matches!(&value, Value::Text(text) if parser.doubts_zone(text)) {
+            self.warnings.push(Warning { row: row as u32, input: input as u32, oddity: jam_model::Oddity::OtherZone });
+        }
         let mut put = |cell: Cell<'_>| match (column_type, cell) {
             (_, Cell::Number(number)) => self.numbers[input].push(number),
             (ColumnType::Number, _) => self.numbers[input].push(f32::NAN),
@@ -93,7 +97,6 @@ impl Rows {
                 self.warnings.extend(warning(&self.model, &self.cells, row, input, cell));
             }
         };
-        let parser = &self.model.parsers[input];
         let declared_missing = &self.model.scorer.summary().missing;
         let done = match value {
             Value::Text(text) if declared_missing.iter().any(|spelling| spelling.trim() == text.trim()) => {

@@ -55,7 +55,10 @@ impl Role {
         numbers.retain(|number| number.is_finite());
         let is_in_order = numbers.is_sorted() || numbers.iter().rev().is_sorted();
         numbers.sort_unstable_by(f32::total_cmp);
-        let Some((&least, &most)) = numbers.first().zip(numbers.last()) else { return Self::Feature };
+        // A stray 0 or a repeated row must not change what the rest are.
+        let strays = numbers.len() / 100;
+        let middle = &numbers[strays..numbers.len() - strays];
+        let Some((&least, &most)) = middle.first().zip(middle.last()) else { return Self::Feature };
         let (least, most, is_enough) = (f64::from(least), f64::from(most), numbers.len() >= FEWEST_ROWS);
         let last_word = last_word(name);
         let is_named_time = TIME_WORDS.contains(&&*last_word);
@@ -64,11 +67,12 @@ impl Role {
         // Pay and pressure lie in this range too.
         let is_serial = lies_in(SERIAL_DATES, 1.0) && (is_named_time || (is_enough && is_in_order && most > least));
         let is_whole = numbers.iter().all(|number| number.fract() == 0.0);
-        let is_distinct = numbers.is_sorted_by(|a, b| a < b);
+        let repeats = numbers.windows(2).filter(|pair| pair[0] == pair[1]).count();
+        let is_distinct = repeats <= strays;
         // n draws from a range of r values repeat about n² / 2r times.
         let expected_repeats = (numbers.len() as f64).powi(2) / (2.0 * (most - least));
-        let is_too_dense = is_whole && is_enough && is_distinct && expected_repeats >= 10.0;
-        if is_whole && last_word == "id" {
+        let is_too_dense = is_whole && is_enough && is_distinct && expected_repeats >= 10.0 * (1 + repeats) as f64;
+        if is_whole && ["id", "no", "nr"].contains(&&*last_word) {
             if is_enough && (is_distinct || least >= EXACT) { Self::RowNumber } else { Self::Code }
         } else if (is_unix && (is_enough || is_named_time)) || is_serial {
             Self::Timestamp
@@ -119,6 +123,9 @@ mod tests {
     fn numbers_that_name_or_date_their_rows_are_no_features() {
         let scattered = |row: f32| (row * 7919.0) % 1009.0;
         assert_eq!(role("serial", 500, |row| row), Role::RowNumber);
+        assert_eq!(role("serial", 500, |row| row.max(1.0)), Role::RowNumber);
+        assert_eq!(role("txn_no", 500, |row| row * row), Role::RowNumber);
+        assert_eq!(role("x", 500, |row| if row == 9.0 { 0.0 } else { 1.7e9 + 1e4 * row }), Role::Timestamp);
         assert_eq!(role("kept", 500, |row| row), Role::Feature);
         assert_eq!(role("terminalId", 5000, scattered), Role::Code);
         assert_eq!(role("CUSTOMER_ID_COUNT", 5000, scattered), Role::Feature);

@@ -164,8 +164,7 @@ fn two_evaluations_do_not_show_the_score_of_the_row_that_they_differ_in() {
 fn a_sites_copy_names_no_other_site_and_scores_as_the_model_does() {
     let federation = Federation::start("", &["north", "zanzibar"]);
     let (sandbox, admin) = (&federation.sandbox, federation.admin());
-    sandbox
-        .run(&format!("train {admin} --label fraud --name fraud --learners tree,booster --out remote.jam"));
+    sandbox.run(&format!("train {admin} --label fraud --name fraud --learners tree,booster --out remote.jam"));
     sandbox.run(&format!("fetch fraud --out copy.jam {}", federation.holder("north/site.pem")));
     assert!(!String::from_utf8_lossy(&std::fs::read(sandbox.path("copy.jam")).unwrap()).contains("zanzibar"));
     let [copy, whole] = ["copy.jam", "remote.jam"].map(|name| Model::load(&sandbox.path(name)).unwrap());

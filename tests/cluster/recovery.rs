@@ -13,9 +13,9 @@ fn a_restore_keeps_revoked_keys_out_and_lets_in_sites_that_have_renewed() {
     let mut federation = Federation::start("--certificate-life 12s", &["north", "south"]);
     federation.train("");
     let [kept, revoked] = ["till", "shop"].map(|name| federation.invite(&format!("{name} --role scorer")));
-    federation.sandbox.run("backup --state hub --out saved");
-    federation.sandbox.refused("backup --state hub --out saved", 1, &["exists"]);
-    federation.sandbox.refused("restore saved --state hub", 1, &["stop"]);
+    federation.sandbox.run("backup --state hub --out backups/monday");
+    federation.sandbox.refused("backup --state hub --out backups/monday", 1, &["exists"]);
+    federation.sandbox.refused("restore backups/monday --state hub", 1, &["stop"]);
     federation.sandbox.run(&format!("revoke shop {}", federation.admin()));
     let expiry =
         |federation: &Federation| Credentials::load(&federation.sandbox.path("north/site.pem")).unwrap().expires;
@@ -28,13 +28,13 @@ fn a_restore_keeps_revoked_keys_out_and_lets_in_sites_that_have_renewed() {
     };
 
     federation.kill_coordinator();
-    assert!(federation.sandbox.run("restore saved --state hub").contains("Without credentials: shop"));
+    assert!(federation.sandbox.run("restore backups/monday --state hub").contains("Without credentials: shop"));
     restart(&mut federation);
 
     federation.kill_coordinator();
     std::fs::remove_dir_all(federation.sandbox.path("hub")).unwrap();
-    federation.sandbox.refused("restore saved --state hub", 1, &["--trust", "north,shop,south,till"]);
-    federation.sandbox.run("restore saved --state hub --trust north,south,till");
+    federation.sandbox.refused("restore backups/monday --state hub", 1, &["--trust", "north,shop,south,till"]);
+    federation.sandbox.run("restore backups/monday --state hub --trust north,south,till");
     restart(&mut federation);
     federation.sandbox.run(&format!("revoke north {}", federation.admin()));
     federation.sandbox.refused(&format!("models {}", federation.holder("north/site.pem")), 1, &["revoked"]);

@@ -19,6 +19,14 @@ fn the_positive_class_goes_by_spelling_then_by_clear_rarity_and_is_otherwise_ask
     assert_tells_apart(&sandbox, "amount\n190\n20\n");
     sandbox.write("even.csv", undersampled("a", "b"));
     sandbox.refused(&format!("train even.csv {QUICK}"), 1, &["`fraud`", "--positive a"]);
+    sandbox.write("kinds.csv", undersampled("a", "b").replace("fraud", "kind"));
+    assert_has(
+        &said(&sandbox, "train kinds.csv --label kind --out kinds.jam"),
+        &["no `score` or `decision`", "--positive a"],
+    );
+    assert!(sandbox.run("predict kinds.jam kinds.csv --reasons 1").starts_with("prediction,p_a,p_b,reason_1"));
+    sandbox.run("report kinds.jam kinds.csv --out kinds.html");
+    sandbox.refused("train kinds.csv --label kind --out kinds.jam --review-score 0.5", 1, &["--positive"]);
 }
 
 #[test]

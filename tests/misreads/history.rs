@@ -2,7 +2,7 @@
 
 use super::*;
 
-const FEATURES: &str = "features rows.csv --time paid --key card --amount amount --windows 1d";
+const FEATURES: &str = "features rows.csv --time paid --key card --amount amount --windows 1d,2d";
 
 fn one_card(rows: &[(&str, &str)]) -> Sandbox {
     let sandbox = Sandbox::new();
@@ -17,6 +17,8 @@ fn the_span_between_two_times_is_right_however_they_are_written() {
         (["2025-11-02 01:50:00 EDT", "2025-11-02 01:10:00 EST"], "", "1200"),
         (["2025-06-01 12:00:00 CEST", "2025-06-01 10:30:00 UTC"], "", "1800"),
         (["20250131235900", "20250201000100"], "", "120"),
+        (["20250131.0", "20250201.0"], "", "86400"),
+        (["2025013123", "2025020101"], "", "7200"),
         (["31.01.2025. 23:00", "01.02.2025. 01:00"], "", "7200"),
         (["25/03/10 10:00", "25/03/11 09:00"], "--dates year-first", "82800"),
         (["45000.5", "45001"], "--time-unit 1d", "43200"),
@@ -62,6 +64,19 @@ fn what_features_writes_is_read_back_as_the_same_values() {
     assert!(matches!(types[..6], [INT64, BYTE_ARRAY, INT64 | DOUBLE, BYTE_ARRAY, BYTE_ARRAY, BOOLEAN]), "{types:?}");
 }
 
+#[test]
+fn features_copies_no_gap_as_a_number_and_no_key_as_a_float() {
+    let sandbox = Sandbox::new();
+    sandbox.write(
+        "rows.csv",
+        "paid;card;amount\n2025-01-01;+4712345678901234567;-200,0\n2025-01-02;+4712345678901234568;5,5\n",
+    );
+    sandbox.run(&format!("{FEATURES} --missing=-200 --out out.parquet"));
+    let again = sandbox.run("features out.parquet --time paid --key amount --amount amount");
+    assert_eq!(cells(&again, "amount"), ["", "5.5"]);
+    assert_eq!(cells(&again, "card"), ["+4712345678901234567", "+4712345678901234568"]);
+}
+
 fn level(row: usize) -> f64 {
     (row * 7919 % 1000) as f64 / 1000.0
 }
@@ -72,7 +87,7 @@ fn a_glitch_in_the_first_rows_does_not_blind_a_watch() {
     let line = |row| {
         format!(
             "{}\n",
-            if row == 5 {
+            if (3..6).contains(&row) {
                 -999.0
             } else if row % 500 == 499 {
                 50.0

@@ -76,6 +76,12 @@ fn a_moment_scores_alike_in_any_zone_that_it_is_written_in() {
     } else {
         assert_has(&String::from_utf8_lossy(&output.stderr), &["`paid`", "--zone"]);
     }
+    let unzoned = trained(&rows.replace("-05:00", "").replace("-04:00", ""), "--no-time");
+    unzoned.write("new.csv", in_utc);
+    assert_has(&said(&unzoned, "predict model.jam new.csv"), &["`paid`", "--zone"]);
+    let (_, reply) = Server::start(&unzoned, "model.jam")
+        .post("/v1/models/model/score", json!({"rows": [{"paid": "2024-07-10T06:30:00Z"}]}));
+    assert_eq!(reply["results"][0]["warnings"][0]["kind"], "other_zone");
     sandbox.write("new.csv", "paid\n2024-07-10\n2024-07-11\n");
     assert_has(&said(&sandbox, "predict model.jam new.csv"), &["`paid`", "had an hour in training"]);
 }

@@ -2,7 +2,7 @@
 
 use jam_model::{ColumnSummary, Shape, SiteState, SiteSummary, Split, Summary};
 use jam_table::bins::Encoding;
-use jam_table::{Conventions, SideNames, category_key, positive_by_spelling};
+use jam_table::{Conventions, SideNames, category_key, means_fraud, positive_by_spelling};
 
 use super::bins::agree_bins;
 use super::dating::{Dating, date_rows};
@@ -13,6 +13,7 @@ use super::{JobError, Progress, Stage};
 use crate::JobSpec;
 use crate::agreement::schema::agree_zones;
 use crate::fixed::rounded;
+use crate::notices::Notices;
 use crate::protocol::Description;
 use crate::stacking::Pairing;
 
@@ -61,7 +62,7 @@ impl Agreement {
     }
 }
 
-/// With `needs_positive`, two classes of which neither is clearly the positive one are an error.
+/// With `needs_positive`, it also settles which class is the positive one.
 pub fn agree(spec: &JobSpec, needs_positive: bool, sites: &mut Sites<'_>) -> Result<Agreement, JobError> {
     sites.report(Progress::starting(Stage::Loading));
     let mut roll = Roll::call(spec, sites)?;
@@ -92,7 +93,8 @@ pub fn agree(spec: &JobSpec, needs_positive: bool, sites: &mut Sites<'_>) -> Res
     };
     let column_summary =
         |input: &jam_table::bins::Input| ColumnSummary { name: input.name.clone(), column_type: input.column_type };
-    let positive = needs_positive.then(|| positive_class(spec, &schema.classes, &class_rows, &split.class_weights));
+    let positive = needs_positive
+        .then(|| positive_class(spec, &schema.classes, &class_rows, &split.class_weights, &mut sites.notices));
     let conventions = Conventions { zones: agree_zones(&descriptions, &mut sites.notices), ..Conventions::default() };
     let summary = Summary {
         label: spec.label.clone(),
@@ -142,22 +144,37 @@ fn choose_rows(spec: &JobSpec, roll: &mut Roll, sites: &mut Sites<'_>) -> Result
     Ok((dating, split))
 }
 
-fn positive_class(spec: &JobSpec, classes: &[String], rows: &[u64], weights: &[f64]) -> Result<Option<String>, String> {
+fn positive_class(
+    spec: &JobSpec,
+    classes: &[String],
+    rows: &[u64],
+    weights: &[f64],
+    notices: &mut Notices,
+) -> Result<Option<String>, String> {
     let Some(wanted) = &spec.positive else {
         let ([first, second], &[first_rows, second_rows]) = (classes, rows) else { return Ok(None) };
         // Weights that undo sampling tell which class is rare, and those that balance the classes do not.
         let rarer = |totals: [f64; 2], ratio: f64| (0..2).find(|&class| ratio * totals[class] <= totals[1 - class]);
         let by_weight = || rarer(weights.try_into().ok()?, 2.0);
         let by_rows = || rarer([first_rows as f64, second_rows as f64], CLEARLY_COMMONER);
-        let unclear = || {
-            format!(
+        let class = positive_by_spelling([first, second]).or_else(by_weight).or_else(by_rows);
+        if class.is_none() {
+            let question = format!(
                 "it is not clear which class of `{}` is the one to catch, as neither is rare; pass --positive {first} or \
                  --positive {second}",
                 spec.label
-            )
-        };
-        let class = positive_by_spelling([first, second]).or_else(by_weight).or_else(by_rows).ok_or_else(unclear)?;
-        return Ok(Some(classes[class].clone()));
+            );
+            // Two kinds of raisin need no decision, but a label such as `is_fraud` does.
+            if spec
+                .label
+                .split(|letter: char| !letter.is_alphabetic())
+                .any(|word| word.len() > 1 && means_fraud(word) == Some(true))
+            {
+                return Err(question);
+            }
+            notices.add(format!("the model gives no `score` or `decision`: {question}"));
+        }
+        return Ok(class.map(|class| classes[class].clone()));
     };
     let found = classes.iter().find(|class| category_key(class) == category_key(wanted)).cloned();
     let known = || classes.iter().take(20).map(String::as_str).collect::<Vec<_>>().join(", ");

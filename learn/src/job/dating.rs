@@ -12,7 +12,7 @@ use crate::agreement::timeline::{DAY, Ruler, Timeline};
 use crate::protocol::Step;
 
 /// In the name of a column that dates something other than its row.
-const OTHER_EVENTS: [&str; 4] = ["birth", "born", "dob", "expir"];
+const OTHER_EVENTS: [&str; 8] = ["birth", "born", "dob", "expir", "open", "signup", "join", "regist"];
 /// Dates that spread further are those of people and their accounts, and not of payments.
 const MOST_YEARS: f64 = 6.0;
 /// Each costs a few round trips to examine.

@@ -36,7 +36,7 @@ pub fn agree_on_rules(
 ) -> Result<(), JobError> {
     let is_alike = |old: &&Summary| old.scores_the_same_class(summary);
     let inherited = serving.map(|model| &model.summary).filter(is_alike).and_then(|old| old.thresholds.clone());
-    if spec.rules.is_empty() && inherited.is_none() && summary.classes.len() != 2 {
+    if spec.rules.is_empty() && inherited.is_none() && (summary.classes.len() != 2 || summary.positive.is_none()) {
         return Ok(());
     } else if summary.positive_class().is_none() {
         return Err(data(NO_POSITIVE));

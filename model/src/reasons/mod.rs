@@ -18,7 +18,7 @@ use crate::{Member, Stack};
 /// ln (p(`class`) / p(`against`)) = `baseline` + the sum of `contributions`.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Reasons {
-    /// Of two classes the positive one, and of more the likeliest.
+    /// Of two classes the positive one or else the second, and of more the likeliest.
     pub class: usize,
     /// Of two classes the other one, and of more the runner-up.
     pub against: usize,

@@ -28,7 +28,7 @@ pub const METHOD: Method = Method {
 const WARM_UP_ROWS: u64 = 20;
 /// A first row is a glitch if it lies this many times as far from their median as all but the farthest few do.
 const GLITCH_DISTANCES: f64 = 5.0;
-const MOST_GLITCHES: usize = 2;
+const MOST_GLITCHES: usize = 4;
 /// How fast the logarithm of a learned radius moves.
 const RADIUS_RATE: f64 = 0.05;
 /// A stream that stands still shrinks the radius to no less than this share of its first value.

@@ -15,7 +15,7 @@ pub(crate) use number::{NumberForm, currency_of, plain};
 pub(crate) use offset::Stated;
 pub(crate) use plain_decimal::{long_decimal, short_decimal};
 pub use time::DateOrder;
-pub(crate) use time::{FIRST_SHORT_YEAR, TimeForm, compact_time, outer_fields, with_century};
+pub(crate) use time::{FIRST_SHORT_YEAR, TimeForm, compact_time, outer_fields, with_century, with_posix_century};
 use unicode_normalization::{UnicodeNormalization, is_nfc};
 
 use crate::canonical_category;

@@ -74,14 +74,15 @@ fn midnight(year: i16, month: i16, day: i16) -> Option<f64> {
     Some(date.duration_since(Date::constant(1970, 1, 1)).as_secs() as f64)
 }
 
-/// Seconds since 1970 for `20240325`, `202403251405` or `20240325140500`. A `T` or a space may follow the date.
+/// Seconds since 1970 for `20240325`, with any of `14`, `1405` or `140500` after it or after a `T` or a space. pandas adds
+/// `.0` where a column has gaps.
 pub(crate) fn compact_time(text: &str) -> Option<f64> {
-    let (date, clock) = text.as_bytes().split_first_chunk::<8>()?;
+    let (date, clock) = text.strip_suffix(".0").unwrap_or(text).as_bytes().split_first_chunk::<8>()?;
     let clock = match clock {
         [b'T', clock @ .., b'Z'] | [b'T' | b' ', clock @ ..] => clock,
         clock => clock,
     };
-    let is_compact = matches!(clock.len(), 0 | 4 | 6) && date.iter().chain(clock).all(u8::is_ascii_digit);
+    let is_compact = matches!(clock.len(), 0 | 2 | 4 | 6) && date.iter().chain(clock).all(u8::is_ascii_digit);
     let ([b'1', b'9', ..] | [b'2', b'0', ..], true) = (date, is_compact) else { return None };
     let mut spelt = *b"0000-00-00 00:00:00";
     let places = spelt.iter_mut().filter(|place| place.is_ascii_digit());
@@ -95,6 +96,15 @@ pub(crate) fn outer_fields(text: &str) -> Option<[u8; 2]> {
     let mut fields = date.split(['/', '-', '.']);
     let (first, _, last) = (fields.next()?, fields.next()?, fields.next()?);
     (last.len() == 2 && first.len() <= 2).then(|| Some([first.parse().ok()?, last.parse().ok()?]))?
+}
+
+/// The time that `text` gave, as it would be if years of two digits began with 1969.
+pub(crate) fn with_posix_century(seconds: f64, text: &str) -> f64 {
+    const DAYS_IN_CENTURY: f64 = 36_525.0;
+    let year =
+        jiff::Timestamp::from_second(seconds as i64).map(|moment| jiff::tz::Offset::UTC.to_datetime(moment).year());
+    let is_short = year.is_ok_and(|year| (FIRST_SHORT_YEAR..1969).contains(&year) && !text.contains(&year.to_string()));
+    if is_short { seconds + DAYS_IN_CENTURY * 86_400.0 } else { seconds }
 }
 
 pub(crate) fn with_century(short_year: i16) -> i16 {

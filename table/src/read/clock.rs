@@ -4,7 +4,7 @@ use super::ReadError;
 use super::block::Block;
 use super::part::Layout;
 use super::reading::{CellReader, Reading};
-use crate::cell::{NumberForm, Stated, TimeForm, trim};
+use crate::cell::{NumberForm, Stated, TimeForm, trim, with_posix_century};
 use crate::epoch_seconds;
 use crate::zone::{LocalClock, Offsets};
 
@@ -103,7 +103,7 @@ impl CellReader {
     ) -> Result<Stamps, ReadError> {
         let heading = &layout.headings[column];
         let is_stored = heading.constant.is_none() && self.missing.is_empty();
-        let in_utc = self.options.stored_times_in_utc && block.moments(column).is_some();
+        let in_utc = self.options.predates_conventions && block.moments(column).is_some();
         let mut stamps = Stamps::default();
         if let Some(moments) = block.moments(column).filter(|_| is_stored) {
             stamps = moments.stamps();
@@ -114,7 +114,10 @@ impl CellReader {
                 let text = trim(cells.get(row));
                 let misfit =
                     || self.misfit(text, Reading::Time(clock)).at_line(cells.line(row)).in_column(&heading.name);
-                let written = self.value(text, |text| clock.parse(text));
+                let mut written = self.value(text, |text| clock.parse(text));
+                if self.options.predates_conventions && matches!(clock, Clock::Dates(_)) {
+                    written = written.map(|seconds| with_posix_century(seconds, text));
+                }
                 stamps.push(written.map_or_else(|| instead(row, text, misfit()), Ok)?, text, clock);
             }
         }

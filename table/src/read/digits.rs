@@ -18,6 +18,7 @@ pub(super) struct Digits {
     /// The first different whole numbers of 8 to 12 digits, and how many cells hold them.
     long: BTreeSet<u64>,
     long_cells: u64,
+    has_short_numbers: bool,
     /// How many are like `249`, like `1.543`, and like `12.080`.
     short: u64,
     pointed: u64,
@@ -26,7 +27,8 @@ pub(super) struct Digits {
 
 impl Digits {
     pub fn is_long(text: &str) -> bool {
-        text.len() >= 8 && text.bytes().all(|byte| byte.is_ascii_digit())
+        let digits = text.strip_suffix(".0").unwrap_or(text);
+        digits.len() >= 8 && digits.bytes().all(|byte| byte.is_ascii_digit())
     }
 
     pub fn add(&mut self, text: &str, cells: u64) {
@@ -40,7 +42,8 @@ impl Digits {
             self.long.extend(text.parse::<u64>());
             self.long_cells += cells;
         }
-        match text.trim_start_matches('-').as_bytes() {
+        self.has_short_numbers |= !Self::is_long(text) && text != "0";
+        match text.trim_matches(|letter: char| !letter.is_ascii_digit()).as_bytes() {
             [.., b'.', _, _, last] => {
                 self.pointed += cells;
                 self.pointed_with_zero += cells * u64::from(*last == b'0');
@@ -57,7 +60,7 @@ impl Digits {
         let (kept, different) = (rounded.len(), self.long.len());
         let is_repeated = self.long_cells >= 3 * different as u64;
         let is_unix = self.range.is_some_and(|ends| ends.iter().all(|end| UNIX_SECONDS.contains(end)));
-        kept < different && !is_unix && (is_repeated || 4 * kept <= 3 * different)
+        kept < different && !is_unix && !self.has_short_numbers && (is_repeated || 4 * kept <= 3 * different)
     }
 
     /// A program that writes `12.080` also writes `249.000`, and one that writes `249` also writes `12.08`.

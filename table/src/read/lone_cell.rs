@@ -2,7 +2,7 @@
 
 use super::ReadOptions;
 use crate::bins::{Cell, Input};
-use crate::cell::{NumberForm, Stated, TimeForm, trim};
+use crate::cell::{NumberForm, Stated, TimeForm, trim, with_posix_century};
 use crate::zone::LocalClock;
 use crate::{ColumnType, DateOrder, DecimalMark, is_among, parse_category, parse_number, parse_time, truth_of};
 
@@ -13,6 +13,7 @@ pub struct CellParser {
     decimal: Option<DecimalMark>,
     dates: Option<DateOrder>,
     clock: LocalClock,
+    predates_conventions: bool,
 }
 
 impl CellParser {
@@ -23,6 +24,7 @@ impl CellParser {
             decimal: options.trained.decimal,
             dates: options.trained.dates,
             clock: options.clock_of(&input.name),
+            predates_conventions: options.predates_conventions,
         }
     }
 
@@ -35,6 +37,15 @@ impl CellParser {
                 Some(use_cell(parse_category(text).as_deref().map_or(Cell::Missing, Cell::Category)))
             }
         }
+    }
+
+    /// Whether `text` is a time in UTC, where the model learned from times that stated no zone and may be local.
+    pub fn doubts_zone(&self, text: &str) -> bool {
+        self.column_type == ColumnType::Time
+            && matches!(self.clock, LocalClock::AsWritten)
+            && !self.predates_conventions
+            && self.time(trim(text)).is_some_and(|time| !time.is_nan())
+            && Stated::by(trim(text)) == Stated::Offset(0)
     }
 
     /// What a cell must be, to follow those words.
@@ -54,6 +65,7 @@ impl CellParser {
 
     fn time(&self, text: &str) -> Option<f64> {
         let written = self.dates.and_then(|order| TimeForm::Known(order).parse(text)).or_else(|| parse_time(text))?;
+        let written = if self.predates_conventions { with_posix_century(written, text) } else { written };
         let offset = if written.is_nan() { None } else { Stated::by(text).offset() };
         offset.map_or(Some(written), |offset| self.clock.show(written, offset))
     }

@@ -50,8 +50,9 @@ pub struct ReadOptions {
     pub trained: Conventions,
     /// Columns of 0 and 1, in which `true` and `false` are those numbers.
     pub flags: Vec<String>,
-    /// Times that are stored with a zone are read in UTC, as they were for a model that has no [`Conventions`].
-    pub stored_times_in_utc: bool,
+    /// The model has no [`Conventions`]. It learned from stored zones as UTC, from durations in their format's own unit,
+    /// and from two-digit years as 1969 to 2068.
+    pub predates_conventions: bool,
 }
 
 /// How a model's training rows were written. Each settles only what the flags and the new rows leave open.

@@ -48,7 +48,7 @@ pub(crate) fn split_unit(text: &str) -> Option<(&str, &str)> {
     // Without cents it is a name, such as `Zone 12`.
     let (unit, number) = text.split_once(' ')?;
     let has_cents = matches!(number.as_bytes(), [.., b'.' | b',', _, _]);
-    (has_cents && unit.len() <= 3 && unit.starts_with(char::is_alphabetic) && is_number(number))
+    (has_cents && unit.len() == 3 && unit.bytes().all(|byte| byte.is_ascii_uppercase()) && is_number(number))
         .then_some((number, unit))
 }
 

@@ -105,7 +105,7 @@ impl Scan<'_> {
             (Some(Zone::Named(zone)), _) if offsets.is_empty() => {
                 format!("had a zone in training and has none here, so its times are taken to be in {zone}")
             }
-            (None, Some(zone)) if zone.is_utc() && !self.options.stored_times_in_utc => {
+            (None, Some(zone)) if zone.is_utc() && !self.options.predates_conventions => {
                 "had no zone in training and is in UTC here; if the model learned from local times, pass their --zone"
                     .into()
             }

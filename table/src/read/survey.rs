@@ -180,9 +180,9 @@ impl Survey {
                     Look::Number(by_mark) => self.add_number(text, count, by_mark),
                     Look::Time(by_form) => self.add_time(text, count, by_form),
                     Look::Word => words += count,
-                    Look::Measure => match split_unit(text).filter(|&(number, own)| {
-                        // Cents make it an amount, whether it is marked `DR` or `CR`.
-                        matches!(number.as_bytes(), [.., b'.' | b',', _, _]) || own == *unit.get_or_insert(own)
+                    Look::Measure => match split_unit(text).filter(|&(_, own)| {
+                        let is_side = ["DR", "CR"].iter().any(|side| side.eq_ignore_ascii_case(own.trim()));
+                        is_side || own == *unit.get_or_insert(own)
                     }) {
                         Some((number, _)) => {
                             self.with_unit.add(count);

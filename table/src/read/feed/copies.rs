@@ -33,11 +33,16 @@ impl CellKind {
     }
 
     fn of(text: &str) -> Self {
-        let is_digits = text.trim_start_matches('-').bytes().all(|byte| byte.is_ascii_digit());
+        let is_digits = text.trim_start_matches(['-', '+']).bytes().all(|byte| byte.is_ascii_digit());
         if text.is_empty() || text == "NaN" {
             Self::Empty
         } else if is_digits {
-            if !is_code(text) && text.parse::<i64>().is_ok() { Self::Whole } else { Self::Text }
+            // `+4712345678` is a telephone's number.
+            if !is_code(text) && !text.starts_with('+') && text.parse::<i64>().is_ok() {
+                Self::Whole
+            } else {
+                Self::Text
+            }
         } else if plain(text).is_some() {
             Self::Number
         } else if ["true", "false"].iter().any(|truth| truth.eq_ignore_ascii_case(text)) {
@@ -70,8 +75,10 @@ impl Arrival {
         }
         let copy = |row: usize| {
             let text = cells.get(row);
-            let is_missing = missing.iter().any(|gap| canonical_category(gap) == canonical_category(text));
-            (!is_missing).then(|| plainly(trim(text), reading).unwrap_or(text.into()))
+            let copy = plainly(trim(text), reading).unwrap_or(text.into());
+            let is_gap =
+                |gap: &String| [text, &copy].iter().any(|own| canonical_category(gap) == canonical_category(own));
+            (!missing.iter().any(is_gap)).then_some(copy)
         };
         Cells::of_column(Grid::of_column((0..self.rows()).map(copy), 1))
     }
@@ -98,7 +105,7 @@ impl Arrival {
 /// As programs write it. `None` if it is to stay as it is.
 fn plainly(text: &str, reading: Reading) -> Option<Cow<'_, str>> {
     match reading {
-        Reading::Number(form) if !text.bytes().all(|byte| byte.is_ascii_digit() || byte == b'-') => {
+        Reading::Number(form) if !text.bytes().all(|byte| byte.is_ascii_digit() || b"-+".contains(&byte)) => {
             let number = form.parse(text).or_else(|| parse_number(text).filter(|gap| gap.is_nan()).map(f64::from))?;
             Some(if number.is_nan() { "".into() } else { number.to_string().into() })
         }

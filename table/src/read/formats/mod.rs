@@ -104,7 +104,7 @@ impl Opener {
             [b'P', b'A', b'R', b'1', ..b' ', ..] => {
                 self.first_byte = Some(0);
                 let blob = self.source.blob()?.map_or_else(|| Blob::of_file(copy_of(stream)?), Ok)?;
-                parquet::open(blob, self.source.portion)
+                parquet::open(blob, self.source.portion, request.options)
             }
             [b'A', b'R', b'R', b'O', b'W', b'1', 0, 0] => arrow::open_file(copy_of(stream)?, self.source.size()),
             [0xff, 0xff, 0xff, 0xff, ..] => arrow::open_stream(stream, self.source.size()),

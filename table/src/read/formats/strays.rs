@@ -4,8 +4,10 @@ use super::records::{Record, Records};
 use crate::cell::trim;
 use crate::parse_number;
 
-const TOTALS: [&str; 12] = [
+const TOTALS: [&str; 14] = [
     "total",
+    "subtotal",
+    "totalt",
     "totals",
     "grand total",
     "sum",
@@ -25,7 +27,7 @@ pub(super) fn start_of_total(bytes: &[u8], delimiter: u8) -> Option<usize> {
     let mut record = Record::new();
     Records::new(std::str::from_utf8(&bytes[start..]).ok()?, delimiter, 1).next(&mut record).ok()?;
     let mut filled = record.iter().map(|cell| trim(cell)).filter(|cell| !cell.is_empty()).peekable();
-    let word = filled.next()?.trim_end_matches(':');
+    let word = filled.next()?.split([':', '(']).next()?.trim_end();
     let is_total = TOTALS.contains(&&*word.to_lowercase())
         && filled.peek().is_some()
         && filled.all(|cell| {
@@ -51,7 +53,8 @@ pub(super) fn holds_rows(cell: &str, delimiter: u8, width: usize) -> bool {
             .count()
     };
     let whole_rows = cell.lines().filter(|line| separators(line) == width - 1 && has_number(line)).count();
-    (width > 2 && separators(cell) == breaks * (width - 1)) || (breaks >= 5 && 5 * whole_rows >= 4 * (breaks - 1))
+    (width > 2 && breaks > 2 && separators(cell) == breaks * (width - 1))
+        || (breaks >= 5 && 5 * whole_rows >= 4 * (breaks - 1))
 }
 
 /// Whether the header lacks a name for the first column, which R's `write.table` fills with row numbers.

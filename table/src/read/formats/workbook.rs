@@ -27,7 +27,8 @@ pub(super) fn to_csv(mut file: File, request: Request<'_>, notices: &mut Vec<Str
     let mut writer = csv::WriterBuilder::new().flexible(true).from_writer(tempfile::tempfile()?);
     let mut written = 0;
     let mut merges = Merges::of(&mut workbook, &sheet)?;
-    for_each_row(&mut workbook, &sheet, |cells| {
+    let day = if request.options.predates_conventions { 1.0 } else { 86_400.0 };
+    for_each_row(&mut workbook, &sheet, day, |cells| {
         let cells = &merges.fill(cells);
         if let Some(column) = cells.iter().position(|cell| cell == NO_VALUE) {
             let problem = format!(
@@ -111,7 +112,7 @@ fn choose_sheet(workbook: &mut Workbook, request: Request<'_>, notices: &mut Vec
             continue;
         }
         let (mut rows, mut fits) = (0, false);
-        for_each_row(workbook, &sheet.name, |cells| {
+        for_each_row(workbook, &sheet.name, 1.0, |cells| {
             rows += usize::from(!cells.is_empty());
             fits = cells.len() > 1 && header::names_expected(cells.iter().map(String::as_str), request.expected);
             Ok(!fits && rows < header::HEAD_ROWS)
@@ -136,6 +137,7 @@ fn choose_sheet(workbook: &mut Workbook, request: Request<'_>, notices: &mut Vec
 fn for_each_row(
     workbook: &mut Workbook,
     sheet: &str,
+    day: f64,
     mut visit: impl FnMut(&[String]) -> Result<bool, ReadError>,
 ) -> Result<(), ReadError> {
     const MOST_ROWS: u32 = 1 << 24;
@@ -143,7 +145,7 @@ fn for_each_row(
     let (mut cells, mut current) = (Vec::new(), 0);
     while let Some(cell) = reader.next_cell_with_formula_metadata().map_err(unreadable)? {
         let (row, column) = cell.pos;
-        let Some(text) = text_of(&cell.value).or_else(|| cell.formula.map(|_| NO_VALUE.into())) else { continue };
+        let Some(text) = text_of(&cell.value, day).or_else(|| cell.formula.map(|_| NO_VALUE.into())) else { continue };
         if !(current..MOST_ROWS).contains(&row) {
             return Err(unreadable("its rows are out of order"));
         }
@@ -161,7 +163,8 @@ fn for_each_row(
     visit(&cells).map(drop)
 }
 
-fn text_of(value: &DataRef<'_>) -> Option<String> {
+/// `day` is what a duration of one day is written as.
+fn text_of(value: &DataRef<'_>, day: f64) -> Option<String> {
     let on_one_line = |text: &str| text.replace("\r\n", "\r").replace('\n', "\r");
     Some(match value {
         DataRef::Empty => return None,
@@ -171,9 +174,8 @@ fn text_of(value: &DataRef<'_>) -> Option<String> {
         DataRef::Bool(truth) => truth.to_string(),
         DataRef::SharedString(text) => on_one_line(text),
         DataRef::String(text) | DataRef::DateTimeIso(text) | DataRef::DurationIso(text) => on_one_line(text),
-        DataRef::DateTime(time) if time.is_duration() || !(0.0..3e6).contains(&time.as_f64()) => {
-            time.as_f64().to_string()
-        }
+        DataRef::DateTime(time) if time.is_duration() => ((time.as_f64() * day) as f32).to_string(),
+        DataRef::DateTime(time) if !(0.0..3e6).contains(&time.as_f64()) => time.as_f64().to_string(),
         DataRef::DateTime(time) => {
             let (year, month, day, hour, minute, second, _) = time.to_ymd_hms_milli();
             let (date, clock) =

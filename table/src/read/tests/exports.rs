@@ -34,6 +34,7 @@ fn amounts_in_doubt_are_refused() {
     let refused =
         |rows: &str, words| assert_refused(read("a.csv", format!("amount,fraud\n{rows}"), &labelled()), words);
     refused("249,no\n1.543,no\n12.080,yes\n75,no\n", &["`amount`", "--decimal"]);
+    refused("$ 249,no\n$ 1.543,no\n$ 12.080,yes\n$ 75,no\n", &["`amount`", "--decimal"]);
     refused("$10.50,no\n€9.25,no\n$3.10,yes\n", &["`amount`", "currency"]);
     refused("12.50 DR,no\n8.25 CR,no\n3.10 DR,yes\n", &["`amount`", "sign"]);
     assert_reads("amount\nUSD 12.50\n-$3.25\n$-1\n", &["amount: number 12.5|-3.25|-1"]);
@@ -82,4 +83,30 @@ fn a_folder_inside_a_table_that_keeps_deleted_rows_is_refused() {
 fn json_whose_names_would_outgrow_the_file_is_refused() {
     let long = format!(r#"{{"{}":{{"a":1,"b":2}}}}"#, "k".repeat(2000));
     assert_refused(read("a.jsonl", long, &ReadOptions::default()), &["name is over"]);
+}
+
+#[test]
+fn sound_cells_that_resemble_faults_are_read_as_they_are() {
+    assert_reads("os\niOS 10.11\niOS 10.12\niOS 11.10\n", &["os: category iOS 10.11|iOS 10.12|iOS 11.10"]);
+    let limits = "limit\n".to_owned() + &"5000\n99999999\n100000000\n".repeat(3);
+    assert!(
+        shown(&read("a.csv", limits, &ReadOptions::default()).unwrap().table.columns[0].values).starts_with("number")
+    );
+    let address = read("a.csv", "n,address,fraud\n1,\"12 Main St,Apt 4\nSpringfield,IL 62701\",no\n", &labelled());
+    assert_eq!(address.unwrap().table.rows, 1);
+}
+
+#[test]
+fn a_model_from_before_conventions_gets_the_values_that_it_learned_from() {
+    let old = ReadOptions { predates_conventions: true, ignore: vec!["items".into()], ..ReadOptions::default() };
+    let found = lines(&read("a.parquet", include_bytes!("fixtures/kinds.parquet"), &old).unwrap().table);
+    assert!(
+        ["wait: number 120000|500", "zoned: time 104400|_"].iter().all(|line| found.contains(&(*line).into())),
+        "{found:?}"
+    );
+    // `date -ud 2045-03-15 +%s`, and the same for 1945
+    assert_eq!(
+        lines(&read("a.csv", "born\n15-Mar-45\n15-Mar-1945\n", &old).unwrap().table),
+        ["born: time 2373148800|-782611200"]
+    );
 }

@@ -34,6 +34,8 @@ pub struct Leaf {
     path: Vec<String>,
     /// How many of Parquet's columns hold it.
     pub stored_columns: usize,
+    /// A duration is its stored count, and not its seconds.
+    pub keeps_counts: bool,
 }
 
 impl Leaf {
@@ -42,7 +44,7 @@ impl Leaf {
         for field in fields {
             let inner = match field.data_type() {
                 DataType::Struct(inner) => Self::all_in(inner),
-                other => vec![Self { path: Vec::new(), stored_columns: stored_columns(other) }],
+                other => vec![Self { path: Vec::new(), stored_columns: stored_columns(other), keeps_counts: false }],
             };
             leaves.extend(
                 inner.into_iter().map(|leaf| Self { path: [vec![field.name().clone()], leaf.path].concat(), ..leaf }),
@@ -64,6 +66,9 @@ impl Leaf {
             nulls = NullBuffer::union(nulls.as_ref(), array.logical_nulls().as_ref());
         }
         let cells = Cells { array: &**array, nulls: nulls.filter(|nulls| nulls.null_count() > 0), first_row, budget };
+        if self.keeps_counts && matches!(array.data_type(), DataType::Duration(_)) {
+            return Ok(Stored::Whole(cells.counts()));
+        }
         cells.stored().map_err(|error| error.in_column(&self.path.join(".")))
     }
 }

@@ -24,7 +24,7 @@ use crate::read::block::Block;
 use crate::read::part::{Chunk, Chunks, Layout, Rows, wave_size};
 use crate::read::share::Portion;
 use crate::read::stored::Stored;
-use crate::read::{ReadError, limits};
+use crate::read::{ReadError, ReadOptions, limits};
 
 struct Parquet {
     blob: Blob,
@@ -56,7 +56,7 @@ impl From<ParquetError> for ReadError {
     }
 }
 
-pub(super) fn open(blob: Blob, portion: Option<Portion>) -> Result<(Layout, Rows), ReadError> {
+pub(super) fn open(blob: Blob, portion: Option<Portion>, options: &ReadOptions) -> Result<(Layout, Rows), ReadError> {
     let file = ParquetMetaDataReader::new().parse_and_finish(&Window::new(blob.clone(), []))?;
     let count = |number: i64| u64::try_from(number).unwrap_or(0);
     let groups: Vec<u64> = file.row_groups().iter().map(|group| count(group.num_rows())).collect();
@@ -74,7 +74,8 @@ pub(super) fn open(blob: Blob, portion: Option<Portion>) -> Result<(Layout, Rows
         ..Layout::default()
     };
     let mut end = 0;
-    let placed = |leaf: Leaf| {
+    let placed = |mut leaf: Leaf| {
+        leaf.keeps_counts = options.predates_conventions;
         end += leaf.stored_columns;
         let columns = end - leaf.stored_columns..end;
         (leaf, columns)
