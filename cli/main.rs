@@ -3,9 +3,12 @@
 mod cluster;
 mod data;
 mod duration;
+mod flags;
 mod models;
+mod output;
 mod paths;
 mod print;
+mod registry;
 mod serving;
 mod streams;
 mod threads;
@@ -66,11 +69,16 @@ fn main() -> ExitCode {
     };
     let Err(error) = outcome else { return ExitCode::SUCCESS };
     // A reader such as `head` has all that it wanted.
-    if error.downcast_ref::<std::io::Error>().is_some_and(|error| error.kind() == std::io::ErrorKind::BrokenPipe) {
+    if output::io_error_in(&error).is_some_and(|error| error.kind() == std::io::ErrorKind::BrokenPipe) {
         return ExitCode::SUCCESS;
     }
     eprintln!("error: {error:#}");
-    ExitCode::from(if error.is::<WrongCall>() || error.is::<jam_learn::SpecError>() { 2 } else { 1 })
+    let has_wrong_options = matches!(error.downcast_ref(), Some(jam_api::Error::Options(_)));
+    ExitCode::from(if has_wrong_options || error.is::<WrongCall>() || error.is::<jam_learn::SpecError>() {
+        2
+    } else {
+        1
+    })
 }
 
 #[cfg(test)]

@@ -6,12 +6,6 @@ use anyhow::{Context, bail};
 
 use crate::WrongCall;
 
-/// Standard input and pipes, which only this process can read.
-pub fn is_stream(file: &Path) -> bool {
-    let is_special = file.metadata().is_ok_and(|found| !found.is_file() && !found.is_dir());
-    file == Path::new("-") || file.starts_with("/dev") && !file.starts_with("/dev/shm") || is_special
-}
-
 /// Without links, for a file that need not exist yet.
 fn real_place(path: &Path) -> PathBuf {
     let in_folder = || Some(std::path::absolute(path).ok()?.parent()?.canonicalize().ok()?.join(path.file_name()?));
@@ -21,7 +15,7 @@ fn real_place(path: &Path) -> PathBuf {
 /// Refuses a file that is one of `inputs`, or that is or would become a part of a folder among them.
 pub fn check_outside_inputs(flag: &str, out: &Path, inputs: &[PathBuf]) -> Result<(), WrongCall> {
     let place = real_place(out);
-    let is_part = place.file_name().is_some_and(|name| jam_table::is_part(&name.to_string_lossy()));
+    let is_part = place.file_name().is_some_and(|name| jam_io::is_part(&name.to_string_lossy()));
     let holds_it = |input: &PathBuf| {
         // Standard input may be a file too.
         let input = real_place(if input == Path::new("-") { Path::new("/dev/stdin") } else { input });

@@ -3,6 +3,7 @@
 mod cluster;
 mod data;
 mod learners;
+mod library;
 mod misreads;
 mod models;
 mod outliers;

@@ -3,9 +3,11 @@
 //! This crate does not know the coordinator's code, and takes nothing that the coordinator says on trust.
 
 mod audit;
+mod holder;
 mod link;
 mod masks;
 mod memory;
+mod refusal;
 mod renames;
 mod rows;
 mod terms;
@@ -13,8 +15,9 @@ mod values;
 mod worker;
 
 pub use audit::{AuditEntry, AuditLog};
+pub use holder::LocalSite;
 pub use link::{Agent, AgentError, new_noise_key};
+pub use refusal::Refusal;
 pub use renames::Rename;
 pub use rows::{Preview, Rows};
 pub use terms::Terms;
-pub use worker::Refusal;

@@ -1,10 +1,10 @@
 //! Says that rows will not fit, while the agent is still alive to say it.
 
-use jam_learn::Site;
-use jam_learn::protocol::{Addends, Answer, Question};
+use jam_federate::Site;
+use jam_federate::protocol::{Addends, Answer, Question};
 use jam_table::{check_memory, release_memory};
 
-use crate::worker::Refusal;
+use crate::Refusal;
 
 /// A table that takes more than this as parsed cells waits in a temporary file until it is binned.
 pub const MOST_HELD_BYTES: u64 = 128 << 20;

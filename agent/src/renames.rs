@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use jam_table::{Categories, Table, Values, category_key, name_key, parse_category, printable};
 use serde::{Deserialize, Serialize};
 
-use crate::worker::Refusal;
+use crate::Refusal;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Rename {

@@ -3,17 +3,17 @@
 use std::collections::{HashMap, HashSet};
 use std::path::PathBuf;
 
-use jam_learn::protocol::{Addends, Answer, Description, Question};
-use jam_learn::{Cohorts, JobSpec, Secret, Site, SumKind, person_of};
+use jam_federate::protocol::{Addends, Answer, Description, Question};
+use jam_federate::{JobSpec, Site, SumKind};
+use jam_io::{Loaded, column_names, read_large_table};
+use jam_learn::{Cohorts, Secret, person_of};
 use jam_table::{
-    Categories, Column, Loaded, ReadOptions, Table, Values, category_key, column_names, did_you_mean, is_among,
-    name_key, printable, read_large_table,
+    Categories, Column, ReadOptions, Table, Values, category_key, did_you_mean, is_among, name_key, printable,
 };
 
 use crate::memory::MOST_HELD_BYTES;
 use crate::renames::{Rename, Renames};
-use crate::worker::Refusal;
-use crate::{Terms, values};
+use crate::{Refusal, Terms, values};
 
 #[expect(clippy::large_enum_variant, reason = "an agent has one")]
 pub enum Rows {

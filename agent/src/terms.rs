@@ -1,6 +1,6 @@
 //! What a site's owner allows. No job can loosen it.
 
-use jam_learn::{Policy, SumKind};
+use jam_federate::{Policy, SumKind};
 use jam_table::name_key;
 use serde::{Deserialize, Serialize};
 

@@ -1,9 +1,9 @@
 //! Class and category names leave the site, so a job may not turn numbers or times into names. Only the owner may.
 
-use jam_learn::{Policy, SumKind};
+use jam_federate::{Policy, SumKind};
 use jam_table::{ColumnType, Table, Values, printable};
 
-use crate::worker::Refusal;
+use crate::Refusal;
 
 /// The most codes, such as 0 and 1, that pass for classes without the owner's word.
 const MOST_CLASS_CODES: usize = 20;
@@ -35,7 +35,7 @@ pub fn check_label(table: &Table, label: &str, sums: SumKind) -> Result<(), Refu
             Policy::MOST_GUARDED_NAMES
         )));
     }
-    let Some(kind @ (ColumnType::Number | ColumnType::Time)) = classes.written_type() else { return Ok(()) };
+    let Some(kind @ (ColumnType::Number | ColumnType::Time)) = jam_io::written_type(classes) else { return Ok(()) };
     let numbers: Vec<&String> =
         classes.names.iter().filter(|name| name.bytes().any(|byte| byte.is_ascii_digit())).collect();
     let is_code = |name: &&String| name.parse::<i8>().is_ok_and(|code| code.unsigned_abs() < 100);

@@ -4,31 +4,16 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
-use jam_learn::protocol::{Addends, Answer, Question};
-use jam_learn::{Secret, Site, SiteError};
+use jam_federate::Site;
+use jam_federate::protocol::{Addends, Answer};
+use jam_io::{ReadError, listing_digest};
+use jam_learn::Secret;
 use jam_proto::federation::Malformed;
 use jam_proto::federation::wire::{Failure, Forgotten, Ready, Reply, Request, Sum, Sums, Ticket, reply, request};
-use jam_table::{ReadError, listing_digest};
 
+use crate::holder::Holder;
 use crate::masks::Masks;
-use crate::{Rows, Terms};
-
-/// Why a request gets no answer.
-#[derive(Debug, thiserror::Error)]
-pub enum Refusal {
-    #[error(transparent)]
-    Unreadable(#[from] ReadError),
-    #[error(transparent)]
-    Site(#[from] SiteError),
-    #[error("the coordinator broke the protocol: {0}")]
-    Malformed(#[from] Malformed),
-    #[error("{0}")]
-    Terms(String),
-    #[error("{0}")]
-    Memory(String),
-    #[error("its agent met an internal error; see the agent's log")]
-    Panicked,
-}
+use crate::{Refusal, Rows, Terms};
 
 struct Attempt {
     /// That of the latest request.
@@ -40,18 +25,13 @@ struct Attempt {
 }
 
 pub struct Worker {
-    name: String,
-    rows: Rows,
-    terms: Terms,
-    /// What its noise is drawn from. `None` where the site's owner started the job, on this machine: noise then follows
-    /// from the job's seed, and errors may quote cells.
-    key: Option<Secret>,
+    holder: Holder,
     attempt: Option<Attempt>,
 }
 
 impl Worker {
     pub fn new(name: String, rows: Rows, terms: Terms, key: Option<Secret>) -> Self {
-        Self { name, rows, terms, key, attempt: None }
+        Self { holder: Holder { name, rows, terms, key }, attempt: None }
     }
 
     pub fn end_job(&mut self) {
@@ -103,7 +83,7 @@ impl Worker {
     fn failure(&self, ticket: Ticket, refusal: &Refusal) -> reply::Content {
         tracing::error!(job = ticket.job, "{refusal}");
         let problem = match refusal {
-            Refusal::Unreadable(error) if self.key.is_some() => error.without_values(),
+            Refusal::Unreadable(error) if self.holder.key.is_some() => error.without_values(),
             other => other.to_string(),
         };
         reply::Content::Failure(Failure { problem })
@@ -120,7 +100,8 @@ impl Worker {
                 *asked = "begin";
                 let key = attempt.masks.as_ref().map(|masks| masks.public.as_bytes().to_vec());
                 let listing = self.fix_listing()?;
-                self.terms.policy.pools_shares = listing.is_some() && key.is_none() && self.terms.may_pool();
+                self.holder.terms.policy.pools_shares =
+                    listing.is_some() && key.is_none() && self.holder.terms.may_pool();
                 Ok(reply::Content::Ready(Ready { key: key.unwrap_or_default().into(), listing }))
             }
             request::Content::Peers(peers) => {
@@ -136,7 +117,7 @@ impl Worker {
 
     /// A shard lists the data set, and for this attempt will cut its share from no other listing.
     fn fix_listing(&mut self) -> Result<Option<u64>, ReadError> {
-        let Rows::Files { sources, options, .. } = &mut self.rows else { return Ok(None) };
+        let Rows::Files { sources, options, .. } = &mut self.holder.rows else { return Ok(None) };
         let Some(share) = &mut options.share else { return Ok(None) };
         share.listing = Some(listing_digest(sources)?);
         Ok(share.listing)
@@ -145,15 +126,15 @@ impl Worker {
     fn sum(&mut self, attempt: &mut Attempt, sum: &Sum, asked: &mut &'static str) -> Result<Sums, Refusal> {
         let peers =
             attempt.masks.as_ref().map_or(0, |masks| masks.one_of_each_owner(&sum.sites).len().saturating_sub(1));
-        if peers < self.terms.min_peers as usize {
+        if peers < self.holder.terms.min_peers as usize {
             return Err(Refusal::Terms(format!(
                 "it sends sums only when masked with at least {} other site(s), and this job has {peers}; \
                  connect more sites, or ask its owner to lower --min-peers",
-                self.terms.min_peers
+                self.holder.terms.min_peers
             )));
         }
         // Without masks the coordinator sees these sums by themselves, so they carry all of the noise.
-        let owners = if self.key.is_none() { sum.sites.len() } else { 1 + peers };
+        let owners = if self.holder.key.is_none() { sum.sites.len() } else { 1 + peers };
         let addends = Addends { sites: &sum.sites, owners };
         let answer = if sum.again {
             *asked = "again";
@@ -183,19 +164,6 @@ impl Worker {
     ) -> Result<Answer, Refusal> {
         let question = Request::decode_question(question)?;
         *asked = question.kind();
-        let mut notices = Vec::new();
-        if let Question::Open(spec) = &question {
-            attempt.site = None;
-            let key = self.key.unwrap_or_else(|| Secret::of_seed(spec.seed, &self.name));
-            let (site, read_notices) = self.rows.open(&self.name, spec, &self.terms, key)?;
-            (attempt.site, notices) = (Some(site), read_notices);
-        }
-        let site = attempt.site.as_mut().ok_or(Malformed("a question came out of turn"))?;
-        let mut answer = crate::memory::answer_if_it_fits(site, &question, addends)?;
-        if let Answer::Description(description) = &mut answer {
-            description.min_peers = self.terms.min_peers;
-            description.notices.append(&mut notices);
-        }
-        Ok(answer)
+        self.holder.answer(&mut attempt.site, &question, addends)
     }
 }

@@ -5,7 +5,7 @@ The peer reads and writes with pyarrow. Both have their defaults and every core,
 members. At the large size the cheap learners of ours fit on a sample (docs/learners.md), and the peers on every row.
 
 - Command line: the whole of `jam train --meta none` and of `jam predict`, so three processes, gRPC and a model file.
-- Library: the same work by jam's crates, in a process that is already running (learn/examples/timed.rs). With
+- Library: the same work by jam's crates, in a process that is already running (api/examples/timed.rs). With
   JAM_BINARY set, JAM_EXAMPLES names the folder of the built examples.
 """
 

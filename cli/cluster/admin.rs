@@ -9,9 +9,9 @@ use jam_proto::federation::wire::identity_service_client::IdentityServiceClient;
 use jam_proto::federation::wire::{Holder, InviteRequest, RevokeRequest, Role};
 use jam_proto::federation::{Address, Credentials, Dialer, Invite, check_site_name, one_line, write_secret};
 
-use super::client::{ClientFlags, block_on};
 use crate::WrongCall;
 use crate::duration::duration;
+use crate::flags::{ClientFlags, block_on};
 use crate::paths::check_writable;
 use crate::print::print_text;
 

@@ -11,14 +11,13 @@ use jam_agent::{Agent, AuditLog, Rows};
 use jam_proto::federation::{Address, Credentials, DialError, Dialer, Invite, check_site_name, wire, write_secret};
 use jam_table::{DataShare, ReadOptions};
 
-use super::client::block_on;
 use super::survey;
 use super::terms::{Kept, TermsFlags};
 use crate::WrongCall;
-use crate::data::ReadFlags;
-use crate::paths::is_stream;
+use crate::flags::{ReadFlags, block_on};
 use crate::print::print_text;
 use crate::threads::{join_threads, thread_count};
+use jam_io::Source;
 
 pub const AUDIT_FILE: &str = "audit.jsonl";
 const CREDENTIALS_FILE: &str = "site.pem";
@@ -94,7 +93,7 @@ fn shard(text: &str) -> Result<(u32, DataShare), String> {
 
 impl AgentCommand {
     pub fn run(self) -> anyhow::Result<()> {
-        if self.data.iter().any(|source| is_stream(source)) {
+        if self.data.iter().any(Source::is_private) {
             bail!(WrongCall("an agent reads its data afresh for each job, so --data cannot be a pipe".into()));
         }
         join_threads(self.threads);
@@ -117,7 +116,7 @@ impl AgentCommand {
             return print_text(&(offer + if kept.terms.policy.pools_shares { POOLED_NOTE } else { "" }));
         }
 
-        crate::serving::start_logs();
+        crate::flags::start_logs();
         exit_on_signal()?;
         let (mut audit, mut noise_key) = (None, None);
         if let Some(state) = &self.state {

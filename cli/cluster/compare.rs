@@ -1,6 +1,6 @@
 //! `jam compare`: a leaderboard of learners and combiners.
 
-use jam_learn::{Entry, EntryKind, Leaderboard, Meta};
+use jam_federate::{Entry, EntryKind, Leaderboard, Meta};
 use jam_model::text::{counted, printable};
 use jam_model::{SiteState, Summary};
 

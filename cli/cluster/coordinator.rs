@@ -8,7 +8,7 @@ use jam_coordinator::{CoordinatorOptions, TlsOptions};
 use jam_scoring::rustls::pki_types::ServerName;
 
 use crate::duration::duration;
-use crate::serving::{ServiceFlags, start_logs};
+use crate::flags::{ServiceFlags, start_logs};
 use crate::threads::{thread_count, thread_pool};
 
 #[derive(clap::Args)]

@@ -5,17 +5,16 @@
 
 use std::io::{BufWriter, Read, Write};
 use std::num::NonZeroU16;
-use std::path::PathBuf;
 use std::process::{Child, Command, Stdio};
 
 use anyhow::Context;
-use jam_agent::{Agent, AgentError, Rows, Terms};
-use jam_learn::Policy;
+use jam_agent::{Agent, AgentError, Terms};
+use jam_api::SiteRows;
+use jam_federate::Policy;
 use jam_proto::federation::Dialer;
-use jam_table::Table;
+use jam_table::ReadOptions;
 use serde::{Deserialize, Serialize};
 
-use crate::data::ReadFlags;
 use crate::threads::join_threads;
 
 #[derive(Serialize, Deserialize)]
@@ -23,14 +22,8 @@ pub struct Briefing {
     pub coordinator: String,
     pub secret: String,
     pub policy: Policy,
-    pub source: Source,
-}
-
-#[derive(Serialize, Deserialize)]
-pub enum Source {
-    /// An `OsString`, since serde refuses a path that is not UTF-8.
-    File(std::ffi::OsString),
-    Table(Table),
+    pub read: ReadOptions,
+    pub rows: SiteRows,
 }
 
 /// They are killed when this is dropped.
@@ -38,10 +31,9 @@ pub enum Source {
 pub struct Children(Vec<(String, Child)>);
 
 impl Children {
-    pub fn start(&mut self, site: &str, threads: usize, flags: &ReadFlags, briefing: &Briefing) -> anyhow::Result<()> {
+    pub fn start(&mut self, site: &str, threads: usize, briefing: &Briefing) -> anyhow::Result<()> {
         let child = Command::new(std::env::current_exe()?)
             .args(["local-agent".into(), format!("--site={site}"), format!("--threads={threads}")])
-            .args(flags.to_arguments())
             .stdin(Stdio::piped())
             .stdout(Stdio::null())
             .spawn();
@@ -81,27 +73,21 @@ pub struct LocalAgent {
     site: String,
     #[arg(long)]
     threads: NonZeroU16,
-    #[command(flatten)]
-    read: ReadFlags,
 }
 
 impl LocalAgent {
     pub fn run(self) -> anyhow::Result<()> {
-        let Briefing { coordinator, secret, policy, source } =
+        let Briefing { coordinator, secret, policy, read, rows } =
             read_briefing().context("only `jam train` starts this")?;
         std::thread::spawn(|| {
             let _ = std::io::copy(&mut std::io::stdin(), &mut std::io::sink());
             std::process::exit(0);
         });
         join_threads(Some(self.threads));
-        let rows = match source {
-            Source::File(path) => Rows::Files { sources: vec![PathBuf::from(path)], options: self.read.options() },
-            Source::Table(table) => Rows::Given(table),
-        };
         let agent = Agent {
             name: self.site,
             coordinator: Dialer::new(Some(coordinator.parse().map_err(anyhow::Error::msg)?), None)?,
-            rows,
+            rows: rows.read_with(&read),
             terms: Terms { policy, ..Terms::default() },
             wants_masks: false,
             shard: None,

@@ -4,7 +4,6 @@ mod admin;
 mod agent;
 mod audit;
 mod backup;
-mod client;
 mod compare;
 mod coordinator;
 mod launcher;
@@ -18,8 +17,7 @@ mod survey;
 mod terms;
 mod train;
 
-pub use client::{Client, ClientFlags, block_on};
-pub use local::{LocalJob, train_locally};
+pub use local::train_locally;
 pub use remote::Fetch;
 
 #[derive(clap::Subcommand)]

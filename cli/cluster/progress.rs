@@ -4,7 +4,7 @@ use std::cell::Cell;
 use std::time::Duration;
 
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
-use jam_learn::Progress;
+use jam_federate::Progress;
 
 /// Draws nothing unless standard error is a terminal, and clears itself when dropped.
 pub struct ProgressLine {

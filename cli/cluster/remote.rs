@@ -4,16 +4,16 @@ use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, bail};
-use jam_learn::{JobSpec, Leaderboard};
+use jam_federate::{JobSpec, Leaderboard};
 use jam_model::{Model, Summary};
 use jam_proto::federation::wire::job::State;
 use jam_proto::federation::wire::{Job, JobId, SubmitRequest};
-use jam_proto::federation::{DialError, check_model_name, one_line, one_line_with_reasons};
+use jam_proto::federation::{Client, DialError, check_model_name, one_line, one_line_with_reasons};
 use tokio::signal::unix::{SignalKind, signal};
 
-use super::client::{Client, ClientFlags};
 use super::progress::ProgressLine;
 use crate::WrongCall;
+use crate::flags::ClientFlags;
 use crate::paths::{cannot_write, check_writable};
 use crate::print::print_text;
 
@@ -46,7 +46,7 @@ impl Stored {
     pub fn in_words(&self) -> String {
         let Self { name, version, held_back, .. } = self;
         match held_back {
-            Some(reason) => crate::serving::held_back_notice(name, *version, reason),
+            Some(reason) => crate::registry::held_back_notice(name, *version, reason),
             None => format!("The coordinator now serves it as {name}, version {version}.\n"),
         }
     }

@@ -5,12 +5,12 @@ use std::time::Duration;
 use anyhow::{Context, bail};
 use jam_proto::federation::wire::identity_service_client::IdentityServiceClient;
 use jam_proto::federation::wire::{Holder, InviteRequest, RevokeRequest, Role};
-use jam_proto::federation::{Invite, crypto_provider, one_line};
+use jam_proto::federation::{Client, Invite, crypto_provider, one_line};
 use reqwest::{Certificate, RequestBuilder, StatusCode};
 use ring::digest::{SHA256, digest};
 use serde_json::{Value, json};
 
-use super::client::{Client, ClientFlags};
+use crate::flags::ClientFlags;
 use crate::print::print_text;
 
 const ACCOUNT: &str = "/var/run/secrets/kubernetes.io/serviceaccount";

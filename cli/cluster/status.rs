@@ -4,7 +4,7 @@ use jam_proto::federation::one_line;
 use jam_proto::federation::wire::{Holder, Job, JobId, ModelVersion, Overview, OverviewRequest, SiteStatus};
 use serde_json::json;
 
-use super::client::ClientFlags;
+use crate::flags::ClientFlags;
 use crate::print::{print_json, print_text, text_table};
 
 const JOBS_AT_A_GLANCE: usize = 10;

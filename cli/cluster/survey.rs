@@ -1,8 +1,8 @@
 //! What the dry runs print.
 
 use jam_agent::{Preview, Terms};
-use jam_learn::Share;
-use jam_learn::protocol::ColumnDescription;
+use jam_federate::Share;
+use jam_federate::protocol::ColumnDescription;
 use jam_model::text::{counted, listed, printable, with_commas};
 use jam_model::{SiteState, SiteSummary, Summary};
 

@@ -7,11 +7,11 @@ use std::path::Path;
 use anyhow::{Context, bail};
 use clap::Parser;
 use jam_agent::{Rename, Rows, Terms};
-use jam_learn::{Share, SumKind};
+use jam_federate::{Share, SumKind};
 use jam_proto::federation::write_secret;
 use serde::{Deserialize, Serialize};
 
-use crate::data::ReadFlags;
+use crate::flags::ReadFlags;
 
 const FILE: &str = "terms.json";
 /// Version 2 added the kind of sums and the group, which an earlier release would pass over.

@@ -4,14 +4,17 @@ use std::num::NonZeroU16;
 use std::path::PathBuf;
 
 use anyhow::bail;
+use jam_api::{Division, MOST_SITES, TrainOptions};
+use jam_federate::{JobSpec, Meta, Policy, Share, SumKind};
+use jam_learn::Settings;
 use jam_learn::detect::{DetectorSpec, Purpose};
-use jam_learn::{JobSpec, Meta, Policy, Settings, Share, SumKind};
 use jam_model::Summary;
 
-use super::local::{Division, LocalJob, MAX_LOCAL_SITES, compare_locally, survey_locally, train_locally};
+use super::local::{launch, train_locally};
+use super::progress::ProgressLine;
 use super::remote::{RemoteFlags, Stored};
 use crate::WrongCall;
-use crate::data::{ReadFlags, RowFlags, RuleFlags};
+use crate::flags::{ReadFlags, RowFlags, RuleFlags};
 use crate::paths::{cannot_write, check_writable};
 use crate::print::{print_json, print_text};
 use crate::threads::thread_count;
@@ -77,7 +80,7 @@ pub struct Train {
 #[command(next_help_heading = "From files")]
 pub struct LocalFlags {
     /// Pool the files, and divide their rows among N sites
-    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=i64::from(MAX_LOCAL_SITES)))]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=i64::from(MOST_SITES)))]
     sites: Option<u16>,
     /// Pool the files, and make a site of each value of this column
     #[arg(long, value_name = "COLUMN", conflicts_with = "sites")]
@@ -104,8 +107,11 @@ impl Train {
             bail!(WrongCall("say where to write the model, as in --out model.jam".into()));
         }
         if self.dry_run {
-            let summary =
-                if self.files.is_empty() { self.remote.survey(&spec)? } else { survey_locally(self.local_job(spec))? };
+            let summary = if self.files.is_empty() {
+                self.remote.survey(&spec)?
+            } else {
+                launch(&self.files, &self.options(spec), self.local.threads)?.survey()?
+            };
             return if self.json { print_json(&summary) } else { print_text(&super::survey::render(&summary)) };
         }
         if let Some(out) = &self.out {
@@ -113,7 +119,7 @@ impl Train {
         }
         let (model, stored) = match self.files.is_empty() {
             true => self.remote.train(&spec).map(|(model, stored)| (model, Some(stored)))?,
-            false => (train_locally(self.local_job(spec))?, None),
+            false => (train_locally(&self.files, &self.options(spec), self.local.threads)?, None),
         };
         if let Some(out) = &self.out {
             model.save(out).map_err(|error| cannot_write(out, &error))?;
@@ -130,8 +136,12 @@ impl Train {
         }
         let spec = self.spec()?;
         self.local.check_call(&self.files, &self.remote, &self.read)?;
-        let board =
-            if self.files.is_empty() { self.remote.compare(&spec)? } else { compare_locally(self.local_job(spec))? };
+        let board = if self.files.is_empty() {
+            self.remote.compare(&spec)?
+        } else {
+            let progress = ProgressLine::new();
+            launch(&self.files, &self.options(spec), self.local.threads)?.compare(&mut |step| progress.show(step))?
+        };
         super::compare::print(&board, self.meta, self.json)
     }
 
@@ -161,8 +171,8 @@ impl Train {
         Ok(spec)
     }
 
-    fn local_job(&self, spec: JobSpec) -> LocalJob {
-        self.local.job(&self.files, spec, &self.read)
+    fn options(&self, job: JobSpec) -> TrainOptions {
+        self.local.options(job, &self.read)
     }
 
     fn print(&self, summary: &Summary, stored: Option<Stored>) -> anyhow::Result<()> {
@@ -212,6 +222,18 @@ impl LocalFlags {
         Ok(())
     }
 
+    pub fn options(&self, job: JobSpec, read: &ReadFlags) -> TrainOptions {
+        let usual = Policy::default();
+        let terms = Policy {
+            sums: self.sums.unwrap_or(usual.sums),
+            share: self.share.unwrap_or(usual.share),
+            cohort: self.cohort.unwrap_or(usual.cohort),
+            ..usual
+        };
+        let sites = self.sites.map(Division::Evenly).or(self.site_column.clone().map(Division::ByColumn));
+        TrainOptions { job, sites: sites.unwrap_or_default(), terms, read: read.options() }
+    }
+
     /// Whether even one file must be a site. What is saved has the usual cohort, unless --cohort is 1.
     pub fn needs_sites(&self, is_saved: bool) -> bool {
         let has_cohort = self.cohort.map_or(is_saved, |cohort| cohort > 1);
@@ -220,20 +242,6 @@ impl LocalFlags {
             || self.share.is_some()
             || self.sums == Some(SumKind::Guarded)
             || has_cohort
-    }
-
-    pub fn job(&self, files: &[PathBuf], spec: JobSpec, read: &ReadFlags) -> LocalJob {
-        let (LocalFlags { sites, site_column, sums, share, cohort, threads }, usual) = (self, Policy::default());
-        let policy = Policy {
-            sums: sums.unwrap_or(usual.sums),
-            share: share.unwrap_or(usual.share),
-            cohort: cohort.unwrap_or(usual.cohort),
-            categorical: spec.categorical.clone(),
-            numeric: spec.numeric.clone(),
-            ..usual
-        };
-        let division = sites.map(Division::Evenly).or(site_column.clone().map(Division::ByColumn)).unwrap_or_default();
-        LocalJob { files: files.to_vec(), spec, policy, division, read: read.clone(), threads: *threads }
     }
 }
 

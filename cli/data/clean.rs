@@ -4,14 +4,16 @@ use std::io::{self, Write};
 use std::num::NonZeroU16;
 use std::path::{Path, PathBuf};
 
-use anyhow::{bail, ensure};
-use jam_learn::{ClassCounts, Cleaned, Cleaning, Filter, JobSpec, clean_table};
+use jam_api::{CleanedRows, clean};
+use jam_federate::Cleaned;
+use jam_io::{FileKind, Out};
+use jam_learn::{ClassCounts, Cleaning, Filter};
 use jam_model::text::{counted, printable, with_commas};
-use jam_table::{ReadOptions, TextRows, column_names, keep_pipes, read_table, site_name, visit_cells};
+use jam_table::ReadOptions;
 
-use super::ReadFlags;
-use super::results::{Format, Kind, Out, Writer, deliver};
 use crate::WrongCall;
+use crate::flags::ReadFlags;
+use crate::output::deliver;
 use crate::paths::{check_distinct, check_outside_inputs, check_writable_as};
 use crate::print::{plain_table, print_notices};
 use crate::threads::{thread_count, use_threads};
@@ -60,20 +62,19 @@ impl Clean {
     pub fn run(self) -> anyhow::Result<()> {
         self.check_call()?;
         use_threads(self.threads)?;
-        // The rows are read twice.
-        keep_pipes(&[&self.file])?;
-        let source = &self.file;
-        let options =
-            ReadOptions { label: Some(self.label.clone()), ignore: self.ignore.clone(), ..self.read.options() };
-        let cleaned = self.judge(source, &options)?;
-        let has_outputs = self.outputs().next().is_some();
-        let text = if has_outputs { TextRows::read(source, &options)? } else { None };
-        let rows = Rows { source, options: &options, text, is_removed: &cleaned.is_removed };
+        let read = ReadOptions { label: Some(self.label.clone()), ignore: self.ignore.clone(), ..self.read.options() };
+        let cleaning = Cleaning { filter: self.filter, spares_rare_classes: !self.include_rare, seed: self.seed };
+        let cleaned = clean(&self.file, &read, cleaning)?;
+        print_notices(&cleaned.notices);
+        let rows = self.outputs().next().map(|_| CleanedRows::new(&self.file, &read, &cleaned)).transpose()?;
+        let write = |removed, path: &Path, out: Out<'_>| -> anyhow::Result<()> {
+            Ok(rows.as_ref().map_or(Ok(()), |rows| rows.write(removed, path, out))?)
+        };
         let write_removed =
-            || self.removed.iter().try_for_each(|path| deliver(Some(path), |out| rows.write(true, path, out)));
+            || self.removed.iter().try_for_each(|path| deliver(Some(path), |out| write(true, path, out)));
         match &self.out {
             // One inside the other, so that a failure in either leaves neither.
-            Some(path) => deliver(Some(path), |out| rows.write(false, path, out).and_then(|()| write_removed()))?,
+            Some(path) => deliver(Some(path), |out| write(false, path, out).and_then(|()| write_removed()))?,
             None => write_removed()?,
         }
 
@@ -95,7 +96,7 @@ impl Clean {
         }
         check_distinct([("--out", self.out.as_deref()), ("--removed", self.removed.as_deref())])?;
         for (flag, path) in self.outputs().filter(|(_, path)| *path != Path::new("-")) {
-            if ["parquet", "parq", "pq", "xlsx", "xls", "gz", "zst", "zip"].contains(&&*extension(path)) {
+            if FileKind::of(path).is_some_and(|kind| !kind.is_text()) {
                 let shown = path.display();
                 return wrong(format!("{flag} {shown}: rows are written as plain text; end the name in .csv"));
             }
@@ -103,22 +104,6 @@ impl Clean {
             check_writable_as(flag, path, &[])?;
         }
         Ok(())
-    }
-
-    fn judge(&self, source: &Path, options: &ReadOptions) -> anyhow::Result<Cleaned> {
-        let loaded = read_table(&[source], options)?;
-        print_notices(&loaded.notices);
-        let spec = JobSpec {
-            label: self.label.clone(),
-            ignore: self.ignore.clone(),
-            categorical: self.read.categorical.clone(),
-            numeric: self.read.numeric.clone(),
-            ..JobSpec::default()
-        };
-        let cleaning = Cleaning { filter: self.filter, spares_rare_classes: !self.include_rare, seed: self.seed };
-        let cleaned = clean_table(&site_name(&self.file), &loaded.table, &spec, cleaning)?;
-        print_notices(&cleaned.notices);
-        Ok(cleaned)
     }
 
     fn as_json(&self, cleaned: &Cleaned) -> anyhow::Result<String> {
@@ -171,55 +156,4 @@ impl Clean {
 
 fn total(cleaned: &Cleaned, count: fn(&ClassCounts) -> u64) -> u64 {
     cleaned.classes.iter().map(|(_, counts)| count(counts)).sum()
-}
-
-fn extension(path: &Path) -> String {
-    path.extension().unwrap_or_default().to_string_lossy().to_lowercase()
-}
-
-/// Whether a file called `path` may hold `text` as it is.
-fn fits_name(text: &TextRows, path: &Path) -> bool {
-    match &*extension(path) {
-        "csv" => text.is_delimited,
-        "tsv" => text.is_delimited && text.rows().all(|row| row.contains(&b'\t')),
-        "arff" | "json" | "jsonl" => !text.is_delimited,
-        _ => true,
-    }
-}
-
-struct Rows<'a> {
-    source: &'a Path,
-    options: &'a ReadOptions,
-    text: Option<TextRows>,
-    is_removed: &'a [bool],
-}
-
-impl Rows<'_> {
-    /// Writes the rows that were `removed`, or the others: byte for byte if `path` is to have the input's format, and
-    /// otherwise cell by cell.
-    fn write(&self, removed: bool, path: &Path, out: Out<'_>) -> anyhow::Result<()> {
-        let changed = || format!("{} changed while it was read; try again", self.source.display());
-        if let Some(text) = self.text.as_ref().filter(|text| fits_name(text, path)) {
-            ensure!(text.rows().len() == self.is_removed.len(), changed());
-            let chosen = text.rows().zip(self.is_removed).filter(|(_, is_removed)| **is_removed == removed);
-            let mut out = io::BufWriter::new(out);
-            [text.head()].into_iter().chain(chosen.map(|(row, _)| row)).try_for_each(|bytes| out.write_all(bytes))?;
-            return Ok(out.flush()?);
-        }
-        let no_such_format =
-            |_| WrongCall(format!("{}: the input is not in that format; end the name in .csv or .tsv", path.display()));
-        let format = Format::of(Some(path)).map_err(no_such_format)?;
-        let names = column_names(&[self.source], self.options)?;
-        let columns: Vec<_> = names.iter().map(|name| (name.clone(), Kind::Text)).collect();
-        let (mut writer, mut verdicts) = (Writer::new(out, format, &columns)?, self.is_removed.iter());
-        visit_cells(self.source, self.options, &names, |cells| {
-            let Some(&is_removed) = verdicts.next() else { bail!(changed()) };
-            let mut row = format.batch(cells.len());
-            cells.iter().for_each(|cell| row.text(cell));
-            row.end_row();
-            if is_removed == removed { writer.append(row) } else { Ok(()) }
-        })?;
-        ensure!(verdicts.next().is_none(), changed());
-        writer.finish()
-    }
 }

@@ -4,19 +4,8 @@ mod clean;
 mod describe;
 mod evaluate;
 mod predict;
-mod read_flags;
 mod report;
-pub mod results;
-mod row_flags;
-mod rule_flags;
-mod scoring_flags;
 mod thresholds;
-
-pub use read_flags::ReadFlags;
-pub use report::{FileFlags, read_rows};
-pub use row_flags::RowFlags;
-pub use rule_flags::RuleFlags;
-pub use scoring_flags::load_for_site;
 
 #[derive(clap::Subcommand)]
 #[command(defer = true)]

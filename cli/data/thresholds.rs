@@ -3,21 +3,17 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, anyhow, bail};
-use jam_learn::metrics::{Revision, curve_of};
-use jam_model::text::printable;
-use jam_model::{Model, Scorer, Summary};
+use jam_api::choose_cutoffs;
+use jam_learn::metrics::Revision;
+use jam_model::{Model, Summary};
 use jam_proto::federation::check_model_name;
 
-use super::evaluate::labelled::Source;
-use super::row_flags::SideFlags;
-use super::scoring_flags::load_for_site;
-use super::{ReadFlags, RuleFlags};
 use crate::WrongCall;
-use crate::cluster::ClientFlags;
+use crate::flags::{ClientFlags, ReadFlags, RuleFlags, SideFlags, load_for_site};
 use crate::models::figures;
 use crate::paths::check_writable;
-use crate::print::{print_json, print_text};
-use crate::serving::revise_thresholds;
+use crate::print::{print_json, print_notices, print_text};
+use crate::registry::revise_thresholds;
 use crate::threads::{thread_count, use_threads};
 
 #[derive(clap::Args)]
@@ -108,16 +104,10 @@ impl Thresholds {
             bail!(WrongCall("--amount needs --review-cost, what one review costs".into()));
         }
         if !self.on.is_empty() {
-            let trained = &model.summary;
-            let label = self.label.as_ref().unwrap_or(&trained.label);
-            let side = jam_table::SideNames { amount: rules.cost.as_ref().map(|cost| cost.amount.clone()), ..side };
-            let source = Source { files: &self.on, label, read: &self.read, side, period: self.side.period(), trained };
-            let undecided = Model { summary: Summary { thresholds: None, ..trained.clone() }, ..model.clone() };
-            let curve = curve_of(source.score_some(&Scorer::new(&undecided))?.scored);
-            if curve.points.is_empty() {
-                bail!("column `{}` must hold both positive and other rows to choose thresholds on", printable(label));
-            }
-            revision.cutoffs = Some(curve.cutoffs(&rules).map_err(|problem| anyhow!("{problem}; give --time"))?);
+            let (cutoffs, notices) =
+                choose_cutoffs(model, &rules, &self.on, &self.side.rows(self.label.clone(), &self.read))?;
+            print_notices(&notices);
+            revision.cutoffs = Some(cutoffs);
         }
         Ok(Some(revision))
     }

@@ -1,6 +1,7 @@
 //! `jam learners`: what `--learners`, `--set` and `--meta` take.
 
-use jam_learn::{JobSpec, Learner, Meta, Setting};
+use jam_federate::{JobSpec, Meta};
+use jam_learn::{Learner, Setting};
 use serde::Serialize;
 
 use crate::print::{print_json, print_text};

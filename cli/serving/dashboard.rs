@@ -7,7 +7,7 @@ use jam_coordinator::DashboardRelay;
 use jam_proto::federation::Dialer;
 use jam_proto::federation::wire::OverviewRequest;
 
-use crate::cluster::ClientFlags;
+use crate::flags::ClientFlags;
 use crate::print::print_text;
 
 const RENEWAL_PERIOD: Duration = Duration::from_secs(60);

@@ -3,11 +3,7 @@
 mod dashboard;
 mod demo;
 mod serve;
-mod service_flags;
 mod versions;
-
-pub use service_flags::{ServiceFlags, start_logs};
-pub use versions::{held_back_notice, revise_thresholds};
 
 #[derive(clap::Subcommand)]
 #[command(defer = true)]

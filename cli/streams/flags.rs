@@ -1,13 +1,11 @@
 //! What `features` and `watch` share: where rows come from and go to.
 
-use std::collections::HashSet;
 use std::num::NonZeroU16;
 use std::path::PathBuf;
 
-use jam_table::name_key;
+use jam_io::Source;
 
-use crate::data::results::{Kind, file_of};
-use crate::paths::is_stream;
+use crate::output::file_of;
 use crate::print::print_notices;
 use crate::threads::thread_count;
 
@@ -29,7 +27,7 @@ pub struct StreamFlags {
 
 impl StreamFlags {
     pub fn has_pipe(&self) -> bool {
-        self.files.iter().any(|file| is_stream(file))
+        self.files.iter().any(Source::is_private)
     }
 
     /// For a stream that ended in an error, whose `--out` was written all the same.
@@ -38,11 +36,4 @@ impl StreamFlags {
             print_notices(&[format!("{} holds the {rows} row(s) that were answered", path.display())]);
         }
     }
-}
-
-/// A name that two of the columns have, which no reader could tell apart.
-pub fn repeated_name(columns: &[(String, Kind)]) -> Option<String> {
-    let mut seen = HashSet::new();
-    let mut names = columns.iter().map(|(name, _)| name).filter(|name| !name.is_empty());
-    names.find(|name| !seen.insert(name_key(name))).map(|name| jam_table::printable(name))
 }

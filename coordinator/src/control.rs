@@ -6,7 +6,7 @@ use std::sync::Arc;
 use futures_util::StreamExt;
 use futures_util::future::BoxFuture;
 use futures_util::stream::{self, BoxStream};
-use jam_learn::{JobError, JobSpec};
+use jam_federate::{JobError, JobSpec};
 use jam_proto::federation::wire::control_service_server::ControlService;
 use jam_proto::federation::wire::{
     CompareReply, FilePart, Job, JobId, ModelVersion, Overview, OverviewRequest, Role, SiteStatus, SubmitRequest,

@@ -4,7 +4,7 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use jam_learn::{Evaluation, EvaluationSpec, SiteEvaluation, Trained, evaluate};
+use jam_federate::{Evaluation, EvaluationSpec, SiteEvaluation, Trained, evaluate};
 use jam_model::SiteState;
 use jam_proto::federation::wire::evaluation_service_server::EvaluationService;
 use jam_proto::federation::wire::{EvaluateRequest, EvaluateResponse};

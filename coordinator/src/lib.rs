@@ -8,7 +8,6 @@ mod control;
 mod dashboard;
 mod evaluation;
 mod exchange;
-mod history;
 mod identity;
 mod jobs;
 mod local;

@@ -5,7 +5,7 @@ use std::net::{Ipv4Addr, SocketAddr};
 use std::sync::Arc;
 use std::time::Duration;
 
-use jam_learn::{JobError, JobSpec, Leaderboard, Progress};
+use jam_federate::{JobError, JobSpec, Leaderboard, Progress};
 use jam_model::{Model, Summary};
 use jam_proto::federation::wire::agent_service_server::AgentServiceServer;
 use jam_proto::federation::{FRAME_BYTES, LOCAL_SECRET_HEADER, WINDOW_BYTES, require_version};

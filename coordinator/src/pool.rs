@@ -3,7 +3,7 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 
-use jam_learn::protocol::Description;
+use jam_federate::protocol::Description;
 use jam_proto::federation::Malformed;
 use jam_table::{ColumnType, Identifiers, category_key, name_key, printable};
 

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use jam_learn::{Federation, JobError, JobSpec, Leaderboard, Progress, compare, run_job_against, survey};
+use jam_federate::{Federation, JobError, JobSpec, Leaderboard, Progress, compare, run_job_against, survey};
 use jam_model::{Model, SiteState, SiteSummary, Summary};
 use jam_proto::federation::wire::{End, Ticket, to_site};
 use tokio::runtime::Runtime;

@@ -47,3 +47,9 @@ impl Context<'_> {
         self.stop.load(Ordering::Relaxed)
     }
 }
+
+pub(crate) fn rows_by_class(examples: &Examples<'_>) -> Vec<Vec<u32>> {
+    let mut by_class = vec![Vec::new(); examples.shape.classes];
+    examples.labels.iter().zip(0..).for_each(|(&label, row)| by_class[usize::from(label)].push(row));
+    by_class
+}

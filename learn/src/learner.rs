@@ -1,27 +1,15 @@
-//! The list of learners.
+//! What a learner is.
 
-use jam_model::Shape;
 use jam_model::forms::Form;
+use jam_model::{Classifier, Shape};
 
-use crate::ensembles::{self, Scheme};
-use crate::stepped::{self, Stepper, Task};
-use crate::{Context, Examples, Settings, classic};
-
-/// A number that `--set LEARNER.KEY=VALUE` changes.
-#[derive(Clone, Copy, Debug)]
-pub struct Setting {
-    pub key: &'static str,
-    /// What it does, and its default.
-    pub about: &'static str,
-    pub least: f64,
-    pub most: f64,
-    pub whole: bool,
-}
+use crate::stepped::{Stepper, Task};
+use crate::{Context, Examples, Setting, Settings};
 
 pub(crate) type MakeStepper = for<'a> fn(Task<'a>) -> Box<dyn Stepper + 'a>;
 
 #[derive(Clone, Copy)]
-pub(crate) enum Method {
+pub enum Method {
     /// Fitted in one call at one site, on a class-aware sample if the site has more than `most_rows`, or
     /// than `quick_rows` if nobody asked for this learner by name.
     Direct {
@@ -34,7 +22,12 @@ pub(crate) enum Method {
     /// A stepper driven over every site's rows.
     Joint(MakeStepper),
     /// Many of a site learner, fitted as it is.
-    Ensemble(&'static Scheme, &'static Learner),
+    Ensemble(&'static dyn EnsembleScheme, &'static Learner),
+}
+
+pub trait EnsembleScheme: Sync {
+    /// `name` is the ensemble's, under which the settings may also hold some for `base`.
+    fn fit(&self, name: &str, base: &Learner, examples: &Examples<'_>, context: &Context<'_>) -> Classifier;
 }
 
 #[derive(Clone, Copy)]
@@ -44,39 +37,19 @@ pub struct Learner {
     pub settings: &'static [Setting],
     /// Whether its models are made of leaves or rules, each of which describes its own rows.
     pub(crate) has_leaves: bool,
-    pub(crate) method: Method,
+    /// Whether it stands for what a site would fit if it worked alone.
+    pub is_baseline: bool,
+    pub method: Method,
 }
 
 impl Learner {
-    /// All but the ensembles.
-    pub fn all() -> impl Iterator<Item = &'static Self> {
-        classic::LEARNERS.iter().chain(stepped::learners())
-    }
-
-    pub fn schemes() -> &'static [Scheme] {
-        &ensembles::SCHEMES
-    }
-
-    /// Every scheme around every site learner.
-    pub fn ensembles() -> impl Iterator<Item = &'static Self> {
-        ensembles::LEARNERS.iter()
-    }
-
-    pub fn with_ensembles() -> impl Iterator<Item = &'static Self> {
-        Self::all().chain(Self::ensembles())
-    }
-
-    pub fn named(name: &str) -> Option<&'static Self> {
-        Self::with_ensembles().find(|learner| learner.name == name)
-    }
-
     /// Whether it is trained across sites from sums, not at each site.
     pub fn is_joint(&self) -> bool {
         matches!(self.method, Method::Joint(_))
     }
 
     /// Whether held-out rows decide how long it trains.
-    pub(crate) fn stops_early(&self, settings: &Settings) -> bool {
+    pub fn stops_early(&self, settings: &Settings) -> bool {
         let decides_length = |setting: &&Setting| ["trees", "steps"].contains(&setting.key);
         let is_open = |setting: &Setting| settings.get(self.name, setting.key).is_none();
         matches!(self.method, Method::Local(_) | Method::Joint(_))

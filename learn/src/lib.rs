@@ -1,48 +1,35 @@
-//! Fitting: classifiers at one site, joint members from sums over many, and the job that stacks them.
+//! Algorithms and metrics, on one site's bins or from totals over many.
 //!
-//! This crate has no files, clocks, async or protobuf. A [`Site`] answers questions, [`run_job`] asks them, and a
-//! [`Federation`] carries them between the two.
+//! This crate knows nothing of sites, questions, files, clocks or async.
 
-mod agreement;
-#[cfg(test)]
-mod attacks;
+pub mod agreement;
+pub mod catalog;
 mod classic;
-mod clean;
+pub mod clean;
 pub mod detect;
 mod ensembles;
-mod examples;
-mod fitting;
-mod fixed;
-mod gate;
-mod hash;
-mod holdout;
-mod job;
+pub mod examples;
+pub mod fitting;
+pub mod fixed;
+pub mod guard;
+pub mod hash;
+pub mod holdout;
 mod kernels;
-mod learner;
-mod meta;
+pub mod learner;
 pub mod metrics;
-mod notices;
-mod numeric_view;
+pub mod numeric_view;
 pub mod points;
-pub mod protocol;
 mod pruning;
-mod row_spec;
-mod shard;
-mod site;
-mod spec;
-mod stacking;
-mod stepped;
+pub mod settings;
+pub mod shard;
+pub mod stacking;
+pub mod stepped;
+pub mod witnesses;
 
-pub use clean::{ClassCounts, Cleaned, Cleaning, Filter, clean_table};
+pub use clean::{ClassCounts, Cleaning, Filter};
 pub use ensembles::Scheme;
 pub use examples::{Context, Examples};
-pub use gate::{Cohorts, Secret, person_of};
-pub use job::evaluation::{Evaluation, EvaluationSpec, SiteEvaluation, Trained, evaluate};
-pub use job::leaderboard::{Entry, EntryKind, Leaderboard, compare};
-pub use job::{Federation, InProcess, JobError, Progress, Stage, run_job, run_job_against, survey};
-pub use learner::{Learner, Setting};
-pub use meta::Meta;
-pub use row_spec::RowSpec;
-pub use site::{Site, SiteError};
-pub use spec::{JobSpec, Policy, Settings, Share, SpecError, SumKind};
+pub use guard::{Cohorts, Secret, person_of};
+pub use learner::Learner;
+pub use settings::{Setting, Settings, SpecError};
 pub use stepped::dense::fit_regression;

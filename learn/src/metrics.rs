@@ -8,7 +8,7 @@ mod cells;
 mod curve;
 mod figures;
 mod noisy;
-pub(crate) mod own;
+pub mod own;
 mod ranking;
 mod resample;
 mod revision;
@@ -19,18 +19,18 @@ mod stability;
 mod tests;
 mod thresholds;
 
-pub(crate) use figures::Ranking;
+pub use figures::Ranking;
 pub use figures::{Difference, Measured, Request, curve_of, figures};
 pub use jam_model::likeliest;
 pub use ranking::{Group, average_precision, groups_by_score, roc_auc};
-pub(crate) use revision::NO_POSITIVE;
-pub(crate) use revision::adopt_rules;
+pub use revision::NO_POSITIVE;
+pub use revision::adopt_rules;
 pub use revision::{Revision, adopt_later_rules};
-pub(crate) use scored::Scored;
+pub use scored::Scored;
 pub use scored::{Ask, Limits, ScoredRow};
-pub(crate) use source::Summed;
+pub use source::{Summed, Tallying};
 pub use stability::{GroupCounts, Stability};
-pub(crate) use thresholds::thresholds_at;
+pub use thresholds::thresholds_at;
 pub use thresholds::{Curve, Cutoffs, RuleChange};
 
 /// The least probability that a log loss takes at face value, so that one certain mistake is not infinite.

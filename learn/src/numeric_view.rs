@@ -6,7 +6,7 @@ use jam_table::bins::{Bins, Feature, MISSING_BIN};
 
 /// What stands for a numeric bin before it is standardised.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Scaling {
+pub enum Scaling {
     /// Its mean, which keeps the column's shape.
     Means,
     /// The normal quantile of its rank, which tames long tails.
@@ -15,7 +15,7 @@ pub(crate) enum Scaling {
 
 /// Numbers get mean 0 and variance 1, with 0 for an empty cell. Each category, and each column's empty cells, get a
 /// one-hot of 1. Past `most_dimensions` the rarest one-hots are dropped; numeric columns never are.
-pub(crate) fn numeric_view(features: &[Feature], scaling: Scaling, most_dimensions: usize) -> View {
+pub fn numeric_view(features: &[Feature], scaling: Scaling, most_dimensions: usize) -> View {
     let (mut scales, mut one_hots) = (Vec::new(), Vec::new());
     for (feature, index) in features.iter().zip(0..).filter(|(feature, _)| feature.varies()) {
         let flagged_bins = match &feature.bins {
@@ -70,7 +70,7 @@ pub(crate) fn blended_view(features: &[Feature], most_dimensions: usize) -> View
 }
 
 /// The root of a row's mean squared length in a standardised view, with 1 for the input of a bias.
-pub(crate) fn typical_length(view: &View, features: &[Feature]) -> f32 {
+pub fn typical_length(view: &View, features: &[Feature]) -> f32 {
     let one_hots = view.one_hots.iter().map(|hot| features[hot.feature as usize].shares[usize::from(hot.bin)]);
     (1.0 + view.scales.len() as f32 + one_hots.sum::<f32>()).sqrt()
 }

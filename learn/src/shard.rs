@@ -19,7 +19,7 @@ pub struct Shard {
     pub labels: Vec<u8>,
     /// Positive, in the unit that the job agreed, or empty if every row weighs 1. Read them by [`Shard::weight`].
     pub weights: Vec<f32>,
-    /// In a guarded job, each row's group if rows have any. Read them by [`person_of`](crate::gate::person_of).
+    /// In a guarded job, each row's group if rows have any. Read them by [`person_of`](crate::guard::person_of).
     pub groups: Vec<u64>,
     /// Only of the rows that are [scored](Shard::scored), which come first.
     pub side: SideColumns,

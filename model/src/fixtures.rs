@@ -150,8 +150,13 @@ impl Fixture {
         let trees =
             Trees { link: Link::Probabilities, base: vec![0.0; classes], trees: vec![self.tree(9, None, 0.01..0.5)] };
         let blended = Form::Blended(Blended { trees, shares: self.numbers(9, 0.0..1.0) });
-        let simple =
-            [self.booster(size), self.table(size), self.rules(size), blended, Form::Waves(Waves(network.clone()))];
+        let simple = [
+            self.booster(size),
+            self.table(size),
+            self.rules(size),
+            blended,
+            Form::Fourier(RandomFourierFeatures(network.clone())),
+        ];
         simple.into_iter().chain([forest, Form::Network(network), Form::Prototypes(prototypes)]).collect()
     }
 

@@ -24,6 +24,7 @@ pub mod text;
 
 pub use bin_set::BinSet;
 pub use file::{Model, ModelError, seal, unseal, write_atomically};
+pub use forms::{Classifier, Evidence, Member};
 use jam_table::bins::{BLOCK_ROWS, Feature};
 pub use jam_table::vectorised;
 pub use lines::end_torn_line;
@@ -34,7 +35,7 @@ pub use outputs::{Answer, Answers, Output, OutputType, Prepared, likeliest};
 pub use reasons::Reasons;
 pub use scorer::Scorer;
 pub use split::{LatestRows, Split};
-pub use stack::{Classifier, Evidence, Member, Stack};
+pub use stack::Stack;
 pub use summary::*;
 
 /// One class's scores for one block of rows.

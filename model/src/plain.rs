@@ -1,7 +1,7 @@
 //! The slow, obvious scorer, in double precision, against which the compiled plans are tested.
 
 use crate::fixtures::Fixture;
-use crate::forms::{Ballot, Chair, Committee, Form, Link, Pooling, Prototypes, View, Waves};
+use crate::forms::{Ballot, Chair, Committee, Form, Link, Pooling, Prototypes, RandomFourierFeatures, View};
 use crate::{Member, Model, Scorer};
 
 fn log_softmax(logits: &[f64]) -> Vec<f64> {
@@ -64,11 +64,11 @@ fn logits(form: &Form, row: &[u8], classes: usize) -> Vec<f64> {
                 .map(|class| leaves().map(|(share, values)| share * f64::from(values[class])).sum::<f64>().ln())
                 .collect()
         }
-        Form::Network(network) | Form::Waves(Waves(network)) => {
+        Form::Network(network) | Form::Fourier(RandomFourierFeatures(network)) => {
             network.layers.iter().enumerate().fold(numbers(&network.view, row), |inputs, (index, layer)| {
                 let activate = |sum: f64| match form {
                     _ if index + 1 == network.layers.len() => sum,
-                    Form::Waves(_) => sum.cos(),
+                    Form::Fourier(_) => sum.cos(),
                     _ => sum.max(0.0),
                 };
                 let output = |(weights, &bias): (&[f32], &f32)| {

@@ -4,28 +4,27 @@
 
 mod api;
 mod catalog;
-mod drift;
 mod limits;
 mod listener;
 mod metrics;
 mod pacing;
 mod refusal;
-mod rows;
+mod room;
 mod score_log;
 mod served;
 mod service;
 mod shadow;
 mod traffic;
-mod warnings;
 mod web_pages;
 
 pub use catalog::{Archive, Catalog};
 pub use jam_proto::federation::crypto_provider;
-pub use limits::lower_thread_priority;
 pub use listener::{Listener, ListenerOptions, Peer, stop_signal};
+pub use room::lower_thread_priority;
 pub use score_log::ScoreLog;
+pub use served::meter::Calls;
 pub use service::{Gate, Service, bearer_key};
 pub use shadow::ShadowChoice;
 pub use tokio_rustls::rustls;
-pub use traffic::{Calls, Traffic};
+pub use traffic::Traffic;
 pub use web_pages::{RELAY_HEADER, has_private_host, refuse_web_pages};

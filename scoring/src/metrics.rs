@@ -2,26 +2,22 @@
 
 use std::fmt;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::time::Duration;
 
 use jam_model::Decision;
 use prometheus_client::collector::Collector;
 use prometheus_client::encoding::{DescriptorEncoder, EncodeLabelSet, EncodeMetric, MetricEncoder};
+use prometheus_client::metrics::MetricType;
 use prometheus_client::metrics::counter::{ConstCounter, Counter};
+use prometheus_client::metrics::family::Family;
 use prometheus_client::metrics::gauge::ConstGauge;
 use prometheus_client::metrics::histogram::Histogram;
-use prometheus_client::metrics::{MetricType, family::Family};
 use prometheus_client::registry::Registry;
 
 use crate::Catalog;
-use crate::rows::Scores;
 use crate::served::Served;
-use jam_model::Oddity;
 
 const SECONDS: [f64; 14] = [5e-5, 1e-4, 2.5e-4, 5e-4, 1e-3, 2e-3, 5e-3, 0.01, 0.025, 0.05, 0.1, 0.5, 2.0, 10.0];
-/// Closer near zero, where a rare class's scores lie.
-const SCORES: [f64; 14] = [0.001, 0.003, 0.01, 0.03, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.99];
 
 /// Only the name of a model that exists becomes a label, so callers cannot make series without end.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, EncodeLabelSet)]
@@ -79,48 +75,6 @@ impl Metrics {
         let mut text = String::new();
         prometheus_client::encoding::text::encode(&mut text, &self.registry).expect("a string grows");
         text
-    }
-}
-
-pub struct VersionMetrics {
-    rows: Counter,
-    scores: Histogram,
-    pub decisions: [Counter; Decision::ALL.len()],
-    flagged: Counter,
-    /// For each input, a count of each oddity.
-    warnings: Vec<[AtomicU64; Oddity::ALL.len()]>,
-}
-
-impl VersionMetrics {
-    pub fn new(inputs: usize) -> Self {
-        let warnings = (0..inputs).map(|_| Default::default()).collect();
-        let (rows, decisions, flagged) = Default::default();
-        Self { rows, scores: Histogram::new(SCORES), decisions, flagged, warnings }
-    }
-
-    /// Each input and oddity that has been met, with how often.
-    pub fn odd_cells(&self) -> impl Iterator<Item = (usize, Oddity, u64)> {
-        let counts = self.warnings.iter().enumerate().flat_map(|(input, counts)| {
-            Oddity::ALL.into_iter().zip(counts).map(move |(oddity, count)| (input, oddity, count.load(Relaxed)))
-        });
-        counts.filter(|(.., count)| *count > 0)
-    }
-
-    pub fn count(&self, scores: &Scores) {
-        self.rows.inc_by(scores.rows().len() as u64);
-        for answer in scores.rows().map(|row| row.answer) {
-            let likeliest = || answer.probabilities.iter().copied().fold(0.0, f32::max);
-            self.scores.observe(answer.score.unwrap_or_else(likeliest).into());
-            if let Some(decision) = answer.decision {
-                self.decisions[decision as usize].inc();
-            }
-            if answer.flagged.or(answer.novel) == Some(true) {
-                self.flagged.inc();
-            }
-        }
-        for warning in &scores.warnings {
-            self.warnings[warning.input as usize][warning.oddity as usize].fetch_add(1, Relaxed);
-        }
     }
 }
 

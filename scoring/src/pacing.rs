@@ -10,7 +10,7 @@ use axum::response::Response;
 use bytes::{Buf, Bytes};
 use hyper::body::{Frame, SizeHint};
 
-use crate::limits::{ReplyClaim, Room, SMALL_REPLY_BYTES};
+use crate::room::{ReplyClaim, Room, SMALL_REPLY_BYTES};
 
 /// What is left of a large frame. `None` once its reader has been given up.
 type Rest = Mutex<Option<(Bytes, ReplyClaim)>>;

@@ -10,7 +10,7 @@ use std::time::{Duration, Instant};
 use serde::Serialize;
 use serde_json::value::RawValue;
 
-use crate::rows::{Brief, Scores};
+use crate::served::rows::{Brief, Scores};
 
 /// The file is opened afresh this often, so that it can be rotated by renaming.
 const REOPEN_AFTER: Duration = Duration::from_secs(1);

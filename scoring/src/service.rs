@@ -3,16 +3,18 @@
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
-use axum::Router;
-use axum::http::{HeaderMap, header::AUTHORIZATION, request::Parts};
+use axum::http::HeaderMap;
+use axum::http::header::AUTHORIZATION;
+use axum::http::request::Parts;
 use bytes::Bytes;
 use tonic::Status;
 
-use crate::limits::{MAX_ROWS, ReplyClaim, Room, SMALL_BYTES, SMALL_ROWS};
+use crate::limits::MAX_ROWS;
 use crate::metrics::Metrics;
 use crate::refusal::Refusal;
-use crate::rows::{Rows, Scores};
+use crate::room::{ReplyClaim, Room, SMALL_BYTES, SMALL_ROWS};
 use crate::served::Served;
+use crate::served::rows::{Rows, Scores};
 use crate::{Catalog, ScoreLog};
 
 /// Decides who may call, from a request's headers and the [`Peer`](crate::Peer) in its extensions.
@@ -64,11 +66,6 @@ impl Service {
 
     pub fn with_patience(self, patience: Duration) -> Self {
         Self { patience, ..self }
-    }
-
-    /// Every scoring route, gRPC included. It has no fallback, so it merges with tonic's routes.
-    pub fn router(self) -> Router {
-        crate::api::routes(&self.catalog).with_state(Arc::new(self))
     }
 
     pub(crate) fn paced(&self, response: axum::response::Response) -> axum::response::Response {

@@ -1,6 +1,7 @@
 //! The cells that tell one card, account or gauge from another. They stay text, so a card number keeps all its digits.
 
-use jam_table::{Arrival, ReadError, printable};
+use jam_io::{Arrival, ReadError};
+use jam_table::printable;
 
 /// How a spreadsheet saves a long number, such as `4.11111E+15`.
 fn has_lost_digits(key: &str) -> bool {

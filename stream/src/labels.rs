@@ -1,6 +1,7 @@
 //! Tells fraud from the rest by a label's spelling alone. Which class is the rarer would depend on later rows.
 
-use jam_table::{Arrival, ReadError, category_key, means_fraud, parse_category, printable};
+use jam_io::{Arrival, ReadError};
+use jam_table::{category_key, means_fraud, parse_category, printable};
 
 /// Without a limit, a column of free text would fill the memory.
 const MOST_REMEMBERED: usize = 16;

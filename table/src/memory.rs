@@ -6,7 +6,7 @@ use crate::tape::Scratch;
 
 /// The lower of what the machine has available and what the process's control group still allows, in bytes. Cached
 /// files count as free, since they give way.
-pub(crate) fn free_memory() -> u64 {
+pub fn free_memory() -> u64 {
     let within_limits = || {
         let (mut system, own) = (System::new().ok()?, sysinfo::get_current_pid().ok()?);
         system.refresh_memory();

@@ -31,9 +31,14 @@ pub fn other_cases(name: &str) -> [String; 4] {
     [name.to_uppercase(), capitalised(&small), small.split_inclusive([' ', '-']).map(capitalised).collect(), small]
 }
 
+/// Whether trimmed text is digits with a leading zero, which a number would lose.
+pub fn is_code(text: &str) -> bool {
+    text.len() > 1 && text.starts_with('0') && text.bytes().all(|byte| byte.is_ascii_digit())
+}
+
 /// A code as it is once a program has taken it for a number: `7` for `007`.
 pub fn without_leading_zeros(name: &str) -> Option<&str> {
-    crate::cell::is_code(name).then(|| &name[name.find(|digit| digit != '0').unwrap_or(name.len() - 1)..])
+    is_code(name).then(|| &name[name.find(|digit| digit != '0').unwrap_or(name.len() - 1)..])
 }
 
 /// The candidate that `wanted` most likely misspells, if any is close.

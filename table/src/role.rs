@@ -9,9 +9,9 @@ const FEWEST_ROWS: usize = 20;
 /// How many of the first rows show what numbers are.
 const HEAD_ROWS: usize = 4096;
 /// From 2000 to 2039.
-pub(crate) const UNIX_SECONDS: Range<f64> = 9.46e8..2.2e9;
+pub const UNIX_SECONDS: Range<f64> = 9.46e8..2.2e9;
 /// A spreadsheet counts days from 1900, so these are 1982 to 2064.
-pub(crate) const SERIAL_DATES: Range<f64> = 30_000.0..60_000.0;
+pub const SERIAL_DATES: Range<f64> = 30_000.0..60_000.0;
 const TIME_WORDS: [&str; 12] =
     ["at", "on", "ts", "date", "datetime", "datum", "day", "dt", "epoch", "time", "timestamp", "when"];
 

@@ -13,7 +13,7 @@ const TMPFS: i128 = 0x0102_1994;
 
 /// It has no name, so it is gone when its last tape is, however the process ends.
 #[derive(Debug)]
-pub(crate) struct Scratch {
+pub struct Scratch {
     file: File,
     end: AtomicU64,
 }
@@ -102,7 +102,7 @@ impl Run {
 
 /// One column's cells: the bits of numbers, or the codes of categories.
 #[derive(Debug, Default)]
-pub(crate) struct Tape(Vec<Run>);
+pub struct Tape(Vec<Run>);
 
 impl Tape {
     /// So that a run stays in the processor's cache while it is worked on.

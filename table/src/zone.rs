@@ -39,18 +39,18 @@ impl Zone {
     }
 }
 
-pub(crate) fn rules_of(name: &str) -> Option<TimeZone> {
+pub fn rules_of(name: &str) -> Option<TimeZone> {
     jiff::fmt::temporal::DateTimeParser::new().parse_time_zone(name).ok()
 }
 
 /// How many seconds a zone is ahead of UTC at a moment.
-pub(crate) fn offset_at(rules: &TimeZone, seconds: f64) -> i32 {
+pub fn offset_at(rules: &TimeZone, seconds: f64) -> i32 {
     Timestamp::from_second(seconds.floor() as i64).map_or(0, |moment| rules.to_offset(moment).seconds())
 }
 
 /// What is done with a time that states its offset.
 #[derive(Clone, Debug, Default)]
-pub(crate) enum LocalClock {
+pub enum LocalClock {
     #[default]
     AsWritten,
     Of(TimeZone),
@@ -85,7 +85,7 @@ impl LocalClock {
 
 /// The offsets that a column's times have stated.
 #[derive(Clone, Debug, Default)]
-pub(crate) struct Offsets {
+pub struct Offsets {
     /// A moment for each week and offset.
     moments: HashMap<(i64, i32), f64>,
     /// The zone, if the format stores it.

@@ -28,7 +28,18 @@ fn rows_that_wait_in_a_temporary_file_give_the_same_model() {
     sandbox.write("site-1.csv", format!("{header}fraud\n{}", rows.repeat(350)));
     let train =
         format!("{TRAIN} site-1.csv --sample-negatives 0.02 --learners joint-booster --set joint-booster.trees=5");
-    sandbox.run(&train);
+    // On a disk, since nothing is spilled to a folder that is itself in memory.
+    let scratch = tempfile::tempdir_in(env!("CARGO_TARGET_TMPDIR")).unwrap();
+    let mut job =
+        sandbox.command(&train).env("TMPDIR", scratch.path()).stdout(std::process::Stdio::null()).spawn().unwrap();
+    let mut most_spilled = 0;
+    while job.try_wait().unwrap().is_none() {
+        let open = std::fs::read_dir(format!("/proc/{}/fd", job.id())).into_iter().flatten().flatten();
+        let spilled = open.filter(|file| file.path().read_link().is_ok_and(|name| name.starts_with(scratch.path())));
+        most_spilled = spilled.filter_map(|file| Some(file.path().metadata().ok()?.len())).fold(most_spilled, u64::max);
+        std::thread::sleep(std::time::Duration::from_millis(1));
+    }
+    assert!(job.wait().unwrap().success() && most_spilled > 100 << 20, "{most_spilled} bytes were spilled");
     std::fs::rename(sandbox.path("model.jam"), sandbox.path("spilled.jam")).unwrap();
     // These rows reach the agent already parsed, and stay in its memory.
     sandbox.run(&format!("{train} --sites 1"));

@@ -1,7 +1,7 @@
 //! `jam evaluate --coordinator`.
 
 use anyhow::{Context, bail};
-use jam_learn::{Evaluation, EvaluationSpec, SiteEvaluation};
+use jam_federate::{Evaluation, EvaluationSpec, SiteEvaluation};
 use jam_model::text::{counted, printable, with_commas};
 use jam_model::{Loss, SiteState};
 use jam_proto::federation::check_model_name;
@@ -10,8 +10,7 @@ use jam_proto::federation::wire::evaluation_service_client::EvaluationServiceCli
 
 use super::Evaluate;
 use crate::WrongCall;
-use crate::cluster::ClientFlags;
-use crate::data::ReadFlags;
+use crate::flags::{ClientFlags, ReadFlags};
 use crate::models::figures;
 use crate::print::{aligned, print_json, print_text};
 

@@ -10,8 +10,9 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use anyhow::{Context, bail};
+use jam_api::{RowOptions, TrainOptions};
+use jam_federate::{JobSpec, Policy, RowSpec, SumKind};
 use jam_learn::metrics::RuleChange;
-use jam_learn::{JobSpec, Policy, RowSpec, SumKind};
 use jam_model::text::counted;
 use jam_model::{Model, Scorer, write_atomically};
 use jam_proto::scoring::scoring_service_client::ScoringServiceClient;
@@ -22,8 +23,7 @@ use jam_table::bins::BinMatrix;
 use jam_table::{CellParser, SideNames};
 use payments::{AMOUNT, BANKS, COLUMNS, FRAUD, Generator, LABEL, Month, Payment, to_csv};
 
-use crate::cluster::{LocalJob, train_locally};
-use crate::data::{FileFlags, read_rows};
+use crate::cluster::train_locally;
 use crate::print::print_text;
 use crate::threads::thread_count;
 
@@ -105,7 +105,7 @@ impl Arguments {
             self.train(&files, &[])
         })?;
         save(&model_file, &full.to_bytes())?;
-        let rows = read_rows(&full, std::slice::from_ref(&next_month_file), &FileFlags::default(), self.seed)?;
+        let rows = jam_api::examine(&full, &[&next_month_file], &RowOptions::default(), self.seed)?.0;
         save(
             &report_file,
             Report { title: "Fraud at four made-up banks", model: &full, rows: Some(&rows) }.page().as_bytes(),
@@ -153,7 +153,7 @@ impl Arguments {
         // Banks that train together guard their sums. One that trains alone sends nothing.
         let policy =
             Policy { sums: if files.len() > 1 { SumKind::Guarded } else { SumKind::Exact }, ..Policy::default() };
-        train_locally(LocalJob { files: files.to_vec(), spec, policy, threads: self.threads, ..LocalJob::default() })
+        train_locally(files, &TrainOptions { job: spec, terms: policy, ..TrainOptions::default() }, self.threads)
     }
 }
 

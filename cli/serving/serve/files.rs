@@ -10,7 +10,7 @@ use ring::digest::{SHA256, digest};
 
 use super::watch::load_and_watch;
 use crate::WrongCall;
-use crate::data::load_for_site;
+use crate::flags::load_for_site;
 
 /// Serves each file under its stem. `shadows` are `NAME=FILE`, or `FILE` when one model is served.
 pub fn serve(files: &[PathBuf], shadows: &[String], site: Option<String>) -> anyhow::Result<Arc<Catalog>> {

@@ -8,15 +8,15 @@ use std::time::Duration;
 use anyhow::anyhow;
 use jam_model::Model;
 use jam_proto::federation::wire::Version;
-use jam_proto::federation::{DialError, Dialer, check_model_name};
+use jam_proto::federation::{Client, DialError, Dialer, check_model_name};
 use jam_scoring::{Archive, Catalog, ShadowChoice};
 use tokio::sync::oneshot;
 use tonic::Status;
 
 use super::copies::Copies;
 use crate::WrongCall;
-use crate::cluster::{Client, ClientFlags, block_on};
-use crate::serving::versions::list_versions;
+use crate::flags::{ClientFlags, block_on};
+use crate::registry::list_versions;
 
 const POLL_EVERY: Duration = Duration::from_secs(1);
 

@@ -13,8 +13,8 @@ use std::path::PathBuf;
 use anyhow::Context;
 use jam_scoring::{Listener, Service, stop_signal};
 
-use super::{ServiceFlags, start_logs};
 use crate::WrongCall;
+use crate::flags::{ServiceFlags, start_logs};
 use crate::threads::thread_count;
 
 #[derive(clap::Args)]

@@ -1,7 +1,7 @@
 //! Whether a bad row ends the stream, and the count of those that did not.
 
+use jam_io::ReadError;
 use jam_model::text::counted;
-use jam_table::ReadError;
 
 use crate::print::print_notices;
 

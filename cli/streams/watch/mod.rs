@@ -11,12 +11,14 @@ use std::path::PathBuf;
 
 use anyhow::Context;
 use clap::builder::{PossibleValue, PossibleValuesParser};
+use jam_api::Stop;
 use jam_stream::watch::METHODS;
 
 use self::bad_rows::Policy;
 use super::flags::StreamFlags;
-use super::stop::Stop;
-use crate::data::{ReadFlags, results};
+use super::stop::stop_on_signal;
+use crate::flags::ReadFlags;
+use crate::output;
 use crate::paths::{check_distinct, check_writable_as};
 use crate::threads::use_threads;
 
@@ -94,12 +96,12 @@ impl Watch {
         use_threads(self.stream.threads)?;
         let _lock = self.claim_state()?;
         let inputs: Vec<PathBuf> = self.stream.files.iter().chain(&self.normal).chain(&self.state).cloned().collect();
-        let format = results::check_out(self.stream.out.as_deref(), &inputs)?;
-        let stop = if self.stream.has_pipe() || self.state.is_some() { Stop::on_signal()? } else { Stop::default() };
+        let format = output::check_out(self.stream.out.as_deref(), &inputs)?;
+        let stop = if self.stream.has_pipe() || self.state.is_some() { stop_on_signal()? } else { Stop::default() };
         let (watch, feed) = self.prepare()?;
         stop.follow();
         let ending =
-            results::deliver(self.stream.out.as_deref(), |out| run::follow(&self, watch, feed, stop, format, out))?;
+            output::deliver(self.stream.out.as_deref(), |out| run::follow(&self, watch, feed, stop, format, out))?;
         // Only now is a file of scores in its place, and the state must never be ahead of the scores.
         ending.finish(&self)
     }

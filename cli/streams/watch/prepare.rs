@@ -4,10 +4,11 @@ use std::io::{ErrorKind, Read};
 use std::path::Path;
 
 use anyhow::{Context, anyhow, bail};
+use jam_io::{Arrival, Feed, ReadError, Wanted};
 use jam_model::text::listed;
 use jam_stream::watch::{Choices, Method, Normal, Recipe, Row, Watch, WatchError};
 use jam_stream::{Labels, check_key};
-use jam_table::{Arrival, Feed, ReadError, ReadOptions, Wanted, is_among, name_key, printable};
+use jam_table::{ReadOptions, is_among, name_key, printable};
 
 use super::Watch as Flags;
 use super::bad_rows::Policy;
@@ -162,7 +163,7 @@ impl Flags {
 
     fn open(
         &self,
-        files: &[impl AsRef<Path>],
+        files: &[impl jam_io::Source],
         recipe: &Recipe,
         further: &[String],
         policy: Policy,

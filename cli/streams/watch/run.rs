@@ -3,19 +3,18 @@
 use std::time::{Duration, Instant};
 
 use anyhow::Context;
+use jam_api::{Stop, repeated_name};
+use jam_io::{Arrival, Cells, Encoded, Feed, Flow, Format, Kind, Out, ReadError, Sink, Writer};
 use jam_proto::federation::write_secret;
 use jam_stream::watch::{Method, Row, RowFault, Verdict, Watch};
-use jam_table::{Arrival, Cells, Feed, Flow, ReadError};
 use rayon::prelude::*;
 
 use super::Watch as Flags;
 use super::bad_rows::BadRows;
 use super::prepare::RowReader;
 use crate::WrongCall;
-use crate::data::results::{Encoded, Format, Kind, Out, Writer, file_of};
+use crate::output::file_of;
 use crate::print::print_notices;
-use crate::streams::flags::repeated_name;
-use crate::streams::stop::Stop;
 
 const SAVE_EVERY: Duration = Duration::from_secs(60);
 const BACK_IN_TIME: &str =
@@ -86,7 +85,7 @@ pub fn follow(
     let (reader, mut wanted) = RowReader::new(flags, watch.recipe(), flags.label.as_ref().filter(|_| follows_labels));
     let kept = wanted.texts.len()..wanted.texts.len() + flags.keep.len();
     wanted.texts.extend_from_slice(&flags.keep);
-    let (mut flow, writer) = (feed.start(wanted)?, Writer::new(out, format, &columns(flags, &watch)?)?);
+    let (mut flow, writer) = (feed.start(wanted)?, Writer::new(Sink::Stream(format, out), &columns(flags, &watch)?)?);
 
     let (details, earlier_rows) = (vec![0.0; watch.details().len()], watch.rows());
     let is_delivered_at_once = file_of(flags.stream.out.as_deref()).is_none();
@@ -102,7 +101,7 @@ pub fn follow(
     let do_scores_stand = answered > 0 && (is_delivered_at_once || flow.has_read_a_pipe());
     let outcome = match outcome {
         Err(error) if !do_scores_stand => return Err(error),
-        outcome => outcome.and_then(|()| stop.check_no_file_was_left()),
+        outcome => outcome.and_then(|()| Ok(stop.check_no_file_was_left()?)),
     };
     print_notices(flow.notices());
     run.writer.finish()?;

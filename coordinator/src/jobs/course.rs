@@ -3,7 +3,7 @@
 use std::sync::{Mutex, MutexGuard};
 use std::time::{Duration, Instant};
 
-use jam_learn::{Progress, Stage};
+use jam_federate::{Progress, Stage};
 
 /// Past this many points, every other one is dropped.
 const MOST_POINTS: usize = 400;

@@ -4,7 +4,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
-use jam_learn::{JobError, Progress};
+use jam_federate::{JobError, Progress};
 use jam_model::Model;
 use jam_proto::federation::wire::JobId;
 use jam_proto::federation::wire::job::State;

@@ -10,7 +10,7 @@ use std::os::unix::fs::MetadataExt;
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex, PoisonError};
 
-use jam_learn::Trained;
+use jam_federate::Trained;
 use jam_model::Model;
 use jam_proto::federation::unix_time;
 use jam_proto::federation::wire::{Handover, Version};

@@ -3,6 +3,9 @@
 //! The first level has a cell for each value of the leading bits. Each later level splits only the crowded cells,
 //! 16 ways, so a rare value is never placed more exactly than its crowded neighbours allow.
 
+use jam_table::Values;
+use jam_table::bins::TimePart;
+
 use super::noisy::Noise;
 
 const CHILDREN: usize = 16;
@@ -53,6 +56,17 @@ fn number_of(key: u32) -> f32 {
 /// A column that need not be in memory all at once.
 pub trait Numbers {
     fn for_each_run(self, visit: impl FnMut(&[f32]));
+}
+
+/// A column of numbers, or one part of a column of times.
+impl Numbers for (&Values, Option<TimePart>) {
+    fn for_each_run(self, mut visit: impl FnMut(&[f32])) {
+        self.0.for_each_run(|_, run| match (run, self.1) {
+            (Values::Numbers(numbers), None) => visit(numbers),
+            (Values::Times(times), Some(part)) => times.chunks(1 << 16).for_each(|times| visit(&part.of_all(times))),
+            _ => {}
+        });
+    }
 }
 
 impl<T: AsRef<[f32]> + ?Sized> Numbers for &T {

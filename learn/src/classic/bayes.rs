@@ -21,6 +21,7 @@ pub const LEARNER: Learner = Learner {
     about: "naive Bayes",
     settings: &[],
     has_leaves: false,
+    is_baseline: false,
     method: direct!(fit, |shape| rows_within(1_000_000, shape)),
 };
 

@@ -29,6 +29,7 @@ pub const LEARNER: Learner = Learner {
         },
     ],
     has_leaves: false,
+    is_baseline: false,
     method: direct!(fit, |shape| rows_making(20_000_000, MOST_WIDTH, shape).min(500_000), |_| 10_000),
 };
 

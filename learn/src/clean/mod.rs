@@ -3,15 +3,13 @@
 
 mod judges;
 mod site;
-mod table;
 
 use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
-pub(crate) use site::{clean_shard, notices};
-pub use table::{Cleaned, clean_table};
+pub use site::{clean_shard, notices};
 
-use crate::spec::parse_choice;
+use crate::settings::parse_choice;
 use crate::{Examples, SpecError};
 
 /// A class is rare if the largest has this many times its rows.
@@ -69,7 +67,7 @@ pub struct Cleaning {
 
 impl Cleaning {
     /// Whether each row is to go, and the counts of each class. No class loses more than half its rows.
-    fn removals(self, examples: &Examples<'_>) -> (Vec<bool>, Vec<ClassCounts>) {
+    pub fn removals(self, examples: &Examples<'_>) -> (Vec<bool>, Vec<ClassCounts>) {
         let mut counts = vec![ClassCounts::default(); examples.shape.classes];
         examples.labels.iter().for_each(|&label| counts[usize::from(label)].rows += 1);
         let largest = counts.iter().map(|class| class.rows).max().unwrap_or(0);

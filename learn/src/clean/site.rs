@@ -9,7 +9,7 @@ use crate::fixed::to_count;
 use crate::shard::Shard;
 
 /// The shard without the training rows that `filter` removes; and each class's training, flagged and removed rows.
-pub(crate) fn clean_shard(shard: &Shard, filter: Filter, seed: u64) -> (Shard, Vec<i64>) {
+pub fn clean_shard(shard: &Shard, filter: Filter, seed: u64) -> (Shard, Vec<i64>) {
     let mut parts = shard.parts.clone();
     let training = parts.pop().unwrap_or_default();
     let rows: Vec<u32> = (training.start as u32..training.end as u32).collect();
@@ -37,7 +37,7 @@ pub(crate) fn clean_shard(shard: &Shard, filter: Filter, seed: u64) -> (Shard, V
 }
 
 /// What the total of the sites' counts says.
-pub(crate) fn notices(filter: Filter, classes: &[String], sums: &[i64], noise: Noise) -> Vec<String> {
+pub fn notices(filter: Filter, classes: &[String], sums: &[i64], noise: Noise) -> Vec<String> {
     let read = |&[rows, flagged, removed]: &[i64; 3]| {
         let (removed, spared) = (noise.read(removed), noise.of_many(2).read(flagged.wrapping_sub(removed)));
         [to_count(rows), removed + spared, removed]

@@ -16,7 +16,7 @@ pub struct Means {
 
 impl Means {
     /// Each is of at least `cohort` distinct points, so there are none if the points are fewer.
-    pub(crate) fn of(points: &Points, scaling: &Scaling, cohort: usize) -> Self {
+    pub fn of(points: &Points, scaling: &Scaling, cohort: usize) -> Self {
         let (width, (firsts, sets)) = (points.width, distinct(points));
         let chunks = width.div_ceil(CHUNK);
         let mut padded: Vec<Chunk> = vec![[0.0; CHUNK]; firsts.len() * chunks];
@@ -45,7 +45,7 @@ impl Means {
     }
 
     /// Whether a site of `site_rows` rows could have sent these.
-    pub(crate) fn check(&self, width: usize, site_rows: u64) -> Result<(), Unsound> {
+    pub fn check(&self, width: usize, site_rows: u64) -> Result<(), Unsound> {
         let fit = self.points.is_sound() && self.points.width == width && self.points.rows() == self.rows.len();
         require(fit, "its reference points do not fit the columns")?;
         let rows = self.rows.iter().map(|&rows| u64::from(rows)).sum::<u64>();
@@ -53,7 +53,7 @@ impl Means {
     }
 
     /// All sites' means, each repeated for every `cohort` rows that it stands for, but to no more than `most` repeats.
-    pub(crate) fn pooled(all: &[Self], width: usize, cohort: u32, most: usize) -> Points {
+    pub fn pooled(all: &[Self], width: usize, cohort: u32, most: usize) -> Points {
         let rows = all.iter().flat_map(|means| &means.rows).map(|&rows| rows as usize).sum::<usize>();
         let unit = (cohort as usize).max(rows.div_ceil(most));
         let each = all.iter().flat_map(|means| means.points.iter().zip(&means.rows));

@@ -5,7 +5,7 @@ use jam_model::points::{Points, Standard};
 use rand::{RngExt, SeedableRng, rngs::Xoshiro256PlusPlus};
 use rayon::prelude::*;
 
-use super::{Fitting, bare_part, ladders, sum_of};
+use super::{Fitting, bare_part, cdfs, sum_of};
 use crate::points::{median, standard};
 
 /// What `work` makes of each dimension's numbers.
@@ -32,8 +32,8 @@ fn robust_standard(mut numbers: Vec<f32>) -> Standard {
 
 /// After Li et al. (2022), always with the nearer tail, and with the fitted rows' ranks frozen.
 pub(super) fn ecod(fitting: &Fitting<'_>) -> Ensemble {
-    let ladders = by_dimension(fitting.points, |numbers| ladders::thinned(numbers, 1024));
-    sum_of(vec![bare_part(Lens::Plain, fitting.points.width, Form::Tails(ladders))])
+    let cdfs = by_dimension(fitting.points, |numbers| cdfs::thinned(numbers, 1024));
+    sum_of(vec![bare_part(Lens::Plain, fitting.points.width, Form::Tails(cdfs))])
 }
 
 /// The random Tukey depth, after Cuesta-Albertos and Nieto-Reyes (2008).
@@ -44,6 +44,6 @@ pub(super) fn depth(fitting: &Fitting<'_>) -> Ensemble {
     let directions = Points { width, values: (0..count * width).map(|_| random.random_range(-1.0..1.0)).collect() };
     let lens = Lens::Projected { origin: vec![0.0; width], directions };
     let seen = lens.show_points(&fitting.sample(10_000, "depth", 0));
-    let ladders = by_dimension(&seen, |numbers| (ladders::thinned(numbers.clone(), 128), robust_standard(numbers)));
-    sum_of(vec![bare_part(lens, width, Form::Depth(ladders))])
+    let cdfs = by_dimension(&seen, |numbers| (cdfs::thinned(numbers.clone(), 128), robust_standard(numbers)));
+    sum_of(vec![bare_part(lens, width, Form::Depth(cdfs))])
 }

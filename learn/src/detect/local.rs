@@ -5,14 +5,13 @@ use jam_model::points::Points;
 use jam_model::text::{counted, with_commas};
 use jam_model::{ColumnSummary, Model, Stack, Summary};
 use jam_table::bins::{Encoding, Input};
-use jam_table::{Column, Conventions, Declared, Role, Table, Values, did_you_mean, printable};
+use jam_table::{Column, Conventions, Declared, ReadOptions, Role, Table, Values, did_you_mean, printable};
 use rayon::prelude::*;
 
 use super::neighbours::most_references;
-use super::{Fitted, Fitting, LEAST_ROWS, Purpose, ladders, scaling, scores_of, summarise};
+use super::{DetectorSpec, Fitted, Fitting, LEAST_ROWS, Purpose, cdfs, scaling, scores_of, summarise};
 use crate::hash::derive_seed;
 use crate::points::{batch_rows, sample};
-use crate::{JobError, JobSpec};
 
 pub struct Detected {
     pub model: Model,
@@ -22,30 +21,30 @@ pub struct Detected {
     pub scores: Vec<f32>,
 }
 
-/// Runs on the current rayon pool.
-pub fn detect_in(mut table: Table, job: &JobSpec) -> Result<Detected, JobError> {
-    let spec = job.detector.as_ref().ok_or_else(|| JobError::Data("the job asks for no detector".into()))?;
-    spec.check().map_err(|error| JobError::Data(error.to_string()))?;
-    check_ignored(&table, &job.ignore)?;
-    let declared = Declared { categorical: &job.categorical, numeric: &job.numeric };
-    let (rows, mut notices) = (table.rows, leave_out_identifiers(&mut table, declared));
+/// Runs on the current rayon pool. `read` is how the table was read.
+pub fn detect_in(mut table: Table, spec: &DetectorSpec, read: &ReadOptions, seed: u64) -> Result<Detected, String> {
+    spec.check().map_err(|error| error.to_string())?;
+    check_ignored(&table, &read.ignore)?;
+    let mut conventions = Conventions { zones: std::mem::take(&mut table.zones), ..Conventions::default() };
+    conventions.remember(read);
+    let (rows, mut notices) = (table.rows, leave_out_identifiers(&mut table, read.declared()));
     if rows < LEAST_ROWS {
-        return Err(JobError::Data(format!("a detector needs at least {LEAST_ROWS} rows, and there are {rows}")));
+        return Err(format!("a detector needs at least {LEAST_ROWS} rows, and there are {rows}"));
     }
     let input = |Column { name, values }| Some((Input { column_type: values.column_type()?, name }, values));
     let (inputs, columns): (Vec<Input>, Vec<Values>) = table.columns.into_iter().filter_map(input).unzip();
     if inputs.is_empty() {
         let reasons: String = notices.iter().flat_map(|notice| ["\n  ", notice]).collect();
-        return Err(JobError::Data(format!("no column is left to look at, as all are empty or left out{reasons}")));
+        return Err(format!("no column is left to look at, as all are empty or left out{reasons}"));
     }
     let lent: Vec<&Values> = columns.iter().collect();
     let scaling = scaling::of_columns(&inputs, &lent, rows);
-    let drawn = sample(spec.most_rows(), rows, derive_seed(job.seed, "detector rows"));
+    let drawn = sample(spec.most_rows(), rows, derive_seed(seed, "detector rows"));
     let points = scaling.points(&lent, drawn.iter().map(|&row| row as usize));
-    let fitting = Fitting { points: &points, scaling: &scaling, rows, spec, seed: job.seed };
+    let fitting = Fitting { points: &points, scaling: &scaling, rows, spec, seed };
     notices.extend(sampling_notice(&fitting));
 
-    let Fitted { ensemble, scores } = fitting.fit().map_err(JobError::Data)?;
+    let Fitted { ensemble, scores } = fitting.fit()?;
     let scores = match (spec.purpose, scores) {
         (Purpose::Outliers, Some(scores)) if scores.len() == rows => scores,
         (Purpose::Outliers, _) => score_rows(&scaling, &ensemble, &lent, rows),
@@ -53,14 +52,14 @@ pub fn detect_in(mut table: Table, job: &JobSpec) -> Result<Detected, JobError> 
     };
     let for_threshold = if scores.is_empty() { held_out_scores(&fitting)? } else { scores.clone() };
     let own = (!scores.is_empty()).then(|| drawn.iter().map(|&row| scores[row as usize]).collect());
-    let detector = fitting.finish(Fitted { ensemble, scores: own }, &ladders::exact(for_threshold));
+    let detector = fitting.finish(Fitted { ensemble, scores: own }, &cdfs::exact(for_threshold));
     let column = |input: &Input| ColumnSummary { name: input.name.clone(), column_type: input.column_type };
     let summary = Summary {
         rows: rows as u64,
-        seed: job.seed,
+        seed,
         columns: inputs.iter().map(column).collect(),
-        missing: job.missing.clone(),
-        conventions: Some(Conventions { zones: table.zones, ..Conventions::default() }),
+        missing: read.missing.clone(),
+        conventions: Some(conventions),
         detector: Some(summarise(&detector, spec, 1)),
         notices,
         ..Summary::default()
@@ -71,10 +70,10 @@ pub fn detect_in(mut table: Table, job: &JobSpec) -> Result<Detected, JobError> 
 }
 
 /// A misspelt `--ignore` would quietly use the column that it was meant to keep out.
-fn check_ignored(table: &Table, ignored: &[String]) -> Result<(), JobError> {
+fn check_ignored(table: &Table, ignored: &[String]) -> Result<(), String> {
     let Some(absent) = ignored.iter().find(|name| table.position(name).is_none()) else { return Ok(()) };
     let hint = did_you_mean(absent, table.columns.iter().map(|column| column.name.as_str())).unwrap_or_default();
-    Err(JobError::Data(format!("--ignore names `{}`, but there is no such column{hint}", printable(absent))))
+    Err(format!("--ignore names `{}`, but there is no such column{hint}", printable(absent)))
 }
 
 /// Empties the columns that name, number or date the rows, and returns a notice of each. With no label to learn from, nothing
@@ -107,7 +106,7 @@ fn score_rows(scaling: &Scaling, ensemble: &Ensemble, columns: &[&Values], rows:
 }
 
 /// Scores of rows by detectors that were fitted without them: of five folds, or of one if that is plenty.
-fn held_out_scores(fitting: &Fitting<'_>) -> Result<Vec<f32>, JobError> {
+fn held_out_scores(fitting: &Fitting<'_>) -> Result<Vec<f32>, String> {
     const FOLDS: u32 = 5;
     let (points, mut scores): (&Points, _) = (fitting.points, Vec::new());
     for fold in 0..if points.rows() < 20_000 { FOLDS } else { 1 } {
@@ -115,7 +114,7 @@ fn held_out_scores(fitting: &Fitting<'_>) -> Result<Vec<f32>, JobError> {
         if kept.len() < LEAST_ROWS {
             kept.extend(&held);
         }
-        let fitted = Fitting { points: &points.select(&kept), ..*fitting }.fit().map_err(JobError::Data)?;
+        let fitted = Fitting { points: &points.select(&kept), ..*fitting }.fit()?;
         scores.extend(scores_of(&fitted.ensemble, &points.select(&held)));
     }
     Ok(scores)

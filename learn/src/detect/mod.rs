@@ -2,25 +2,25 @@
 
 mod auto;
 mod care;
-pub(crate) mod cohorts;
+pub mod cdfs;
+pub mod cohorts;
 mod columns;
 mod ensembles;
 mod fences;
 mod forest;
 mod gaussian;
-pub(crate) mod ladders;
 mod local;
 mod methods;
 mod neighbours;
-pub(crate) mod scaling;
+pub mod scaling;
 mod spec;
 #[cfg(test)]
 mod tests;
 mod ulara;
 
-use jam_model::detect::{Detector, DetectorSummary, Ensemble, Form, Ladder, Lens, Member, Part, Scaling};
+use jam_model::detect::{Detector, DetectorSummary, EmpiricalCdf, Ensemble, Form, Lens, Member, Part, Scaling};
 use jam_model::points::Points;
-pub(crate) use local::leave_out_identifiers;
+pub use local::leave_out_identifiers;
 pub use local::{Detected, detect_in};
 pub use methods::Method;
 pub use spec::{DetectorSpec, Purpose};
@@ -31,11 +31,11 @@ use crate::points::{by_batch, k_means, sample, sample_of};
 /// No method looks at more rows than this, unless a setting asks it to.
 pub(crate) const MOST_ROWS: usize = 50_000;
 /// With fewer, no row could be odder than another.
-pub(crate) const LEAST_ROWS: usize = 3;
+pub const LEAST_ROWS: usize = 3;
 
 /// What a method is fitted to.
 #[derive(Clone, Copy)]
-pub(crate) struct Fitting<'a> {
+pub struct Fitting<'a> {
     /// At least [`LEAST_ROWS`].
     pub points: &'a Points,
     /// What made them.
@@ -46,7 +46,7 @@ pub(crate) struct Fitting<'a> {
     pub seed: u64,
 }
 
-pub(crate) struct Fitted {
+pub struct Fitted {
     pub ensemble: Ensemble,
     /// Those of the points that it was fitted to, if fitting gave them for nothing.
     pub scores: Option<Vec<f32>>,
@@ -90,17 +90,17 @@ impl Fitting<'_> {
     }
 
     /// Completes a detector, given how its ensemble scores the rows that set its threshold.
-    pub fn finish(&self, fitted: Fitted, scores: &Ladder) -> Detector {
+    pub fn finish(&self, fitted: Fitted, scores: &EmpiricalCdf) -> Detector {
         let (landmarks, ensemble) = (self.landmarks(&fitted), fitted.ensemble);
         let mut threshold = self.threshold(&ensemble, scores);
-        let held_out = (self.spec.purpose == Purpose::Novelty).then(|| ladders::without_its_count(scores));
+        let held_out = (self.spec.purpose == Purpose::Novelty).then(|| cdfs::without_its_count(scores));
         held_out.iter().for_each(|held_out| threshold = held_out.share_below(threshold));
         Detector { landmarks, scaling: self.scaling.clone(), ensemble, held_out, threshold }
     }
 
-    fn threshold(&self, ensemble: &Ensemble, scores: &Ladder) -> f32 {
-        let seen = ladders::threshold(scores, self.spec.rows_to_flag(scores.count()));
-        match ladders::extrapolated(scores, self.spec.rate as f32) {
+    fn threshold(&self, ensemble: &Ensemble, scores: &EmpiricalCdf) -> f32 {
+        let seen = cdfs::threshold(scores, self.spec.rows_to_flag(scores.count()));
+        match cdfs::extrapolated(scores, self.spec.rate as f32) {
             Some(beyond) if self.spec.purpose != Purpose::Outliers => {
                 // Some methods' scores have a ceiling, and a threshold above it would flag nothing.
                 let width = self.points.width;
@@ -127,7 +127,7 @@ impl Fitting<'_> {
     }
 }
 
-pub(crate) fn summarise(detector: &Detector, spec: &DetectorSpec, cohort: u32) -> DetectorSummary {
+pub fn summarise(detector: &Detector, spec: &DetectorSpec, cohort: u32) -> DetectorSummary {
     let members = detector.ensemble.members();
     let holds_rows = |part: &&Part| !part.members.iter().any(|member| matches!(member.form, Form::Centres { .. }));
     DetectorSummary {
@@ -141,12 +141,12 @@ pub(crate) fn summarise(detector: &Detector, spec: &DetectorSpec, cohort: u32) -
 }
 
 /// Runs on the current rayon pool.
-pub(crate) fn scores_of(ensemble: &Ensemble, points: &Points) -> Vec<f32> {
+pub fn scores_of(ensemble: &Ensemble, points: &Points) -> Vec<f32> {
     by_batch(points, |rows| ensemble.batch_scores(rows))
 }
 
 /// The `share` of the points with the lowest scores, in their order.
-pub(crate) fn least_odd(points: &Points, scores: &[f32], share: f64) -> Points {
+pub fn least_odd(points: &Points, scores: &[f32], share: f64) -> Points {
     let mut rows: Vec<u32> = (0..points.rows() as u32).collect();
     rows.sort_by(|&a, &b| scores[a as usize].total_cmp(&scores[b as usize]));
     rows.truncate((share * rows.len() as f64).ceil() as usize);

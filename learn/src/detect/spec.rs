@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::neighbours::Base;
 use super::{MOST_ROWS, Method};
-use crate::spec::unknown;
+use crate::settings::unknown;
 use crate::{Setting, Settings, SpecError};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -71,7 +71,7 @@ impl DetectorSpec {
     }
 
     /// How many rows to fit on, if there are so many.
-    pub(crate) fn most_rows(&self) -> usize {
+    pub fn most_rows(&self) -> usize {
         MOST_ROWS.max(self.settings.get(self.outer_method(), "rows").unwrap_or(0.0) as usize)
     }
 

@@ -10,7 +10,7 @@ use rand::{RngExt, SeedableRng, rngs::Xoshiro256PlusPlus};
 use super::cohorts::Means;
 use super::neighbours::Base;
 use super::*;
-use crate::{JobSpec, Settings};
+use crate::Settings;
 
 /// From `METHOD SETTING...`.
 fn spec(line: &str) -> DetectorSpec {
@@ -57,7 +57,7 @@ fn detected(line: &str, points: &Points) -> Detected {
         values: Values::Numbers(points.iter().map(|point| point[at]).collect()),
     };
     let table = Table { rows: points.rows(), columns: (0..points.width).map(column).collect(), ..Table::default() };
-    detect_in(table, &JobSpec { detector: Some(spec(line)), ..JobSpec::default() }).unwrap()
+    detect_in(table, &spec(line), &Default::default(), 0).unwrap()
 }
 
 /// Every method, with few members, and every ensemble's other detectors and every variant.
@@ -142,7 +142,7 @@ fn a_clump_of_outliers_hides_from_knn_but_not_from_auto() {
     points.values[..4 * 40].iter_mut().for_each(|value| *value = 5.0 + 0.1 * *value);
     let clump_in_the_top = |line| {
         let scores = own_scores(line, &points);
-        let threshold = ladders::threshold(&ladders::exact(scores.clone()), 40.0);
+        let threshold = cdfs::threshold(&cdfs::exact(scores.clone()), 40.0);
         scores[..40].iter().filter(|&&score| score > threshold).count()
     };
     assert_eq!(["knn", "auto"].map(clump_in_the_top), [0, 40]);
@@ -157,8 +157,14 @@ fn many_rare_categories_do_not_drown_a_wild_number() {
     amounts[7] = 25.0;
     let values = (0..8).map(|_| Values::Categories(text())).chain([Values::Numbers(amounts)]);
     let columns = values.zip(0..).map(|(values, at): (_, u8)| Column { name: format!("x{at}"), values }).collect();
-    let job = JobSpec { detector: Some(spec("auto")), ..JobSpec::default() };
-    assert_eq!(oddest(&detect_in(Table { rows: 1500, columns, ..Table::default() }, &job).unwrap().scores), 7);
+    assert_eq!(
+        oddest(
+            &detect_in(Table { rows: 1500, columns, ..Table::default() }, &spec("auto"), &Default::default(), 0)
+                .unwrap()
+                .scores
+        ),
+        7
+    );
 }
 
 #[test]
@@ -171,9 +177,8 @@ fn one_stray_cell_among_many_columns_comes_first_with_its_column_but_a_long_tail
     cities[9] = Some("Atlantis");
     let values = numbers.into_iter().map(Values::Numbers).chain([Values::Categories(cities.into_iter().collect())]);
     let columns = values.zip(0..).map(|(values, at): (_, u8)| Column { name: format!("x{at}"), values }).collect();
-    let job = JobSpec { detector: Some(spec("auto")), ..JobSpec::default() };
     let Detected { model, columns, scores } =
-        detect_in(Table { rows: 2000, columns, ..Table::default() }, &job).unwrap();
+        detect_in(Table { rows: 2000, columns, ..Table::default() }, &spec("auto"), &Default::default(), 0).unwrap();
     let detector = model.detector.unwrap();
     for (row, column) in [(7, 0), (9, 40)] {
         assert!(scores.iter().filter(|&&score| score > scores[row]).count() < 2, "row {row}: {}", scores[row]);

@@ -5,7 +5,7 @@ use rayon::prelude::*;
 
 use super::ensembles::{PROBE_ROWS, members_of, part_over, raw_scores, some_dimensions, variable_sample};
 use super::neighbours::Base;
-use super::{Fitted, Fitting, ladders, sum_of};
+use super::{Fitted, Fitting, cdfs, sum_of};
 
 /// Members differ in both their rows and their dimensions.
 pub(super) fn fit(fitting: &Fitting<'_>, base: Base) -> Fitted {
@@ -17,7 +17,7 @@ pub(super) fn fit(fitting: &Fitting<'_>, base: Base) -> Fitted {
     let scores = raw_scores(&parts, &fitting.sample(2 * PROBE_ROWS, "probe", 0));
     let mut ranks = scores.clone();
     for (member, scores) in members_of(&mut parts).zip(&mut ranks) {
-        member.output = Output::Rank(ladders::thinned(scores.clone(), 256));
+        member.output = Output::Rank(cdfs::thinned(scores.clone(), 256));
         scores.iter_mut().for_each(|score| *score = member.output.of(*score));
     }
     members_of(&mut parts).zip(weights(&ranks)).for_each(|(member, weight)| member.weight = weight);

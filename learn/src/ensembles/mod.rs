@@ -6,21 +6,20 @@
 mod bagging;
 mod boosting;
 mod calibration;
-pub(crate) mod spreading;
 #[cfg(test)]
 mod tests;
-
-use std::sync::LazyLock;
 
 use jam_model::forms::{Chair, Committee, Form, favourites};
 use jam_model::{Classifier, Member, ScoreLane};
 use jam_table::bins::{BLOCK_ROWS, BinMatrix, Block};
-use rand::{SeedableRng, rngs::Xoshiro256PlusPlus};
+use rand::SeedableRng;
+use rand::rngs::Xoshiro256PlusPlus;
 use rayon::prelude::*;
 
+use crate::examples::rows_by_class;
 use crate::fitting::{is_ignorant, speak_for};
 use crate::hash::derive_seed;
-use crate::learner::Method;
+use crate::learner::EnsembleScheme;
 use crate::shard::{log_prior, prior_logits};
 use crate::{Context, Examples, Learner, Setting};
 
@@ -66,23 +65,8 @@ pub(crate) static SCHEMES: [Scheme; 4] = [
     },
 ];
 
-/// Every scheme around every site learner.
-pub(crate) static LEARNERS: LazyLock<Vec<Learner>> = LazyLock::new(|| {
-    let around = |scheme: &'static Scheme| {
-        Learner::all().filter(|base| !base.is_joint()).map(move |base| Learner {
-            name: format!("{}:{}", scheme.name, base.name).leak(),
-            about: scheme.about,
-            settings: [scheme.settings, base.settings].concat().leak(),
-            has_leaves: base.has_leaves,
-            method: Method::Ensemble(scheme, base),
-        })
-    };
-    SCHEMES.iter().flat_map(around).collect()
-});
-
-impl Scheme {
-    /// `name` is the ensemble's, under which the settings may also hold some for `base`.
-    pub(crate) fn fit(&self, name: &str, base: &Learner, examples: &Examples<'_>, context: &Context<'_>) -> Classifier {
+impl EnsembleScheme for Scheme {
+    fn fit(&self, name: &str, base: &Learner, examples: &Examples<'_>, context: &Context<'_>) -> Classifier {
         let mut settings = context.settings.clone();
         for Setting { key, .. } in base.settings {
             settings.0.extend(context.settings.get(name, key).map(|value| (format!("{}.{key}", base.name), value)));
@@ -162,12 +146,6 @@ impl Scores {
     fn row(&self, row: usize) -> impl Iterator<Item = f32> {
         (0..self.classes).map(move |class| self.get(row, class))
     }
-}
-
-fn rows_by_class(examples: &Examples<'_>) -> Vec<Vec<u32>> {
-    let mut by_class = vec![Vec::new(); examples.shape.classes];
-    examples.labels.iter().zip(0..).for_each(|(&label, row)| by_class[usize::from(label)].push(row));
-    by_class
 }
 
 /// At random, `shares[class]` of each class's rows, rounded down, and then the other rows. Both are in order.

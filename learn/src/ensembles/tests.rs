@@ -7,6 +7,7 @@ use rand::RngExt;
 
 use super::*;
 use crate::Settings;
+use crate::fitting::spreading;
 
 fn features() -> Vec<Feature> {
     let edges: Vec<f32> = (1..100u8).map(|edge| f32::from(edge) + 0.5).collect();

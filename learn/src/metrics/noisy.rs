@@ -8,12 +8,10 @@ use jam_model::Thresholds;
 use super::cells::{self, CELLS, MONEY_UNIT};
 use super::resample::{BUCKETS, Totals};
 use super::scored::{Ask, Limits};
-use super::source::Exchange;
-use crate::JobError;
+use super::source::{Exchange, Tallying};
 use crate::agreement::noisy::{Noise, share_out};
 use crate::agreement::octaves;
-use crate::gate::MOST_LOSS;
-use crate::protocol::Step;
+use crate::guard::MOST_LOSS;
 
 /// The first count has a stretch for each halving of a score's distance from 0 or 1.
 const FIRST_STRETCH_CELLS: usize = 64;
@@ -39,9 +37,9 @@ pub struct NoisyReader {
 
 impl NoisyReader {
     /// Agrees on the limits.
-    pub(super) fn new<F>(exchange: &mut Exchange<F>, weight_unit: f64, noise: Noise) -> Result<Self, JobError>
+    pub(super) fn new<E, F>(exchange: &mut Exchange<F>, weight_unit: f64, noise: Noise) -> Result<Self, E>
     where
-        F: FnMut(Step) -> Result<Vec<i64>, JobError>,
+        F: FnMut(Tallying) -> Result<Vec<i64>, E>,
     {
         let sizes = whole(&exchange.totals(Ask::Sizes)?);
         let [positives, negatives, stakes] = [0, 1, 2].map(|part| &sizes[part * octaves::CELLS..][..octaves::CELLS]);
@@ -63,9 +61,9 @@ impl NoisyReader {
         })
     }
 
-    pub(super) fn totals<F>(&mut self, ask: Ask, exchange: &mut Exchange<F>) -> Result<Vec<f64>, JobError>
+    pub(super) fn totals<E, F>(&mut self, ask: Ask, exchange: &mut Exchange<F>) -> Result<Vec<f64>, E>
     where
-        F: FnMut(Step) -> Result<Vec<i64>, JobError>,
+        F: FnMut(Tallying) -> Result<Vec<i64>, E>,
     {
         let noise = self.noise;
         let real = |counts: Vec<u64>| Vec::from_iter(counts.into_iter().map(|rows| rows as f64));
@@ -123,10 +121,7 @@ impl NoisyReader {
     }
 
     /// Gives each cell its rows, and all their weight as negatives.
-    fn find_rows(
-        &mut self,
-        count: &mut impl FnMut(bool, &[u16]) -> Result<Vec<f64>, JobError>,
-    ) -> Result<(), JobError> {
+    fn find_rows<E>(&mut self, count: &mut impl FnMut(bool, &[u16]) -> Result<Vec<f64>, E>) -> Result<(), E> {
         let starts: Vec<u16> = (0..CELLS as u16).step_by(FIRST_STRETCH_CELLS).collect();
         let counts: Vec<i64> = whole(&count(false, &starts)?).into_iter().step_by(3).collect();
         let rough = self.noise.read_parts(&counts, self.rows as u64);
@@ -151,11 +146,11 @@ impl NoisyReader {
     }
 
     /// Makes some of that weight positive, and gives it its money.
-    fn find_positives(
+    fn find_positives<E>(
         &mut self,
         with_money: bool,
-        count: &mut impl FnMut(bool, &[u16]) -> Result<Vec<f64>, JobError>,
-    ) -> Result<(), JobError> {
+        count: &mut impl FnMut(bool, &[u16]) -> Result<Vec<f64>, E>,
+    ) -> Result<(), E> {
         let expected: f64 = (0..CELLS).map(|cell| self.expected(cell)).sum();
         let share = (LEAST_ROWS * self.noise.0 / self.positive_rows.max(1.0)).clamp(LARGEST_SHARE, 0.25);
         // The limit on rows is for a model whose scores say little of where the positives are.

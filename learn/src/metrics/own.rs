@@ -1,12 +1,11 @@
 //! The few figures that a site gives of its own rows.
 
-use jam_model::{Loss, Rules, SitePrecision};
+use jam_model::{Estimate, Loss, Rules, SitePrecision};
 
 use super::figures::{Measured, Ranking, Request};
 use super::scored::Scored;
-use super::{Curve, Group, ScoredRow, average_precision, cells, curve};
+use super::{Curve, Cutoffs, Group, ScoredRow, average_precision, cells, curve};
 use crate::Secret;
-use crate::protocol::Comparison;
 
 /// Fewer rows say too little about a site, and too much about its rows.
 const LEAST_ROWS: usize = 30;
@@ -14,6 +13,19 @@ const LEAST_ROWS: usize = 30;
 const LEAST_OF_A_KIND: usize = 10;
 /// With fewer rows, those of all sites are a better guide to a site's thresholds.
 const LEAST_ROWS_FOR_THRESHOLDS: usize = 500;
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Comparison {
+    /// `None` if the site fitted no member of its own.
+    pub alone: Option<Loss>,
+    pub together: Loss,
+    /// The loss alone less the loss together.
+    pub gain: Option<Estimate>,
+    /// `None` if the site has too few rows of either kind.
+    pub average_precision: Option<SitePrecision>,
+    /// `None` unless it was asked for them, and has the rows to choose on.
+    pub cutoffs: Option<Cutoffs>,
+}
 
 /// Two models on the same rows, and the thresholds of `together` under `rules`. `None` if the rows are too few. There
 /// is a `secret` in a guarded job.

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use super::thresholds::UNKNOWN_AMOUNT;
 use super::{Curve, Cutoffs, RuleChange, thresholds_at};
 
-pub(crate) const NO_POSITIVE: &str = "thresholds need a positive class; name one in training, with --positive";
+pub const NO_POSITIVE: &str = "thresholds need a positive class; name one in training, with --positive";
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Revision {

@@ -10,7 +10,7 @@ use super::resample::{BUCKETS, Totals, bucket_of};
 use super::{Group, likeliest, loss};
 use crate::agreement::octaves;
 use crate::fixed::to_fixed;
-use crate::gate::{Layout, MOST_LOSS, Word};
+use crate::guard::{Layout, MOST_LOSS, Word};
 
 /// More than a compact curve has.
 const MOST_CUTS: usize = 256;
@@ -134,7 +134,7 @@ impl Ask {
     pub(super) const AFTER_BUCKETS: usize = 2 * Decision::ALL.len() + 1;
 
     /// For totals in multiples of `unit`. Without `limits`, only the numbers of rows are bounded.
-    pub(crate) fn layout(&self, unit: f64, limits: Option<Limits>) -> Layout {
+    pub fn layout(&self, unit: f64, limits: Option<Limits>) -> Layout {
         let word = |most: &dyn Fn(Limits) -> f64| Word::real_if(limits.map(|limits| most(limits) / unit));
         let (row, weight) = (Word::Real(1.0 / unit), word(&Limits::weight));
         let loss = word(&|limits| limits.weight() * f64::from(MOST_LOSS));

@@ -5,10 +5,8 @@ use std::convert::Infallible;
 use super::noisy::NoisyReader;
 use super::scored::{Ask, Limits, Scored};
 use super::{Group, cells, ranking};
-use crate::JobError;
 use crate::agreement::noisy::Noise;
 use crate::fixed::from_fixed;
-use crate::protocol::Step;
 
 pub trait Source {
     type Error;
@@ -52,6 +50,13 @@ impl Source for Scored {
     }
 }
 
+/// Asks sites for totals, in multiples of `unit`.
+pub struct Tallying {
+    pub ask: Ask,
+    pub unit: f64,
+    pub limits: Option<Limits>,
+}
+
 /// The totals of rows at sites.
 pub struct Summed<F> {
     exchange: Exchange<F>,
@@ -65,16 +70,16 @@ pub(super) struct Exchange<F> {
     pub limits: Option<Limits>,
 }
 
-impl<F: FnMut(Step) -> Result<Vec<i64>, JobError>> Exchange<F> {
-    pub fn totals(&mut self, ask: Ask) -> Result<Vec<f64>, JobError> {
+impl<E, F: FnMut(Tallying) -> Result<Vec<i64>, E>> Exchange<F> {
+    pub fn totals(&mut self, ask: Ask) -> Result<Vec<f64>, E> {
         let Self { unit, limits, .. } = *self;
-        Ok((self.sum)(Step::Figures { ask, unit, limits })?.into_iter().map(|sum| from_fixed(sum) * unit).collect())
+        Ok((self.sum)(Tallying { ask, unit, limits })?.into_iter().map(|sum| from_fixed(sum) * unit).collect())
     }
 }
 
-impl<F: FnMut(Step) -> Result<Vec<i64>, JobError>> Summed<F> {
+impl<E, F: FnMut(Tallying) -> Result<Vec<i64>, E>> Summed<F> {
     /// `sum` gives the total of the sites' answers, and `weight_unit` is about what a row weighs.
-    pub fn new(sum: F, weight_unit: f64, noise: Noise) -> Result<Self, JobError> {
+    pub fn new(sum: F, weight_unit: f64, noise: Noise) -> Result<Self, E> {
         // It keeps weights within the range of fixed point, and counts of rows exact.
         let unit = 2f64.powi((weight_unit.log2() as i32).clamp(-10, if noise.is_some() { 16 } else { 24 }));
         let mut exchange = Exchange { sum, unit, limits: None };
@@ -83,10 +88,10 @@ impl<F: FnMut(Step) -> Result<Vec<i64>, JobError>> Summed<F> {
     }
 }
 
-impl<F: FnMut(Step) -> Result<Vec<i64>, JobError>> Source for Summed<F> {
-    type Error = JobError;
+impl<E, F: FnMut(Tallying) -> Result<Vec<i64>, E>> Source for Summed<F> {
+    type Error = E;
 
-    fn totals(&mut self, ask: Ask) -> Result<Vec<f64>, JobError> {
+    fn totals(&mut self, ask: Ask) -> Result<Vec<f64>, E> {
         match &mut self.reader {
             Some(reader) => reader.totals(ask, &mut self.exchange),
             None => self.exchange.totals(ask),

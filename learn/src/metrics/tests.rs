@@ -5,7 +5,6 @@ use super::*;
 use crate::Secret;
 use crate::agreement::noisy::Noise;
 use crate::fixed::add_into;
-use crate::protocol::Step;
 
 fn row(score: f32, is_positive: bool, unit: u64) -> ScoredRow {
     ScoredRow::new(&[1.0 - score, score], is_positive.into(), Some(1), unit)
@@ -171,15 +170,14 @@ fn over_sites(rows: &[ScoredRow], request: &Request, noise: Noise) -> Figures {
     let of_site = |site| rows.iter().filter(|row| row.unit % 3 == site).copied().collect();
     let mut sites = [0, 1, 2].map(|site| Scored::new(of_site(site)));
     let mut normal = Secret::of_seed(request.seed, "noise").noise();
-    let sum = |step| {
-        let Step::Figures { ask, unit, limits } = step else { panic!("another step") };
+    let sum = |Tallying { ask, unit, limits }| {
         let layout = ask.layout(unit, limits);
         let mut totals = vec![0; layout.length()];
         sites.iter_mut().for_each(|site| add_into(&mut totals, &site.sums(&ask, unit, limits).unwrap()));
         if noise.is_some() {
             layout.add_noise(&mut totals, noise.0, &mut normal);
         }
-        Ok(totals)
+        Ok::<_, ()>(totals)
     };
     let mut source = Summed::new(sum, 1.0, noise).unwrap();
     Ranking::of(&mut source, true, request).unwrap().unwrap().measure(&mut source, request).unwrap().figures.unwrap()

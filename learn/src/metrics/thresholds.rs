@@ -54,7 +54,7 @@ impl Curve {
         Ok([review, block])
     }
 
-    pub(crate) fn choose(&self, rules: Rules, summary: &Summary) -> Result<Thresholds, &'static str> {
+    pub fn choose(&self, rules: Rules, summary: &Summary) -> Result<Thresholds, &'static str> {
         let thresholds = thresholds_at(self.cutoffs(&rules)?, rules, summary);
         match thresholds.rules.review {
             Rule::Cost if thresholds.by_amount.is_none() && !self.has_amounts() => Err(UNKNOWN_AMOUNT),

@@ -60,7 +60,7 @@ pub(crate) fn extremes(numbers: impl IntoIterator<Item = f32>) -> (f32, f32) {
 }
 
 /// The first row of each set of equal points, in ascending order, and for each row the position of its set in that list.
-pub(crate) fn distinct(points: &Points) -> (Vec<u32>, Vec<u32>) {
+pub fn distinct(points: &Points) -> (Vec<u32>, Vec<u32>) {
     let (mut positions, mut firsts) = (std::collections::HashMap::new(), Vec::new());
     let position_of = |(point, row): (&[f32], u32)| {
         // Adding 0 makes −0 the same bits as 0.
@@ -75,7 +75,7 @@ pub(crate) fn distinct(points: &Points) -> (Vec<u32>, Vec<u32>) {
 }
 
 /// How many of `rows` rows to score at once, so that every thread has several batches.
-pub(crate) fn batch_rows(rows: usize, width: usize) -> usize {
+pub fn batch_rows(rows: usize, width: usize) -> usize {
     rows.div_ceil(4 * rayon::current_num_threads()).max(1).next_multiple_of(LANES).min(Ensemble::batch_rows(width))
 }
 

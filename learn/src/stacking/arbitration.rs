@@ -8,8 +8,8 @@ use serde::{Deserialize, Serialize};
 use super::held_out::Piece;
 use super::{HeldOut, Rows, Seating};
 use crate::fitting::speak_for;
-use crate::protocol::Offer;
 use crate::shard::Shard;
+use crate::stacking::Offer;
 use crate::{Context, Learner};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

@@ -12,11 +12,10 @@ use serde::{Deserialize, Serialize};
 use super::arbitration::Arbitration;
 use super::held_out::Piece;
 use super::slopes::Slopes;
-use super::{HeldOut, Weights};
+use super::{HeldOut, Offer, Weights};
 use crate::Context;
 use crate::fixed::to_fixed;
 use crate::kernels::sum;
-use crate::protocol::Answer;
 use crate::shard::Shard;
 
 /// Those with no answer named here are answered by sums.
@@ -49,25 +48,32 @@ pub struct Seating {
     pub procedure: Procedure,
 }
 
+/// The answer to a [`Combining`].
+pub enum Combined {
+    Sums(Vec<i64>),
+    Arbiters(Vec<Offer>),
+    Entered,
+}
+
 impl Combining {
     /// Each of `count` models with each one before it.
-    pub(crate) fn pairs(count: usize) -> impl Iterator<Item = (usize, usize)> + Clone {
+    pub fn pairs(count: usize) -> impl Iterator<Item = (usize, usize)> + Clone {
         (0..count).flat_map(|later| (0..later).map(move |earlier| (later, earlier)))
     }
 
-    pub(crate) fn answer(
+    pub fn answer(
         &self,
         tag: u64,
         shard: &Shard,
         held_out: &mut HeldOut,
         context: &Context<'_>,
-    ) -> Result<Answer, Unsound> {
+    ) -> Result<Combined, Unsound> {
         Ok(match self {
-            Self::Mistakes { prior } => Answer::sums(mistakes(held_out, prior)?),
-            Self::Slopes(slopes) => Answer::sums(slopes.sums(shard, held_out)?),
-            Self::Arbitrate(arbitration) => Answer::Members(arbitration.arbiters(tag, shard, held_out, context)?),
-            Self::Enter(by_half) => enter(by_half, shard, held_out).map(|()| Answer::Notices(Vec::new()))?,
-            Self::Disagreements(models) => Answer::sums(disagreements(held_out, models)?),
+            Self::Mistakes { prior } => Combined::Sums(mistakes(held_out, prior)?),
+            Self::Slopes(slopes) => Combined::Sums(slopes.sums(shard, held_out)?),
+            Self::Arbitrate(arbitration) => Combined::Arbiters(arbitration.arbiters(tag, shard, held_out, context)?),
+            Self::Enter(by_half) => enter(by_half, shard, held_out).map(|()| Combined::Entered)?,
+            Self::Disagreements(models) => Combined::Sums(disagreements(held_out, models)?),
         })
     }
 }

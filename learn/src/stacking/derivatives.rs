@@ -7,7 +7,7 @@
 use super::Weights;
 use crate::agreement::noisy::Noise;
 use crate::fixed::from_fixed;
-use crate::gate::{Layout, MOST_LOSS, Word};
+use crate::guard::{Layout, MOST_LOSS, Word};
 use crate::kernels::within;
 
 /// By each candidate's weight, and then by each bias.

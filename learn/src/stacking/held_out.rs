@@ -9,7 +9,7 @@ use rayon::prelude::*;
 
 use super::{Candidate, Rows, Weights};
 use crate::fixed::{add_into, to_fixed};
-use crate::gate::{Layout, MOST_LOSS, Word};
+use crate::guard::{Layout, MOST_LOSS, Word};
 use crate::kernels::{RUN_STEP, add_dots, sum, within};
 use crate::shard::Shard;
 

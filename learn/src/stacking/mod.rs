@@ -14,7 +14,7 @@ mod slopes;
 mod verdict;
 
 pub use arbitration::Arbitration;
-pub use combining::{Combining, Entrant, Seating};
+pub use combining::{Combined, Combining, Entrant, Seating};
 pub use derivatives::Derivatives;
 pub use held_out::HeldOut;
 use jam_model::Classifier;
@@ -23,6 +23,14 @@ pub use pairing::Pairing;
 use serde::{Deserialize, Serialize};
 pub use slopes::{Objective, SlopeLimits, Slopes};
 pub use verdict::Verdict;
+
+/// One of a site's own members.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Offer {
+    pub learner: String,
+    /// One for each fold that was asked for.
+    pub classifiers: Vec<Classifier>,
+}
 
 /// One input of the stack: a member, or the weighted mean of one learner's members over the sites.
 #[derive(Clone, Debug, Serialize, Deserialize)]

@@ -5,7 +5,7 @@ use jam_model::{LastDay, Paired};
 use super::verdict::for_each_scored;
 use super::{HeldOut, Weights};
 use crate::fixed::{from_wide, to_count, to_wide};
-use crate::gate::{Layout, MOST_LOSS, Word};
+use crate::guard::{Layout, MOST_LOSS, Word};
 use crate::kernels::within;
 
 const LEAST_ROWS: u64 = 100;

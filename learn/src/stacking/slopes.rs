@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::held_out::Piece;
 use super::{HeldOut, Rows};
 use crate::fixed::to_fixed;
-use crate::gate::{Layout, MOST_LOSS, Word};
+use crate::guard::{Layout, MOST_LOSS, Word};
 use crate::kernels::{add_dots, squared_lengths, sum, within};
 use crate::shard::Shard;
 
@@ -60,7 +60,7 @@ impl Slopes {
         1 + self.parameters(classes) + self.candidates.len()
     }
 
-    pub(crate) fn layout(&self, classes: usize, most_weight: f64) -> Layout {
+    pub fn layout(&self, classes: usize, most_weight: f64) -> Layout {
         let ((outputs, further), word) = (self.sizes(classes), |most: fn(SlopeLimits) -> f32| {
             Word::real_if(self.limits.map(|limits| f64::from(most(limits)) * most_weight))
         });

@@ -3,27 +3,44 @@
 //! A [`Stepper`] asks questions and absorbs the total of the answers; [`Responders`] answer them from a shard. Driven
 //! over every site, a stepper gives a joint member. Driven over one local shard, it gives a site's own.
 
-pub(crate) mod booster;
-pub(crate) mod dense;
+pub mod booster;
+pub mod dense;
 
+use jam_model::forms::Split;
 use jam_model::{Classifier, Shape, Unsound};
 use serde::{Deserialize, Serialize};
 
+use crate::Settings;
 use crate::agreement::noisy::Noise;
-use crate::gate::{Layout, Secret};
+use crate::guard::{Layout, Secret};
 use crate::holdout::{Fit, Holdout};
-use crate::protocol::{Proposal, Sums};
 use crate::shard::Shard;
-use crate::{Learner, Settings};
 
-pub(crate) fn learners() -> impl Iterator<Item = &'static Learner> {
-    booster::LEARNERS.iter().chain(dense::LEARNERS)
+/// One site's answer to a question for sums, or all sites' answers together.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Sums {
+    /// In fixed point. Only their wrapping total over all sites is used.
+    pub numbers: Vec<i64>,
+    pub proposals: Vec<Proposal>,
 }
+
+/// Trees that a site has grown on its own rows for a guarded joint booster. They have no values or counts.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Proposal {
+    /// The site's tag.
+    pub by: u64,
+    /// The booster's position in the question.
+    pub member: u32,
+    pub trees: ProposedTrees,
+}
+
+/// One for each tree of a round, with the fit that it is for.
+pub type ProposedTrees = Vec<(Fit, Vec<Split>)>;
 
 /// What a stepper is to fit.
 #[derive(Clone)]
 pub struct Task<'a> {
-    pub learner: &'static str,
+    pub learner: &'a str,
     pub shape: Shape<'a>,
     /// Of all the rows that will answer, held out or not.
     pub class_rows: &'a [u64],
@@ -80,7 +97,7 @@ pub enum Ask {
 }
 
 impl Ask {
-    pub(crate) fn layout(&self, most_weight: f64) -> Layout {
+    pub fn layout(&self, most_weight: f64) -> Layout {
         match self {
             Self::Boost(ask) => ask.layout(),
             Self::Dense(ask) => ask.layout(),

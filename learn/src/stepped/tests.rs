@@ -2,12 +2,14 @@
 
 use jam_model::math;
 use jam_table::bins::{BLOCK_ROWS, BinMatrix, Bins, Feature};
-use rand::{RngExt, SeedableRng, rngs::Xoshiro256PlusPlus};
+use rand::rngs::Xoshiro256PlusPlus;
+use rand::{RngExt, SeedableRng};
 use smartcore::linalg::basic::arrays::Array;
 use smartcore::linalg::basic::matrix::DenseMatrix;
 use smartcore::linear::logistic_regression::{LogisticRegression, LogisticRegressionParameters};
 
 use super::*;
+use crate::Learner;
 use crate::fixed::add_into;
 use crate::learner::Method;
 use crate::numeric_view::{Scaling, numeric_view};

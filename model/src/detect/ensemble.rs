@@ -5,7 +5,7 @@ use std::sync::OnceLock;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Form, Ladder};
+use super::{EmpiricalCdf, Form};
 use crate::forms::multiply;
 use crate::points::{FARTHEST, Groups, Index, LANES, Lanes, Points, Standard, greater};
 use crate::{Unsound, math, require, require_finite, vectorised};
@@ -82,7 +82,7 @@ pub enum Output {
     Standardised(Standard),
     /// max(0, erf(z / √2)), the Gaussian scaling of Kriegel et al. (2011).
     Chance(Standard),
-    Rank(Ladder),
+    Rank(EmpiricalCdf),
 }
 
 impl Ensemble {
@@ -232,7 +232,7 @@ impl Output {
             Self::Raw => score,
             Self::Standardised(standard) => standard.apply(score),
             Self::Chance(standard) => erf(greater(standard.apply(score), 0.0) * std::f32::consts::FRAC_1_SQRT_2),
-            Self::Rank(ladder) => ladder.share_below(score),
+            Self::Rank(cdf) => cdf.share_below(score),
         }
     }
 
@@ -242,7 +242,7 @@ impl Output {
             Self::Standardised(standard) | Self::Chance(standard) => {
                 require(standard.is_sound(), "a detector's scale is unsound")
             }
-            Self::Rank(ladder) => ladder.check(),
+            Self::Rank(cdf) => cdf.check(),
         }
     }
 }

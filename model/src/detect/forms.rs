@@ -5,7 +5,7 @@ use std::sync::OnceLock;
 use serde::{Deserialize, Serialize};
 
 use super::neighbours::kernel_sums;
-use super::{Forest, Ladder, Measure};
+use super::{EmpiricalCdf, Forest, Measure};
 use crate::points::{
     Groups, Index, LANES, Lanes, Metric, Nearest, Points, Space, Standard, greater, lanes_where, lesser,
 };
@@ -38,9 +38,9 @@ pub enum Form {
         offset: f32,
     },
     /// The sum over dimensions of −ln (the share of rows in the nearer tail).
-    Tails(Vec<Ladder>),
+    Tails(Vec<EmpiricalCdf>),
     /// Minus the least such share in any dimension. The largest standardised coordinate breaks ties.
-    Depth(Vec<(Ladder, Standard)>),
+    Depth(Vec<(EmpiricalCdf, Standard)>),
 }
 
 impl Form {
@@ -71,13 +71,13 @@ impl Form {
             Self::Squares { factor, offset } => {
                 rows.map(|group| fold(group, *offset, |sum, _, value| sum + factor * value * value))
             }
-            Self::Tails(ladders) => rows.map(|group| {
+            Self::Tails(cdfs) => rows.map(|group| {
                 fold(group, 0.0, |sum, dimension, value| {
-                    let ladder = &ladders[dimension];
-                    sum - math::ln(greater(nearer_tail(ladder, value) / ladder.count(), 1.0 / (ladder.count() + 1.0)))
+                    let cdf = &cdfs[dimension];
+                    sum - math::ln(greater(nearer_tail(cdf, value) / cdf.count(), 1.0 / (cdf.count() + 1.0)))
                 })
             }),
-            Self::Depth(ladders) => rows.map(|group| depth(ladders, group)),
+            Self::Depth(cdfs) => rows.map(|group| depth(cdfs, group)),
         }
     }
 
@@ -92,7 +92,7 @@ impl Form {
             require(numbers.len() == count, "a detector's reference points lack figures")?;
             require_finite(numbers)
         };
-        let has_every_dimension = |ladders: usize| require(ladders == width, "a detector lacks ranks");
+        let has_every_dimension = |cdfs: usize| require(cdfs == width, "a detector lacks ranks");
         match self {
             Self::Neighbours { k, measure, .. } => {
                 require((1..=Self::MAX_NEIGHBOURS).contains(k), "it has too few or too many neighbours")?;
@@ -105,30 +105,30 @@ impl Form {
             Self::Forest(forest) => forest.check(width),
             Self::Largest => Ok(()),
             Self::Squares { factor, offset } => require_finite([factor, offset]),
-            Self::Tails(ladders) => has_every_dimension(ladders.len()).and(ladders.iter().try_for_each(Ladder::check)),
-            Self::Depth(ladders) => {
-                has_every_dimension(ladders.len())?;
-                require(ladders.iter().all(|(_, standard)| standard.is_sound()), "a detector's scale is unsound")?;
-                ladders.iter().try_for_each(|(ladder, _)| ladder.check())
+            Self::Tails(cdfs) => has_every_dimension(cdfs.len()).and(cdfs.iter().try_for_each(EmpiricalCdf::check)),
+            Self::Depth(cdfs) => {
+                has_every_dimension(cdfs.len())?;
+                require(cdfs.iter().all(|(_, standard)| standard.is_sound()), "a detector's scale is unsound")?;
+                cdfs.iter().try_for_each(|(cdf, _)| cdf.check())
             }
         }
     }
 }
 
 vectorised! {
-    fn depth(ladders: &[(Ladder, Standard)], group: &[Lanes]) -> Lanes {
+    fn depth(cdfs: &[(EmpiricalCdf, Standard)], group: &[Lanes]) -> Lanes {
         let (mut least, mut most) = ([f32::MAX; LANES], [0.0; LANES]);
-        for ((ladder, standard), lanes) in ladders.iter().zip(group) {
+        for ((cdf, standard), lanes) in cdfs.iter().zip(group) {
             most.iter_mut().zip(lanes).for_each(|(most, &value)| *most = greater(*most, standard.apply(value).abs()));
             // Most rows soon have a short tail in some direction, and the middle of another cannot shorten it. The bits
             // of a count rise with it.
             let longest = f32::from_bits(least.iter().fold(0, |longest, least| longest.max(least.to_bits())));
-            let [low, high] = ladder.between_tails(longest + 1.0);
+            let [low, high] = cdf.between_tails(longest + 1.0);
             for lane in lanes_where(|lane| (lanes[lane] < low) | (lanes[lane] > high)) {
-                least[lane] = lesser(least[lane], nearer_tail(ladder, lanes[lane]));
+                least[lane] = lesser(least[lane], nearer_tail(cdf, lanes[lane]));
             }
         }
-        let rows = ladders[0].0.count();
+        let rows = cdfs[0].0.count();
         std::array::from_fn(|lane| (1.0 - greater(least[lane], 1.0) - 1.0 / (1.0 + most[lane])) / rows)
     }
 }
@@ -145,7 +145,7 @@ fn fold(group: &[Lanes], start: f32, step: impl Fn(f32, usize, f32) -> f32) -> L
 
 /// How many numbers are at or below `value`, or at or above it, whichever are fewer.
 #[inline(always)]
-fn nearer_tail(ladder: &Ladder, value: f32) -> f32 {
-    let (below, through) = ladder.ranks(value);
-    lesser(through, ladder.count() - below)
+fn nearer_tail(cdf: &EmpiricalCdf, value: f32) -> f32 {
+    let (below, through) = cdf.ranks(value);
+    lesser(through, cdf.count() - below)
 }

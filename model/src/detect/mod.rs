@@ -1,18 +1,18 @@
 //! Fitted outlier detectors. Every method fits to an [`Ensemble`] of a few [`Form`]s over one [`Scaling`].
 
+mod cdf;
 mod ensemble;
 mod forest;
 mod forms;
-mod ladder;
 mod neighbours;
 mod reasons;
 mod scaling;
 
+pub use cdf::{EmpiricalCdf, Rung};
 pub use ensemble::{Ensemble, Lens, Member, Output, Part};
 pub use forest::{Forest, IsolationTree};
 pub use forms::Form;
 use jam_table::bins::Input;
-pub use ladder::{Ladder, Rung};
 pub use neighbours::{Measure, density};
 pub use scaling::{Category, Coding, Coordinates, Number, Scaling};
 use serde::{Deserialize, Serialize};
@@ -25,7 +25,7 @@ pub struct Detector {
     pub scaling: Scaling,
     pub ensemble: Ensemble,
     /// The ensemble's scores of held-out rows. With them, a score is the share of those rows that are less odd.
-    pub held_out: Option<Ladder>,
+    pub held_out: Option<EmpiricalCdf>,
     pub threshold: f32,
     /// The centres of groups of ordinary rows. Reasons are measured from the nearest.
     pub landmarks: Points,
@@ -51,7 +51,7 @@ impl Detector {
     pub fn check(&self, inputs: &[Input]) -> Result<(), Unsound> {
         self.scaling.check(inputs)?;
         self.ensemble.check(self.scaling.width())?;
-        self.held_out.iter().try_for_each(Ladder::check)?;
+        self.held_out.iter().try_for_each(EmpiricalCdf::check)?;
         let Self { landmarks, .. } = self;
         let landmarks_fit = landmarks.is_sound() && landmarks.width == self.scaling.width() && landmarks.rows() > 0;
         require(landmarks_fit && self.threshold.is_finite(), "its detector's threshold or landmarks are unsound")

@@ -3,19 +3,23 @@
 mod additive;
 mod blended;
 mod chair;
+mod classifier;
 mod committee;
+mod fourier;
 mod network;
 mod prototypes;
 mod router;
 mod rules;
 mod trees;
 mod view;
-mod waves;
 
 pub use additive::{AdditiveTable, Term};
 pub use blended::Blended;
 pub use chair::{Chair, Testimony, favourites};
+pub(crate) use classifier::EVIDENCE_LIMIT;
+pub use classifier::{Classifier, Evidence, Member};
 pub use committee::{Ballot, Committee, Pooling, Procedure};
+pub use fourier::RandomFourierFeatures;
 use jam_table::bins::Block;
 pub use network::{Layer, Network, multiply};
 pub use prototypes::{Prototype, Prototypes};
@@ -25,7 +29,6 @@ use serde::{Deserialize, Serialize};
 pub(crate) use trees::Branch;
 pub use trees::{Link, Split, Tree, Trees};
 pub use view::{OneHot, Scale, View};
-pub use waves::Waves;
 
 use crate::{ScoreLane, Shape, Unsound};
 
@@ -39,7 +42,7 @@ pub enum Form {
     Prototypes(Prototypes),
     Committee(#[serde(deserialize_with = "Committee::read_within_depth")] Committee),
     Blended(Blended),
-    Waves(Waves),
+    Fourier(RandomFourierFeatures),
 }
 
 impl Form {
@@ -49,7 +52,7 @@ impl Form {
             Self::Trees(form) => form.trees.iter().flat_map(|tree| &tree.splits).map(|split| split.feature).collect(),
             Self::Additive(form) => form.terms.iter().map(|term| term.feature).collect(),
             Self::Blended(form) => form.features(),
-            Self::Network(form) | Self::Waves(Waves(form)) => form.view.features().collect(),
+            Self::Network(form) | Self::Fourier(RandomFourierFeatures(form)) => form.view.features().collect(),
             Self::Rules(form) => form.rules.iter().flat_map(|rule| &rule.conditions).map(|test| test.feature).collect(),
             Self::Prototypes(form) => form.view.features().collect(),
             Self::Committee(form) => {
@@ -94,7 +97,7 @@ impl std::ops::Deref for Form {
             Self::Prototypes(form) => form,
             Self::Committee(form) => form,
             Self::Blended(form) => form,
-            Self::Waves(form) => form,
+            Self::Fourier(form) => form,
         }
     }
 }

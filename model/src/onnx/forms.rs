@@ -20,7 +20,7 @@ pub(super) fn logits(form: &Form, binned: &Binned<'_>) -> Wire {
         Form::Prototypes(form) => prototypes(form, binned),
         Form::Committee(form) => committee::logits(form, binned),
         Form::Blended(form) => blended(form, binned),
-        Form::Waves(form) => network(&form.0, "Cos", binned),
+        Form::Fourier(form) => network(&form.0, "Cos", binned),
     }
 }
 

@@ -16,7 +16,7 @@ use graph::{Graph, ML_DOMAIN, Wire};
 use messages::{Element, Entry, ModelProto, OperatorSet, ValueInfo};
 use prost::Message;
 
-use crate::stack::EVIDENCE_LIMIT;
+use crate::forms::EVIDENCE_LIMIT;
 use crate::text::printable;
 use crate::{Classifier, Member, Model};
 

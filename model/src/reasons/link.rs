@@ -4,8 +4,7 @@
 //! 2017), which keeps sums exact. Where nothing is clipped the softmax cancels out of the log-odds, and attributions
 //! pass through unchanged.
 
-use crate::forms::Link;
-use crate::stack::EVIDENCE_LIMIT;
+use crate::forms::{EVIDENCE_LIMIT, Link};
 
 /// A member's outputs for one row, or at its baseline.
 pub(super) struct Point {

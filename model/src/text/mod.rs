@@ -34,7 +34,7 @@ impl Reader<'_> {
             Form::Prototypes(form) => self.prototypes(form),
             Form::Committee(form) => self.committee(form),
             Form::Blended(form) => self.blended(form),
-            Form::Waves(form) => self.waves(form),
+            Form::Fourier(form) => self.fourier(form),
         }
     }
 

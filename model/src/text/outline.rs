@@ -7,7 +7,7 @@ use jam_table::bins::{Feature, MISSING_BIN};
 use super::bins::condition;
 use super::{Reader, counted, printable};
 use crate::BinSet;
-use crate::forms::{AdditiveTable, Blended, Network, Prototypes, Term, Trees, View, Waves};
+use crate::forms::{AdditiveTable, Blended, Network, Prototypes, RandomFourierFeatures, Term, Trees, View};
 
 /// The most columns that an outline names.
 const MOST_COLUMNS: usize = 20;
@@ -26,7 +26,7 @@ impl Reader<'_> {
         lines
     }
 
-    pub(super) fn waves(&self, Waves(form): &Waves) -> Vec<String> {
+    pub(super) fn fourier(&self, RandomFourierFeatures(form): &RandomFourierFeatures) -> Vec<String> {
         let mut lines =
             vec![format!("A weighted sum of {}.", counted(form.layers[0].biases.len() as u64, "random cosine"))];
         lines.extend(self.ranking("Share of the distance between two rows:", self.variances(&form.view)));

@@ -1,8 +1,8 @@
 //! Questions and answers to and from their messages.
 
 use bytes::Bytes;
-use jam_learn::protocol::{Answer, ColumnDescription, Description, Means, Offer, Question, Tally};
-use jam_learn::{Share, SumKind};
+use jam_federate::protocol::{Answer, ColumnDescription, Description, Means, Offer, Question, Tally};
+use jam_federate::{Share, SumKind};
 use jam_model::points::Points;
 use jam_table::{ColumnType, Zone};
 

@@ -1,6 +1,6 @@
 //! A site's own figures to and from their message.
 
-use jam_learn::protocol::Comparison;
+use jam_federate::protocol::Comparison;
 use jam_model::{Estimate, Loss, SitePrecision};
 
 use super::{Malformed, wire};

@@ -203,7 +203,7 @@ impl Dialer {
 
     async fn open(&self, tls: Option<ClientConfig>, pings: bool) -> Result<Connection, DialError> {
         let uri = self.address.0.clone();
-        tls.iter().try_for_each(|_| jam_table::check_proxy_variables()).map_err(DialError::Refused)?;
+        tls.iter().try_for_each(|_| jam_io::check_proxy_variables()).map_err(DialError::Refused)?;
         // TLS is added here, so tonic must take the transport for a plain one.
         let mut endpoint = Endpoint::from_static("http://coordinator")
             .origin(uri.clone())

@@ -1,6 +1,7 @@
 //! Between the coordinator, its sites' agents and its users.
 
 mod answers;
+mod client;
 mod comparison;
 mod credentials;
 mod dial;
@@ -9,6 +10,7 @@ mod parts;
 mod sums;
 mod tls;
 
+pub use client::Client;
 pub use credentials::{Credentials, Invite, new_key, unix_time, write_secret};
 pub use dial::{Address, Connection, DialError, Dialer};
 pub use names::{check_model_name, check_site_name, one_line, one_line_with_reasons};

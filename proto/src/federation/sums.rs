@@ -1,7 +1,7 @@
 //! Sums on the wire: the numbers that are not 0, and a bitmap of where they go.
 
 use bytes::Bytes;
-use jam_learn::protocol::Proposal;
+use jam_federate::protocol::Proposal;
 use jam_model::vectorised;
 
 use super::Malformed;

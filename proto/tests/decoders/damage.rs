@@ -4,8 +4,9 @@
 
 use std::sync::LazyLock;
 
-use jam_learn::protocol::{self, Addends, Answer, Question};
-use jam_learn::{Federation, JobError, JobSpec, Policy, Secret, Settings, Site, SumKind, run_job};
+use jam_federate::protocol::{self, Addends, Answer, Question};
+use jam_federate::{Federation, JobError, JobSpec, Policy, Site, SumKind, run_job};
+use jam_learn::{Secret, Settings};
 use jam_model::{Model, Scorer};
 use jam_proto::federation::wire::{FromSite, Reply, Request, Sums, ToSite, from_site, reply};
 use jam_proto::federation::{Assembler, Credentials, Invite};

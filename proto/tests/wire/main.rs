@@ -7,7 +7,7 @@ use std::collections::{BTreeMap, HashSet, VecDeque};
 use std::fmt::Debug;
 use std::path::Path;
 
-use jam_learn::protocol::{Proposal, Question};
+use jam_federate::protocol::{Proposal, Question};
 use jam_proto::federation::PROTOCOL_VERSION;
 use serde::de::DeserializeOwned;
 

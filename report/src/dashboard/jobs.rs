@@ -1,6 +1,6 @@
 //! Jobs, with their progress and their loss curves.
 
-use jam_learn::Progress;
+use jam_federate::Progress;
 use jam_model::text::with_commas;
 use maud::{Markup, html};
 

@@ -1,6 +1,6 @@
 //! What the model is made of: its members' weights, and those of them that a person can read.
 
-use jam_learn::Meta;
+use jam_federate::Meta;
 use jam_model::forms::Form;
 use jam_model::text::{counted, describe};
 use jam_model::{Member, MemberSummary, Model, Summary};

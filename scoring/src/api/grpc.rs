@@ -5,7 +5,8 @@ use std::sync::Arc;
 
 use axum::body::Body;
 use axum::extract::{Request, State};
-use axum::http::{header::CONTENT_TYPE, request::Parts};
+use axum::http::header::CONTENT_TYPE;
+use axum::http::request::Parts;
 use axum::response::{IntoResponse, Response};
 use axum::routing::{MethodRouter, post};
 use bytes::{Buf, BufMut, Bytes};
@@ -16,8 +17,9 @@ use tonic::metadata::GRPC_CONTENT_TYPE;
 use tonic::{Code, Status, Streaming};
 
 use crate::Service;
-use crate::limits::{Claim, MAX_REQUEST_BYTES, UPLOAD_TIME};
+use crate::limits::{MAX_REQUEST_BYTES, UPLOAD_TIME};
 use crate::refusal::Refusal;
+use crate::room::Claim;
 use crate::service::Call;
 
 /// A flag and a length come before each message.

@@ -6,7 +6,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use axum::body::{BodyDataStream, HttpBody};
-use axum::extract::{Path, Request, State, rejection::PathRejection};
+use axum::extract::rejection::PathRejection;
+use axum::extract::{Path, Request, State};
 use axum::http::{HeaderMap, HeaderValue, StatusCode, header};
 use axum::response::{IntoResponse, Response};
 use axum::routing::{MethodFilter, MethodRouter, on};
@@ -16,8 +17,9 @@ use serde::{Deserialize, Serialize};
 use tokio::time::timeout;
 
 use crate::Service;
-use crate::limits::{Claim, MAX_REQUEST_BYTES, SMALL_BYTES, UPLOAD_TIME, check_nesting};
+use crate::limits::{MAX_REQUEST_BYTES, UPLOAD_TIME};
 use crate::refusal::{Refusal, quoted};
+use crate::room::{Claim, SMALL_BYTES, check_nesting};
 use crate::service::Call;
 
 /// How long the rest of a refused request is read and thrown away.

@@ -6,13 +6,14 @@ use axum::response::Response;
 use jam_proto::scoring::{DescribeModelResponse, ModelInput};
 use serde::de::{MapAccess, Visitor};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
-use serde_json::{json, value::RawValue};
+use serde_json::json;
+use serde_json::value::RawValue;
 
 use super::http::{self, Head, from_json, to_json};
 use super::{Routes, native};
 use crate::refusal::Refusal;
-use crate::rows::{Attendance, Brief, RowScore, Rows, Scores, Value, is_id};
 use crate::served::Served;
+use crate::served::rows::{Attendance, Brief, RowScore, Rows, Scores, Value, is_id};
 use crate::service::{Call, Order};
 
 pub fn routes() -> Routes {

@@ -10,10 +10,14 @@ mod operations;
 
 use std::sync::Arc;
 
-use crate::{Catalog, Service};
+use crate::Service;
 
 type Routes = axum::Router<Arc<Service>>;
 
-pub fn routes(catalog: &Catalog) -> Routes {
-    native::routes().merge(json::routes()).merge(inference::routes()).merge(operations::routes(catalog))
+impl Service {
+    /// Every scoring route, gRPC included. It has no fallback, so it merges with tonic's routes.
+    pub fn router(self) -> axum::Router {
+        let scoring = native::routes().merge(json::routes()).merge(inference::routes());
+        scoring.merge(operations::routes(&self.catalog)).with_state(Arc::new(self))
+    }
 }

@@ -1,17 +1,17 @@
 //! `jam.v1.ScoringService`.
 
 use jam_model::Decision;
+use jam_proto::scoring::score_stream_response::Outcome;
 use jam_proto::scoring::{
     DescribeModelRequest, DescribeModelResponse, ListModelsRequest, ListModelsResponse, ModelInput, Reason, RowScore,
     ScoreError, ScoreRequest, ScoreResponse, ScoreStreamRequest, ScoreStreamResponse, Thresholds, Warning, cell,
-    score_stream_response::Outcome,
 };
 use jam_table::bins::Bins;
 
 use super::{Routes, grpc};
 use crate::refusal::Refusal;
-use crate::rows::{Rows, Scores, Value};
 use crate::served::Served;
+use crate::served::rows::{Rows, Scores, Value};
 use crate::service::{Call, Order};
 
 pub fn routes() -> Routes {
@@ -57,7 +57,7 @@ fn fill(rows: &mut Rows, request: &ScoreRequest) -> Result<(), Refusal> {
 
 fn reply(scores: &Scores, request: ScoreRequest) -> ScoreResponse {
     let model = &scores.model;
-    let warning = |warning: &crate::warnings::Warning| Warning {
+    let warning = |warning: &crate::served::warnings::Warning| Warning {
         column: model.input_name(warning.input as usize).to_owned(),
         kind: warning.oddity.kind().to_owned(),
         message: warning.oddity.message().to_owned(),

@@ -11,14 +11,15 @@ use std::borrow::Cow;
 
 pub use formula::as_inert_text;
 pub use number::DecimalMark;
-pub(crate) use number::{NumberForm, currency_of, plain};
-pub(crate) use offset::Stated;
-pub(crate) use plain_decimal::{long_decimal, short_decimal};
+pub use number::{NumberForm, currency_of, plain};
+pub use offset::Stated;
+pub use plain_decimal::{long_decimal, short_decimal};
 pub use time::DateOrder;
-pub(crate) use time::{FIRST_SHORT_YEAR, TimeForm, compact_time, outer_fields, with_century, with_posix_century};
+pub use time::{FIRST_SHORT_YEAR, TimeForm, compact_time, outer_fields, with_century, with_posix_century};
 use unicode_normalization::{UnicodeNormalization, is_nfc};
 
 use crate::canonical_category;
+pub use crate::names::is_code;
 
 /// Spellings of "no value" that are never a category of their own.
 pub const NEVER_A_VALUE: [&str; 19] = [
@@ -32,7 +33,7 @@ const NOT_A_QUANTITY: [&str; 14] =
 
 /// Without outer spaces, or the NULs that pad fixed-width exports.
 #[inline]
-pub(crate) fn trim(text: &str) -> &str {
+pub fn trim(text: &str) -> &str {
     if matches!(text.as_bytes(), [b'!'..=b'~', .., b'!'..=b'~'] | [b'!'..=b'~']) {
         return text;
     }
@@ -40,17 +41,17 @@ pub(crate) fn trim(text: &str) -> &str {
 }
 
 /// Whether trimmed text stands for a gap in a column of numbers or times.
-pub(crate) fn is_gap(text: &str) -> bool {
+pub fn is_gap(text: &str) -> bool {
     NEVER_A_VALUE.contains(&text) || NOT_A_QUANTITY.iter().any(|spelling| spelling.eq_ignore_ascii_case(text))
 }
 
-/// Whether trimmed text is digits with a leading zero, which a number would lose.
-pub(crate) fn is_code(text: &str) -> bool {
-    text.len() > 1 && text.starts_with('0') && text.bytes().all(|byte| byte.is_ascii_digit())
+/// What a column is matched by.
+pub fn column_key(name: &str) -> String {
+    crate::name_key(&composed(trim(name)))
 }
 
 /// With accents composed, since macOS stores them as separate characters.
-pub(crate) fn composed(text: &str) -> Cow<'_, str> {
+pub fn composed(text: &str) -> Cow<'_, str> {
     if text.is_ascii() || is_nfc(text) { text.into() } else { text.nfc().collect::<String>().into() }
 }
 

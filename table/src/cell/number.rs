@@ -15,7 +15,7 @@ pub enum DecimalMark {
 
 /// What is known about how a column writes its numbers.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum NumberForm {
+pub enum NumberForm {
     Known(DecimalMark),
     /// `1.234` is a fraction, as programs write it, but `1,234` could be either.
     LikelyPoint,
@@ -25,7 +25,7 @@ pub(crate) enum NumberForm {
 
 impl NumberForm {
     /// `text` must be trimmed.
-    pub(crate) fn parse(self, text: &str) -> Option<f64> {
+    pub fn parse(self, text: &str) -> Option<f64> {
         match self {
             Self::Known(mark) => parse(text, mark),
             Self::LikelyPoint if text.contains(',') && parse(text, DecimalMark::Comma).is_some() => None,
@@ -36,7 +36,7 @@ impl NumberForm {
 }
 
 /// A number as programs write it.
-pub(crate) fn plain(text: &str) -> Option<f64> {
+pub fn plain(text: &str) -> Option<f64> {
     fast_float2::parse(text).ok().filter(|number: &f64| !number.is_nan())
 }
 
@@ -58,7 +58,7 @@ fn parse(text: &str, mark: DecimalMark) -> Option<f64> {
 }
 
 /// The currency that a number is written with, on either side of its sign.
-pub(crate) fn currency_of(text: &str) -> Option<&str> {
+pub fn currency_of(text: &str) -> Option<&str> {
     let (rest, outer) = split_currency(text.trim_start_matches('\''));
     outer.or_else(|| split_currency(without_sign(rest).0).1)
 }

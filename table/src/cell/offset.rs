@@ -41,7 +41,7 @@ const NAMES: [(&str, i32); 35] = [
 
 /// What a time says of its zone.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Stated<'a> {
+pub enum Stated<'a> {
     Nothing,
     /// Seconds ahead of UTC.
     Offset(i32),

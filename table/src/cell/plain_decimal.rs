@@ -22,7 +22,7 @@ fn value_of(digits: u64) -> f64 {
 /// The digits and the power of ten are both exact as `f64`, so their quotient is the correctly rounded `f64`
 /// (Clinger, 1990). Lengths and signs vary at random from cell to cell, so no branch depends on them.
 #[inline(always)]
-pub(crate) fn short_decimal(text: &[u8], start: usize, end: usize, mark: Option<u8>) -> Option<f32> {
+pub fn short_decimal(text: &[u8], start: usize, end: usize, mark: Option<u8>) -> Option<f32> {
     let window: &[u8; 9] = text.get(start..)?.first_chunk()?;
     let negative = usize::from(window[0] == b'-');
     let length = (end - start).wrapping_sub(negative);
@@ -53,7 +53,7 @@ pub(crate) fn short_decimal(text: &[u8], start: usize, end: usize, mark: Option<
 /// The sum is within a few units in the last place of the exact `f64`, so both round to the same `f32` unless they lie
 /// close to the middle between two, and such a cell is declined.
 #[inline(always)]
-pub(crate) fn long_decimal(text: &[u8], start: usize, end: usize, mark: Option<u8>) -> Option<f32> {
+pub fn long_decimal(text: &[u8], start: usize, end: usize, mark: Option<u8>) -> Option<f32> {
     let window: &[u8; 40] = text.get(start..)?.first_chunk()?;
     let word = |at: usize| Some(u64::from_le_bytes(*window.get(at..)?.first_chunk()?) ^ (ONES * u64::from(b'0')));
     let negative = usize::from(window[0] == b'-');

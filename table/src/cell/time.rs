@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use super::undisputed;
 
 /// A year of two digits is one of the hundred from this one on. Old ones are births, and few dates lie far ahead.
-pub(crate) const FIRST_SHORT_YEAR: i16 = 1940;
+pub const FIRST_SHORT_YEAR: i16 = 1940;
 
 /// Which comes first in a date such as `01/02/24`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -19,7 +19,7 @@ pub enum DateOrder {
 
 /// What is known about how a column writes its times.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum TimeForm {
+pub enum TimeForm {
     Known(DateOrder),
     /// `18.05.00` is five past six, not a day in May.
     DottedClock,
@@ -33,7 +33,7 @@ pub(crate) enum TimeForm {
 
 impl TimeForm {
     /// Seconds since 1970, or since midnight if there is no date. `text` must be trimmed.
-    pub(crate) fn parse(self, text: &str) -> Option<f64> {
+    pub fn parse(self, text: &str) -> Option<f64> {
         if self != Self::DottedClock
             && let Some(seconds) = plain_moment(text.as_bytes()).or_else(|| compact_time(text))
         {
@@ -76,7 +76,7 @@ fn midnight(year: i16, month: i16, day: i16) -> Option<f64> {
 
 /// Seconds since 1970 for `20240325`, with any of `14`, `1405` or `140500` after it or after a `T` or a space. pandas adds
 /// `.0` where a column has gaps.
-pub(crate) fn compact_time(text: &str) -> Option<f64> {
+pub fn compact_time(text: &str) -> Option<f64> {
     let (date, clock) = text.strip_suffix(".0").unwrap_or(text).as_bytes().split_first_chunk::<8>()?;
     let clock = match clock {
         [b'T', clock @ .., b'Z'] | [b'T' | b' ', clock @ ..] => clock,
@@ -91,7 +91,7 @@ pub(crate) fn compact_time(text: &str) -> Option<f64> {
 }
 
 /// The first and the last number of a date such as `25/03/10`, either of which may be its year.
-pub(crate) fn outer_fields(text: &str) -> Option<[u8; 2]> {
+pub fn outer_fields(text: &str) -> Option<[u8; 2]> {
     let date = text.split([' ', 'T', ',']).next()?.trim_end_matches('.');
     let mut fields = date.split(['/', '-', '.']);
     let (first, _, last) = (fields.next()?, fields.next()?, fields.next()?);
@@ -99,7 +99,7 @@ pub(crate) fn outer_fields(text: &str) -> Option<[u8; 2]> {
 }
 
 /// The time that `text` gave, as it would be if years of two digits began with 1969.
-pub(crate) fn with_posix_century(seconds: f64, text: &str) -> f64 {
+pub fn with_posix_century(seconds: f64, text: &str) -> f64 {
     const DAYS_IN_CENTURY: f64 = 36_525.0;
     let year =
         jiff::Timestamp::from_second(seconds as i64).map(|moment| jiff::tz::Offset::UTC.to_datetime(moment).year());
@@ -107,7 +107,7 @@ pub(crate) fn with_posix_century(seconds: f64, text: &str) -> f64 {
     if is_short { seconds + DAYS_IN_CENTURY * 86_400.0 } else { seconds }
 }
 
-pub(crate) fn with_century(short_year: i16) -> i16 {
+pub fn with_century(short_year: i16) -> i16 {
     FIRST_SHORT_YEAR + (short_year - FIRST_SHORT_YEAR).rem_euclid(100)
 }
 

@@ -33,7 +33,7 @@ pub(crate) fn divide(points: &mut [Point<'_>], count: usize, least: usize, found
 }
 
 /// Each point counts once, so that no heavy one can pull the mean onto itself.
-pub(crate) fn mean(points: &[Point<'_>]) -> Vec<Chunk> {
+pub fn mean(points: &[Point<'_>]) -> Vec<Chunk> {
     let mut sums = vec![[0.0; CHUNK]; points[0].coordinates.len()];
     for point in points {
         sums.as_flattened_mut().iter_mut().zip(point.coordinates.as_flattened()).for_each(|(sum, x)| *sum += x);

@@ -25,6 +25,7 @@ pub const LEARNER: Learner = Learner {
         whole: true,
     }],
     has_leaves: false,
+    is_baseline: false,
     method: direct!(fit, |shape| rows_within(2_000_000, shape), |shape| rows_within(1_000_000, shape).min(4000)),
 };
 

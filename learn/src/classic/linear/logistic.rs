@@ -19,6 +19,7 @@ pub const LEARNER: Learner = Learner {
         whole: false,
     }],
     has_leaves: false,
+    is_baseline: false,
     method: direct!(fit, most_rows),
 };
 

@@ -16,6 +16,7 @@ pub const LEARNER: Learner = Learner {
     about: "a linear machine with thermal training, which shrugs off wrong labels",
     settings: &[],
     has_leaves: false,
+    is_baseline: false,
     method: direct!(fit, |shape| most_rows(shape).min(MOST_ROWS)),
 };
 

@@ -20,6 +20,7 @@ pub const LEARNER: Learner = Learner {
         whole: true,
     }],
     has_leaves: false,
+    is_baseline: false,
     method: direct!(fit, |shape| most_rows(shape).min(MOST_ROWS)),
 };
 

@@ -3,7 +3,7 @@
 
 use std::f32::consts::TAU;
 
-use jam_model::forms::{Form, Layer, Network, Waves};
+use jam_model::forms::{Form, Layer, Network, RandomFourierFeatures};
 use jam_model::math;
 use rand::{RngExt, SeedableRng, rngs::Xoshiro256PlusPlus};
 
@@ -34,6 +34,7 @@ pub const LEARNER: Learner = Learner {
         },
     ],
     has_leaves: false,
+    is_baseline: false,
     method: direct!(fit, |shape| 480_000 / (shape.classes + 10)),
 };
 
@@ -49,20 +50,21 @@ fn fit(examples: &Examples<'_>, context: &Context<'_>) -> Option<Form> {
     let gamma = setting("gamma").unwrap_or(0.5 / columns as f64) as f32;
     let usual_count = (USUAL_WEIGHTS / shareable.examples.shape.classes).clamp(250, 1500);
     let count = setting("features").map_or(usual_count, |count| count as usize);
-    let (waves, height) = (random_waves(view.width(), count, gamma, context.seed), (2.0 / count as f32).sqrt());
+    let (projections, height) =
+        (random_projections(view.width(), count, gamma, context.seed), (2.0 / count as f32).sqrt());
     let design = Design::new(&shareable.examples, count, |block| {
-        let mut numbers = waves.apply(&view.project(block), block.rows);
+        let mut numbers = projections.apply(&view.project(block), block.rows);
         math::cosines(&mut numbers);
         numbers.iter_mut().for_each(|number| *number *= height);
         numbers
     });
     let mut logits = shareable.widened(&svm::solve(LEARNER.name, &design, context)?);
     logits.weights.iter_mut().for_each(|weight| *weight *= height);
-    Some(Form::Waves(Waves(Network { view, layers: vec![waves, logits] })))
+    Some(Form::Fourier(RandomFourierFeatures(Network { view, layers: vec![projections, logits] })))
 }
 
 /// Angles whose cosines at two points have a mean product of half of exp(−`gamma` × their squared distance).
-fn random_waves(width: usize, count: usize, gamma: f32, seed: u64) -> Layer {
+fn random_projections(width: usize, count: usize, gamma: f32, seed: u64) -> Layer {
     let mut random = Xoshiro256PlusPlus::seed_from_u64(seed);
     let mut uniform = |count| (0..count).map(|_| random.random::<f32>()).collect::<Vec<f32>>();
     // Normal draws by Box and Muller's method.
@@ -81,7 +83,7 @@ mod tests {
     #[test]
     fn the_cosines_approach_the_gaussian_kernel() {
         // Two points in three dimensions, at a squared distance of 2.25.
-        let mut numbers = random_waves(3, 40_000, 0.4, 1).apply(&[0.5, 1.5, -1.0, 0.0, 2.0, 2.5], 2);
+        let mut numbers = random_projections(3, 40_000, 0.4, 1).apply(&[0.5, 1.5, -1.0, 0.0, 2.0, 2.5], 2);
         math::cosines(&mut numbers);
         let likeness = numbers.chunks(2).map(|pair| pair[0] * pair[1]).sum::<f32>() / 20_000.0;
         assert!((likeness - (-0.4f32 * 2.25).exp()).abs() < 0.015, "{likeness}");

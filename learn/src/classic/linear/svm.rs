@@ -17,6 +17,7 @@ pub const LEARNER: Learner = Learner {
     about: "a linear support vector machine",
     settings: &[COST],
     has_leaves: false,
+    is_baseline: false,
     method: direct!(fit, most_rows),
 };
 

@@ -22,6 +22,7 @@ pub const LEARNER: Learner = Learner {
     about: "an ordered list of rules, after RIPPER",
     settings: &[],
     has_leaves: true,
+    is_baseline: false,
     method: direct!(fit, |shape| rows_within(1_000_000, shape), |shape| rows_within(100_000, shape)),
 };
 

@@ -3,13 +3,14 @@
 use std::collections::{HashMap, HashSet};
 
 use jam_model::Classifier;
-use jam_model::forms::{Blended, Form, Split, View, Waves};
+use jam_model::forms::{Blended, Form, RandomFourierFeatures, Split, View};
 
 use super::conformance::{check, learners};
 use super::{Cells, Rows};
-use crate::gate::Witnesses;
+use crate::guard::USUAL_COHORT;
 use crate::holdout::Fit;
-use crate::{Learner, Policy, Secret};
+use crate::witnesses::Witnesses;
+use crate::{Learner, Secret};
 
 /// Heavy rows must not pass for many.
 const WEIGHT: f32 = 8.0;
@@ -44,7 +45,7 @@ fn fewest_in(classifier: &Classifier, rows: &Rows, people: &[u64]) -> usize {
         Form::Prototypes(form) => {
             form.prototypes.iter().map(|prototype| (prototype.vote / WEIGHT).round() as usize).min()
         }
-        Form::Network(network) | Form::Waves(Waves(network)) => in_view(&network.view),
+        Form::Network(network) | Form::Fourier(RandomFourierFeatures(network)) => in_view(&network.view),
         Form::Additive(table) => {
             // No row has bin 1, so its logit is that of a category that the member does not know.
             let categories = table.terms.iter().filter(|term| term.feature >= 2);
@@ -74,7 +75,7 @@ fn tempting(has_rare_category: bool) -> Rows {
 #[test]
 fn no_part_of_any_member_describes_fewer_rows_than_the_cohort() {
     let people = Vec::from_iter(0..600);
-    for cohort in [Policy::default().cohort, 40] {
+    for cohort in [USUAL_COHORT, 40] {
         let smallest = |learner: &str| {
             // A joint member learns from all sites, where a category that has a name has a cohort.
             let rows = tempting(!Learner::named(learner).unwrap().is_joint());
@@ -87,7 +88,7 @@ fn no_part_of_any_member_describes_fewer_rows_than_the_cohort() {
 #[test]
 fn leaves_and_rules_that_pass_the_gate_hold_a_cohort_of_people() {
     // A person's rows are alike, so that five rows are easily one or two people.
-    let (mut rows, cohort) = (tempting(false), Policy::default().cohort);
+    let (mut rows, cohort) = (tempting(false), USUAL_COHORT);
     rows.cells = (0..600).map(|row| rows.cells[row / 4]).collect();
     rows.labels = (0..600).map(|row| rows.labels[row / 4]).collect();
     let mut shard = rows.examples().to_shard(0);

@@ -293,7 +293,7 @@ fn no_weight_rests_on_a_class_or_a_category_smaller_than_the_cohort() {
     let leaks = |learner: &str| {
         let form = rows.fit(learner);
         let names_category = match &form {
-            Form::Network(network) | Form::Waves(jam_model::forms::Waves(network)) => {
+            Form::Network(network) | Form::Fourier(jam_model::forms::RandomFourierFeatures(network)) => {
                 network.view.one_hots.iter().any(|one_hot| (one_hot.feature, one_hot.bin) == (3, 7))
             }
             // No row has bin 1.

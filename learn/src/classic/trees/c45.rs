@@ -27,6 +27,7 @@ pub const LEARNER: Learner = Learner {
         },
     ],
     has_leaves: true,
+    is_baseline: false,
     method: direct!(fit, |shape| rows_within(10_000_000, shape)),
 };
 

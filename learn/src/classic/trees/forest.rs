@@ -27,6 +27,7 @@ pub const LEARNER: Learner = Learner {
         DEPTH,
     ],
     has_leaves: true,
+    is_baseline: false,
     method: direct!(fit, |shape| rows_within(20_000_000, shape)),
 };
 

@@ -21,6 +21,7 @@ pub const LEARNER: Learner = Learner {
     about: "an unpruned tree with a branch for each value, after ID3",
     settings: &[DEPTH],
     has_leaves: true,
+    is_baseline: false,
     method: direct!(fit, |shape| rows_within(10_000_000, shape)),
 };
 

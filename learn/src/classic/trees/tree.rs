@@ -18,6 +18,7 @@ pub const LEARNER: Learner = Learner {
     about: "a pruned tree of two-way tests, made for probabilities",
     settings: &[DEPTH],
     has_leaves: true,
+    is_baseline: false,
     method: direct!(fit, |shape| rows_within(10_000_000, shape), |shape| rows_within(300_000, shape)),
 };
 

@@ -4,12 +4,12 @@
 //! by their gradients and returns the roots' histograms. Each further question splits a wave of leaves, and returns
 //! the histograms of the smaller children. Histograms show rows, so a guarded job boosts as [`proposed`] says.
 
+mod column_sampler;
 mod gradients;
 mod grow;
 mod histogram;
-pub(crate) mod layout;
-mod lottery;
-pub(crate) mod packed;
+pub mod layout;
+pub mod packed;
 mod params;
 mod planter;
 pub mod proposed;
@@ -19,11 +19,11 @@ mod stepper;
 mod stopping;
 
 use jam_model::forms::Split;
-pub use params::{LEARNERS, LEAST_L2, most_rate};
+pub use params::{LEAST_L2, SETTINGS, greedy, most_rate, random};
 pub use responder::{Responder, answer};
 use serde::{Deserialize, Serialize};
 
-use crate::gate::{Layout, Word};
+use crate::guard::{Layout, Word};
 use crate::holdout::Fit;
 use crate::shard::prior_logits;
 
@@ -31,7 +31,7 @@ use crate::shard::prior_logits;
 pub struct Ask {
     /// Those of each histogram.
     cells: u32,
-    pub(crate) stage: Stage,
+    pub stage: Stage,
 }
 
 impl Ask {
@@ -47,7 +47,7 @@ impl Ask {
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub(crate) enum Stage {
+pub enum Stage {
     /// Answered by the held-out loss, then each tree's [`Totals`](packed::Totals) and root histogram.
     Round(Round),
     /// For each tree. Answered by a histogram for each division.
@@ -55,7 +55,7 @@ pub(crate) enum Stage {
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub(crate) struct Round {
+pub struct Round {
     /// In the first round.
     start: Option<Start>,
     /// The splits and leaf values of the last round's trees.
@@ -68,7 +68,7 @@ pub(crate) struct Round {
 
 /// A split whose feature is a position among the round's columns, and whose bins are that column's cells.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
-pub(crate) struct Division {
+pub struct Division {
     split: Split,
     /// Which child's histogram is wanted, if any: the rows that move, or those that stay.
     pub count_moved: Option<bool>,

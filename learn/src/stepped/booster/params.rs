@@ -2,9 +2,8 @@
 
 use super::proposed::ProposedBooster;
 use super::stepper::Booster;
-use crate::learner::Method;
 use crate::stepped::{Stepper, Task};
-use crate::{Learner, Setting, Settings};
+use crate::{Setting, Settings};
 
 /// Across a real network, round trips are what a tree costs.
 const MOST_WAVES: u32 = 10;
@@ -21,7 +20,7 @@ const fn setting(key: &'static str, about: &'static str, least: f64, most: f64, 
     Setting { key, about, least, most, whole }
 }
 
-const SETTINGS: &[Setting] = &[
+pub const SETTINGS: &[Setting] = &[
     setting("trees", "rounds to boost (until held-out loss stops falling)", 1.0, 100_000.0, true),
     setting("leaves", "the most leaves of a tree (31; random: 48)", 2.0, 256.0, true),
     setting("depth", "the most splits above a leaf (as round trips allow)", 1.0, 255.0, true),
@@ -49,42 +48,11 @@ const SETTINGS: &[Setting] = &[
     ),
 ];
 
-pub const LEARNERS: &[Learner] = &[
-    Learner {
-        name: "booster",
-        about: "gradient-boosted trees on one site's rows",
-        settings: SETTINGS,
-        has_leaves: true,
-        method: Method::Local(greedy),
-    },
-    Learner {
-        name: "random-booster",
-        about: "boosted trees with random thresholds, on one site's rows",
-        settings: SETTINGS,
-        has_leaves: true,
-        method: Method::Local(random),
-    },
-    Learner {
-        name: "joint-booster",
-        about: "gradient-boosted trees on all sites' rows",
-        settings: SETTINGS,
-        has_leaves: true,
-        method: Method::Joint(greedy),
-    },
-    Learner {
-        name: "joint-random-booster",
-        about: "boosted trees with random thresholds, on all sites' rows",
-        settings: SETTINGS,
-        has_leaves: true,
-        method: Method::Joint(random),
-    },
-];
-
-fn greedy(task: Task<'_>) -> Box<dyn Stepper + '_> {
+pub fn greedy(task: Task<'_>) -> Box<dyn Stepper + '_> {
     stepper(Params::new(&task, false), task)
 }
 
-fn random(task: Task<'_>) -> Box<dyn Stepper + '_> {
+pub fn random(task: Task<'_>) -> Box<dyn Stepper + '_> {
     stepper(Params::new(&task, true), task)
 }
 

@@ -4,9 +4,9 @@ use jam_model::Shape;
 use jam_model::forms::{Split, Tree};
 use rand::{RngExt, SeedableRng, rngs::Xoshiro256PlusPlus};
 
+use super::column_sampler::ColumnSampler;
 use super::grow::Grower;
 use super::layout::Layout;
-use super::lottery::Lottery;
 use super::packed::{GRADIENT_LIMIT, Scale, Totals};
 use super::params::{Params, Sampling};
 use super::{Ask, Division, Round, Stage, Start, classes_of_trees, outputs_for};
@@ -42,7 +42,7 @@ pub struct Planter {
     rows: f64,
     classes: usize,
     random: Xoshiro256PlusPlus,
-    lottery: Lottery,
+    sampler: ColumnSampler,
     /// One for each tree of a round.
     gauges: Vec<Gauge>,
     retries: u32,
@@ -64,7 +64,7 @@ impl Planter {
             rows,
             classes,
             random: Xoshiro256PlusPlus::seed_from_u64(task.seed),
-            lottery: Lottery::new(task.shape.features),
+            sampler: ColumnSampler::new(task.shape.features),
             gauges: gauges.cycle().take(outputs_for(classes) * task.fits.len()).collect(),
             retries: 0,
             layout: Layout::default(),
@@ -74,7 +74,7 @@ impl Planter {
 
     /// Whether no column varies, or the totals never fit their fields.
     pub fn is_stuck(&self) -> bool {
-        self.lottery.is_empty() || self.retries > MOST_RETRIES
+        self.sampler.is_empty() || self.retries > MOST_RETRIES
     }
 
     /// Whether the next answer is the first of a round, and so starts with the held-out loss.
@@ -101,7 +101,7 @@ impl Planter {
         start: Option<Start>,
         finished: Vec<(Vec<Split>, Vec<f32>)>,
     ) -> Ask {
-        let features = self.lottery.draw(self.params.columns, &mut self.random);
+        let features = self.sampler.draw(self.params.columns, &mut self.random);
         self.layout = Layout::draw(shape, features, self.params.cells, &mut self.random);
         let scales: Vec<Scale> = self.gauges[..trees].iter().map(|&gauge| self.scale(gauge)).collect();
         let (columns, salt) = (self.layout.columns.clone(), self.random.random());
@@ -166,7 +166,7 @@ impl Planter {
             return None;
         }
         if self.params.favours_gains {
-            self.lottery.reward(&self.layout.columns, growers.iter().flat_map(Grower::gains));
+            self.sampler.reward(&self.layout.columns, growers.iter().flat_map(Grower::gains));
         }
         Some(
             growers

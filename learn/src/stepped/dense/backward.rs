@@ -7,7 +7,7 @@ use jam_model::math;
 use jam_table::bins::{BLOCK_ROWS, BinMatrix, Block};
 
 use super::sums::{BatchSums, MOST_WEIGHT};
-use crate::gate::MOST_LOSS;
+use crate::guard::MOST_LOSS;
 use crate::kernels::{RUN_STEP, add_dots, squared_lengths, sum};
 
 /// Up to a block of rows, padded with weightless ones.

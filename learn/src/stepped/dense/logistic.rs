@@ -67,7 +67,7 @@ impl Stepper for Logistic<'_> {
 }
 
 /// A linear function of a view is a sum of one logit for each feature's bin, which is quicker to score.
-pub(crate) fn as_table(layer: &Layer, view: &View, shape: Shape<'_>) -> AdditiveTable {
+pub fn as_table(layer: &Layer, view: &View, shape: Shape<'_>) -> AdditiveTable {
     let mut logits: Vec<Vec<f32>> =
         shape.features.iter().map(|feature| vec![0.0; feature.bin_count() * shape.classes]).collect();
     for (class, weights) in layer.weights.chunks(view.width().max(1)).enumerate() {

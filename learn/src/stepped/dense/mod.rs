@@ -10,29 +10,29 @@ mod regression;
 mod responder;
 mod sums;
 
-pub(crate) use adam::Adam;
-pub(crate) use backward::Piece;
+pub use adam::Adam;
+pub use backward::Piece;
 use jam_model::forms::{Layer, View};
 use jam_table::bins::Feature;
-pub(crate) use lbfgs::Lbfgs;
-pub(crate) use logistic::as_table;
-pub(crate) use optimiser::Optimiser;
+pub use lbfgs::Lbfgs;
+pub use logistic::{as_table, stepper as logistic_stepper};
+pub use mlp::stepper as mlp_stepper;
+pub use optimiser::Optimiser;
 pub use regression::fit_regression;
 pub use responder::{Responder, answer};
 use serde::{Deserialize, Serialize};
-pub(crate) use sums::BatchSums;
+pub use sums::BatchSums;
 
 use super::Task;
+use crate::Setting;
 use crate::fixed::rounded;
-use crate::gate::Layout;
+use crate::guard::Layout;
 use crate::hash::salt;
 use crate::holdout::Fit;
-use crate::learner::Method;
 use crate::numeric_view::{Scaling, twofold_view, typical_length};
 use crate::shard::{class_aware_shares, log_prior};
-use crate::{Learner, Setting};
 
-const LOGISTIC_SETTINGS: &[Setting] = &[Setting {
+pub const LOGISTIC_SETTINGS: &[Setting] = &[Setting {
     key: "l2",
     about: "the penalty on squared weights, which are per standard deviation (10)",
     least: 0.0,
@@ -40,7 +40,7 @@ const LOGISTIC_SETTINGS: &[Setting] = &[Setting {
     whole: false,
 }];
 
-const MLP_SETTINGS: &[Setting] = &[
+pub const MLP_SETTINGS: &[Setting] = &[
     Setting {
         key: "hidden",
         about: "units in the hidden layer (48; guarded: 32)",
@@ -51,34 +51,17 @@ const MLP_SETTINGS: &[Setting] = &[
     Setting { key: "steps", about: "the most Adam steps (300; guarded: 120)", least: 1.0, most: 1e6, whole: true },
 ];
 
-pub const LEARNERS: &[Learner] = &[
-    Learner {
-        name: "joint-logistic",
-        about: "logistic regression on all sites' rows",
-        settings: LOGISTIC_SETTINGS,
-        has_leaves: false,
-        method: Method::Joint(logistic::stepper),
-    },
-    Learner {
-        name: "joint-mlp",
-        about: "a network with one hidden layer, on all sites' rows",
-        settings: MLP_SETTINGS,
-        has_leaves: false,
-        method: Method::Joint(mlp::stepper),
-    },
-];
-
 /// Answered by [`sums`] for each model in turn.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Ask {
     /// In the first question.
-    pub(crate) start: Option<Sample>,
+    pub start: Option<Sample>,
     batch: u32,
     /// The rows that a batch is expected to have at all sites together. Gradients are divided by it.
-    pub(crate) batch_rows: f32,
+    pub batch_rows: f32,
     /// Each row's gradient is shortened to this length. `None` for exact sums.
     most_gradient: Option<f32>,
-    pub(crate) models: Vec<(Fit, Vec<Layer>)>,
+    pub models: Vec<(Fit, Vec<Layer>)>,
 }
 
 impl Ask {
@@ -90,13 +73,13 @@ impl Ask {
     }
 }
 
-pub(crate) fn parameters_of(layers: &[Layer]) -> usize {
+pub fn parameters_of(layers: &[Layer]) -> usize {
     layers.iter().map(|layer| layer.weights.len() + layer.biases.len()).sum()
 }
 
 /// Which rows take part, and as what numbers.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub(crate) struct Sample {
+pub struct Sample {
     pub view: View,
     /// The share of each class that is kept.
     shares: Vec<f32>,

@@ -1,7 +1,7 @@
 //! One model's losses and gradient on one batch, as sums. Gradients travel two to a word.
 
 use crate::fixed::{from_fixed, to_fixed};
-use crate::gate::{Layout, MOST_LOSS, Word};
+use crate::guard::{Layout, MOST_LOSS, Word};
 
 /// In a guarded job, the most that a row counts for, where the rows of its class average 1.
 pub const MOST_WEIGHT: f32 = 4.0;

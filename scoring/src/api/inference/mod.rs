@@ -7,14 +7,15 @@ mod tensor;
 
 use std::collections::BTreeMap;
 
-use jam_proto::scoring::inference::{ModelMetadataResponse, model_metadata_response::TensorMetadata};
+use jam_proto::scoring::inference::ModelMetadataResponse;
+use jam_proto::scoring::inference::model_metadata_response::TensorMetadata;
 use jam_table::ColumnType;
 use tensor::Tensor;
 
 use super::Routes;
 use crate::refusal::{Refusal, quoted};
-use crate::rows::{Rows, Scores, Value, is_id};
 use crate::served::Served;
+use crate::served::rows::{Rows, Scores, Value, is_id};
 use crate::service::{Call, Order};
 
 const SERVER_NAME: &str = "jamboree";

@@ -3,8 +3,8 @@
 use jam_model::{Output, OutputType};
 
 use crate::refusal::{Refusal, quoted};
-use crate::rows::Scores;
 use crate::served::Served;
+use crate::served::rows::Scores;
 
 /// Those named, each once, or all if none is.
 pub fn chosen<'a>(model: &Served, names: impl Iterator<Item = &'a str>) -> Result<Vec<Output>, Refusal> {

@@ -2,14 +2,16 @@
 
 use std::sync::Arc;
 
+use axum::Json;
 use axum::extract::State;
 use axum::http::StatusCode;
 use axum::http::header::CONTENT_TYPE;
 use axum::response::{IntoResponse, Response};
-use axum::{Json, routing::get};
+use axum::routing::get;
 use jam_proto::scoring::inference::model_metadata_response::TensorMetadata;
 use serde::{Deserialize, Serialize};
-use serde_json::{json, value::RawValue};
+use serde_json::json;
+use serde_json::value::RawValue;
 
 use super::outputs::{Elements, chosen, datatype, shape};
 use super::tensor::{Contents, Tensor};
@@ -17,7 +19,7 @@ use super::{EXTENSIONS, SERVER_NAME, SERVER_VERSION};
 use crate::api::Routes;
 use crate::api::http::{self, Head, from_json, to_json};
 use crate::refusal::Refusal;
-use crate::rows::Scores;
+use crate::served::rows::Scores;
 use crate::service::Call;
 
 /// Says where a body's JSON ends and its binary tensors begin.

@@ -5,7 +5,7 @@ use jam_proto::scoring::inference::InferTensorContents;
 use serde_json::value::RawValue;
 
 use crate::refusal::{Refusal, quoted};
-use crate::rows::Value;
+use crate::served::rows::Value;
 
 pub struct Tensor<'a> {
     pub name: &'a str,

@@ -15,7 +15,7 @@ use serde::{Deserialize, Serialize};
 pub use stepper::ProposedBooster;
 
 use super::Start;
-use crate::gate::{Layout, Word};
+use crate::guard::{Layout, Word};
 
 /// Answered by the change in held-out loss that the finished trees made, and then by the gradient and the hessian of
 /// each leaf of each candidate. A tree's slot is its place in a round: fit by fit, and output by output.
@@ -26,11 +26,11 @@ pub struct Ask {
     /// Those that still need trees. The later fits drop out once they have stopped.
     slots: u32,
     /// The slot, splits and leaf values of each of the last round's trees.
-    pub(crate) finished: Vec<(u32, Vec<Split>, Vec<f32>)>,
+    pub finished: Vec<(u32, Vec<Split>, Vec<f32>)>,
     /// The most by which one row's loss counts as having changed.
     most_change: f32,
     /// In the order of their slots.
-    pub(crate) candidates: Vec<(u32, Vec<Split>)>,
+    pub candidates: Vec<(u32, Vec<Split>)>,
     /// The tags of the sites that are to propose a tree for each slot.
     proposers: Vec<u64>,
 }

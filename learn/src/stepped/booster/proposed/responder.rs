@@ -5,16 +5,14 @@ use jam_model::{ScoreLane, Unsound, require, vectorised};
 use jam_table::bins::{BLOCK_ROWS, Lane};
 
 use super::{Ask, Opening};
-use crate::Learner;
 use crate::fixed::to_fixed;
 use crate::holdout::{Fit, Holdout};
-use crate::protocol::ProposedTrees;
 use crate::shard::Shard;
 use crate::stepped::booster::params::Params;
 use crate::stepped::booster::planter::Planter;
 use crate::stepped::booster::responder::{self, Stripe, histograms, padded, router_of, sum_stripes};
 use crate::stepped::booster::{gradients, outputs_for};
-use crate::stepped::{Proposer, Task, extend_sums};
+use crate::stepped::{ProposedTrees, Proposer, Task, extend_sums};
 
 /// Within a block, the heaviest row's gradient of 1 is this many units, so that a block's sum fits half a word.
 const UNITS: f32 = (1 << 22) as f32;
@@ -80,7 +78,7 @@ impl Responder {
         require((0.0..=1.0).contains(&rate), "a booster's rate is unsound")?;
         let own = responder::Responder::new(shard, start)?;
         let task = Task {
-            learner: Learner::named(learner).ok_or(Unsound("it names a learner that this site lacks"))?.name,
+            learner,
             shape: shard.shape(),
             class_rows: &shard.class_rows(0..0),
             class_weights: &shard.class_weights(),

@@ -1,18 +1,18 @@
 //! The coordinator's side of guarded boosting.
 
 use jam_model::forms::{Router, Split};
-use rand::{SeedableRng, rngs::Xoshiro256PlusPlus};
+use rand::SeedableRng;
+use rand::rngs::Xoshiro256PlusPlus;
 
 use super::choice::{Judge, Judged};
 use super::random::{by_weight, random_tree};
 use super::{Ask, Opening};
 use crate::fixed::from_fixed;
-use crate::protocol::Proposal;
-use crate::stepped::booster::lottery::Lottery;
+use crate::stepped::booster::column_sampler::ColumnSampler;
 use crate::stepped::booster::params::Params;
 use crate::stepped::booster::stopping::Rounds;
 use crate::stepped::booster::{Start, classes_of_trees};
-use crate::stepped::{self, Guard, Outcome, Status, Stepper, Task};
+use crate::stepped::{self, Guard, Outcome, Proposal, Status, Stepper, Task};
 
 /// A round has at most this many candidates for each tree.
 const MOST_CANDIDATES: usize = 4;
@@ -24,7 +24,7 @@ pub struct ProposedBooster<'a> {
     judge: Judge,
     rounds: Rounds<'a>,
     random: Xoshiro256PlusPlus,
-    lottery: Lottery,
+    sampler: ColumnSampler,
     /// The tag and rows of each site that may propose, and has not been lost.
     proposers: Vec<(u64, u64)>,
     /// The last question. `None` before the first.
@@ -38,12 +38,12 @@ pub struct ProposedBooster<'a> {
 impl<'a> ProposedBooster<'a> {
     pub fn new(params: Params, task: Task<'a>, guard: &Guard) -> Self {
         let judge = Judge { l2: params.l2, noise: (guard.noise.0 * guard.most_weight).powi(2) as f32 };
-        let (random, lottery) = (Xoshiro256PlusPlus::seed_from_u64(task.seed), Lottery::new(task.shape.features));
+        let (random, sampler) = (Xoshiro256PlusPlus::seed_from_u64(task.seed), ColumnSampler::new(task.shape.features));
         let rounds = Rounds::new(params, task);
         let entropy: f32 =
             rounds.log_prior.iter().flatten().map(|&log_share| -log_share * jam_model::math::exp(log_share)).sum();
         let (proposers, loss) = (guard.proposers.clone(), f64::from(entropy) * rounds.held_out_weight());
-        Self { params, judge, rounds, random, lottery, proposers, asked: None, candidates: Vec::new(), loss }
+        Self { params, judge, rounds, random, sampler, proposers, asked: None, candidates: Vec::new(), loss }
     }
 
     /// Without replacement, and in proportion to their rows.
@@ -117,7 +117,7 @@ impl Stepper for ProposedBooster<'_> {
             let proposed = proposals.iter().filter_map(|proposal| Some(&proposal.trees.get(slot as usize)?.1));
             let mut trees: Vec<Vec<Split>> = proposed.filter(is_sound).cloned().collect();
             for _ in 0..if trees.is_empty() { MOST_CANDIDATES } else { 0 } {
-                let columns = self.lottery.draw(self.params.columns, &mut self.random);
+                let columns = self.sampler.draw(self.params.columns, &mut self.random);
                 trees.push(random_tree(shape.features, &columns, self.params.leaves, &mut self.random));
             }
             self.candidates.extend(trees.into_iter().map(|splits| (slot, splits)));
