@@ -52,7 +52,9 @@ class Hub:
         lines = [f"{a:.2f},{b:.3f},{CLASS if a * b + draws.gauss(0, 5) > 65 else 'honest'}\n" for a, b in rows]
         (self.folder / f"{index}.csv").write_text(f"amount,{COLUMN},outcome\n" + "".join(lines))
         invite = self.run("invite", SITES[index])
-        return self.start("agent", "--invite", invite, "--state", f"site-{index}", "--data", f"{index}.csv")
+        # A guarded booster stops once noise hides its progress, which is too soon for a page to be watched.
+        terms = ["--sums", "exact", "--state", f"site-{index}"]
+        return self.start("agent", "--invite", invite, *terms, "--data", f"{index}.csv")
 
     def score(self, rows: list[dict[str, float]]) -> None:
         key = self.run("invite", "checkout", "--role", "scorer")
