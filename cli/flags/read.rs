@@ -85,7 +85,7 @@ impl ReadFlags {
         }
     }
 
-    /// The arguments that give a child process these flags.
+    /// These flags as a user would type them. An agent stores them in its terms, so each must parse back the same.
     pub fn to_arguments(&self) -> Vec<String> {
         let Self {
             no_header,
@@ -154,7 +154,7 @@ mod tests {
     }
 
     #[test]
-    fn a_child_gets_the_same_flags() {
+    fn flags_written_as_arguments_parse_back_the_same() {
         let line = "jam --no-header --categorical a,b --missing -200 --missing x,y --delimiter tab --decimal comma \
                     --dates month-first --encoding latin1 --sheet 2024 --query select --numeric n --time-unit 1d --zone Europe/Oslo";
         let flags = Call::parse_from(line.split_whitespace()).flags;
